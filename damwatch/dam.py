@@ -1,0 +1,153 @@
+"""The dam as its engineer describes it: loads, instruments, and the alarms wanted."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from damwatch.records import DAY, HOUR, MINUTE, YEAR
+
+UNITS = {"ms": 0.001, "s": 1.0, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY, "y": YEAR}
+
+
+def seconds(duration: object) -> float:
+    """The length of a duration such as "30s" or "180d"."""
+    match = re.fullmatch(rf"(\d+(?:\.\d+)?) ?({'|'.join(UNITS)})", str(duration).strip())
+    if not match:
+        raise ValueError(f'"{duration}" is not a duration such as "30s", "15m", "6h" or "180d"')
+    return float(match[1]) * UNITS[match[2]]
+
+
+Duration = Annotated[float, BeforeValidator(seconds), Field(gt=0)]
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class Table(BaseModel):
+    """A table of the settings file. A misspelt key must never pass for a default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+def _ascending(bounds: tuple[float, float] | None, key: str) -> None:
+    if bounds and bounds[0] >= bounds[1]:
+        raise ValueError(f"{key} is [low, high], and low must be below high")
+
+
+class Loads(Table):
+    """The channels that carry the loads."""
+
+    level: Name
+    temperature: Name | None = None
+    rainfall: Name | None = None
+    level_range: tuple[float, float] | None = None
+    grace: Duration = MINUTE
+    silent_after: Duration | None = None
+
+    @cached_property
+    def channels(self) -> dict[str, str]:
+        """The channel of each load that is measured."""
+        named = {"level": self.level, "temperature": self.temperature, "rainfall": self.rainfall}
+        return {load: channel for load, channel in named.items() if channel}
+
+    @model_validator(mode="after")
+    def _sound(self) -> Self:
+        _ascending(self.level_range, "level_range")
+        return self
+
+
+class Limit(Table):
+    """An engineer's fixed limits at one severity, in the instrument's unit."""
+
+    low: float | None = None
+    high: float | None = None
+    rate: float | None = Field(None, gt=0)  # a day, either way
+
+    @model_validator(mode="after")
+    def _sound(self) -> Self:
+        if self.low is not None and self.high is not None and self.low >= self.high:
+            raise ValueError("low must be below high")
+        return self
+
+
+class Instrument(Table):
+    unit: str = "mm"
+    channel: Name | None = None  # the instrument's own name, unless given
+    sum: tuple[Name, ...] = ()  # other instruments, added up in place of a channel
+    sign: Literal[1, -1] = 1
+    scale: float = Field(1.0, gt=0)
+    range: tuple[float, float] | None = None  # of the sensor, in raw values
+    line: Name | None = None  # the plumb line that it is a station of
+    elevation: float | None = None
+    axis: Literal["radial", "tangential"] | None = None
+    directions: tuple[Name, Name] | None = None  # words for a rise and for a fall
+    neighbours: tuple[Name, ...] | None = None
+    warning: Limit = Limit()
+    critical: Limit = Limit()
+    silent_after: Duration | None = None
+
+    @property
+    def has_limits(self) -> bool:
+        return self.warning != Limit() or self.critical != Limit()
+
+    @model_validator(mode="after")
+    def _sound(self) -> Self:
+        _ascending(self.range, "range")
+        if self.sum and self.channel:
+            raise ValueError("an instrument reads a channel or is a sum, not both")
+        return self
+
+
+class Alarms(Table):
+    false_alarms_per_year: float = Field(0.25, ge=0.001, le=12)  # for each instrument
+    invalid_values: frozenset[float] = frozenset(
+        {-99999, -9999, -7999, -6999, 6999, 7999, 9999, 99999}
+    )
+
+
+class Dam(Table):
+    name: str = "dam"
+    loads: Loads
+    instruments: dict[Name, Instrument]
+    alarms: Alarms = Alarms()
+
+    @cached_property
+    def readers(self) -> dict[str, list[str]]:
+        """The instruments that read each channel."""
+        found: dict[str, list[str]] = {}
+        for name, instrument in self.instruments.items():
+            if not instrument.sum:
+                found.setdefault(instrument.channel or name, []).append(name)
+        return found
+
+    @cached_property
+    def channels(self) -> list[str]:
+        return list(dict.fromkeys([*self.loads.channels.values(), *self.readers]))
+
+    def neighbours(self, name: str) -> list[str]:
+        """Those named, or else the other stations of the same line and axis."""
+        own = self.instruments[name]
+        if own.neighbours is not None:
+            return list(own.neighbours)
+        # A sum and its links share a sensor, so neither can vouch for the other.
+        sensors = set(own.sum or [name])
+        return [
+            other
+            for other, station in self.instruments.items()
+            if own.line
+            and (station.line, station.axis) == (own.line, own.axis)
+            and sensors.isdisjoint(station.sum or [other])
+        ]
+
+    def mistakes(self) -> Iterator[tuple[str, str]]:
+        """References that lead nowhere, each with its key path."""
+        if len(set(self.loads.channels.values())) < len(self.loads.channels):
+            yield "loads", "two loads name the same channel"
+        for name, instrument in self.instruments.items():
+            for key, others in ("sum", instrument.sum), ("neighbours", instrument.neighbours):
+                for other in others or ():
+                    if other == name or other not in self.instruments:
+                        yield f"instruments.{name}.{key}", f"{other} is not another instrument"
+                    elif key == "sum" and self.instruments[other].sum:
+                        yield f"instruments.{name}.sum", f"{other} is a sum itself; list its links"

@@ -1,0 +1,135 @@
+"""What flows through damwatch. A time is in seconds since 1970, UTC, to the millisecond."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal, NamedTuple
+
+MINUTE = 60.0
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+YEAR = 365.25 * DAY
+
+Severity = Literal["warning", "critical"]
+Kind = Literal[
+    "bound", "jump", "drift", "limit", "silent", "sensor", "loads", "extrapolation", "system"
+]
+BEHAVIOUR = ("bound", "jump", "drift")
+PREDICTION_COLUMNS = (
+    "time", "instrument", "observed", "expected", "lower", "upper", "forecast", "quality", "model",
+)  # fmt: skip
+
+
+class Refusal(Exception):
+    """Something that the user can mend. Its message names the cause, and is shown as it is."""
+
+
+def iso(time: float) -> str:
+    """The time in ISO 8601, with an offset."""
+    return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time)).isoformat()
+
+
+class Reading(NamedTuple):
+    """A value as a channel gave it. NaN stands for a logger's "no number"."""
+
+    channel: str
+    time: float
+    value: float
+    # The store fills in the rest.
+    id: int = 0
+    received: float = 0.0
+    imported: bool = False
+    conflict: bool = False  # another value came first for this channel and time
+
+
+class Reject(NamedTuple):
+    """Input that is not a reading, kept so that someone can see why."""
+
+    origin: str  # a topic, or a file and line
+    content: str
+    reason: str
+
+
+class Verdict(NamedTuple):
+    """A reading beside what was expected of it. NaN stands where nothing was predicted."""
+
+    instrument: str
+    time: float
+    observed: float
+    expected: float
+    lower: float
+    upper: float
+    forecast: float
+    corrected: float  # the reading less the reversible effect of the loads
+    quality: str  # "good", or flags with spaces between
+    model: str | None
+    reading: int  # Reading.id; for a sum, that of its last link
+
+
+class Offset(NamedTuple):
+    """An amount added to an instrument's readings from a date on, as after a new sensor."""
+
+    instrument: str
+    since: float
+    amount: float
+
+
+class Exclusion(NamedTuple):
+    """A period of a channel or an instrument that an engineer keeps out of training."""
+
+    name: str
+    start: float
+    end: float
+
+
+@dataclass
+class Alarm:
+    """One condition, from the reading that raised it to the one that ended it."""
+
+    id: str
+    instrument: str  # or the load channel, source or receiver that it is about
+    kind: Kind
+    severity: Severity
+    raised_at: float
+    message: str
+    cleared_at: float | None = None
+    observed: float | None = None
+    expected: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    model: str | None = None
+    base_value: float | None = None
+    attributions: dict[str, float] | None = None
+    stale: bool = False  # its instrument has since gone silent
+    evidence: dict[str, Any] = field(default_factory=dict)
+    factors: list[float] | None = None  # what the model saw, kept for the explanation
+
+    def sentence(self) -> str:
+        """The alarm in words. SHAP explains the expected value, never the departure from it."""
+        if not self.attributions:
+            return f"{self.message}."
+        return f"{self.message}; of the expected value, {_shares(self.attributions)}."
+
+    def as_json(self) -> dict[str, Any]:
+        """The form of alarms.jsonl and of webhooks."""
+        public = {key: value for key, value in vars(self).items() if key != "factors"}
+        return public | {
+            "raised_at": iso(self.raised_at),
+            "cleared_at": None if self.cleared_at is None else iso(self.cleared_at),
+            "message": self.sentence(),
+        }
+
+
+def _shares(attributions: Mapping[str, float]) -> str:
+    ranked = sorted(attributions.items(), key=lambda share: -abs(share[1]))
+    (first, most), *rest = [(group.replace("_", " "), value) for group, value in ranked[:3]]
+    shares = [f"{first} gives {most:+.3g}", *(f"{group} {value:+.3g}" for group, value in rest)]
+    return " and ".join([", ".join(shares[:-1]), shares[-1]]) if rest else shares[0]
+
+
+class Event(NamedTuple):
+    """A change to an alarm, with the alarm as it then stood. Nobody is paged for `updated`."""
+
+    name: Literal["raised", "escalated", "cleared", "updated"]
+    alarm: Alarm
+    imported: bool = False  # the reading behind it came from a file
