@@ -1,0 +1,183 @@
+"""Real servers on free loopback ports, for the tests and the benchmarks."""
+
+import getpass
+import os
+import shutil
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import httpx
+import paho.mqtt.publish
+
+HOST = "127.0.0.1"
+BROKER_SETTINGS = Path(__file__).parents[1] / "deploy" / "mosquitto.conf"
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind((HOST, 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, timeout=60.0, what="the condition"):
+    """The first true value of condition()."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {timeout:g} s for {what}")
+        time.sleep(0.01)
+    return value
+
+
+class Server:
+    """A process that keeps its port and its folder from one start to the next."""
+
+    program = ""
+    host = HOST
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.log = self.folder / "server.log"
+        self.port = free_port()
+        self.process = None
+
+    @classmethod
+    def executable(cls):
+        """Where the program is, or None. Debian puts Mosquitto outside a user's PATH."""
+        return shutil.which(cls.program) or shutil.which(cls.program, path="/usr/sbin")
+
+    def start(self):
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                [self.executable(), *self.arguments()], stdout=log, stderr=log, cwd=self.folder
+            )
+        try:
+            wait_until(self._up, what=f"{self.program} to start")
+        except BaseException:
+            self.stop(kill=True)
+            raise
+        return self
+
+    def stop(self, kill=False):
+        if self.process:
+            self.process.kill() if kill else self.process.terminate()
+            self.process.wait()
+            self.process = None
+
+    def restart(self, kill=False):
+        self.stop(kill)
+        return self.start()
+
+    def arguments(self):
+        raise NotImplementedError
+
+    def answers(self):
+        with socket.socket() as probe:
+            return probe.connect_ex((HOST, self.port)) == 0
+
+    def _up(self):
+        if self.process.poll() is not None:
+            raise RuntimeError(f"{self.program} ended:\n{self.log.read_text()[-2000:]}")
+        return self.answers()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop(kill=True)
+
+
+class Mosquitto(Server):
+    """A broker with the settings of deploy/mosquitto.conf, and then the lines given."""
+
+    program = "mosquitto"
+
+    def __init__(self, folder, settings="allow_anonymous true"):
+        super().__init__(folder)
+        self.settings = settings
+
+    def arguments(self):
+        lines = [
+            BROKER_SETTINGS.read_text(),
+            f"user {getpass.getuser()}",  # started by root, it would become another user
+            f"persistence_location {self.folder}/",
+            f"listener {self.port} {HOST}",
+            self.settings,
+        ]
+        (self.folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")
+        return ["-c", "mosquitto.conf"]
+
+    def forget(self):
+        """Lose the sessions and retained messages of a stopped broker."""
+        (self.folder / "mosquitto.db").unlink(missing_ok=True)
+
+    def publish(self, topic, *payloads, retain=False, **login):
+        """Returns once the broker has acknowledged every payload."""
+        messages = [(topic, payload, 1, retain) for payload in payloads]
+        paho.mqtt.publish.multiple(messages, HOST, self.port, **login)
+
+
+class Influx(Server):
+    """InfluxDB 1.x. The lines given go into its [http] table."""
+
+    program = "influxd"
+
+    def __init__(self, folder, settings=""):
+        super().__init__(folder)
+        self.settings = settings
+        self.url = f"http://{HOST}:{self.port}"
+        self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+
+    def arguments(self):
+        (self.folder / "influxdb.conf").write_text(f"""
+            reporting-enabled = false
+            reporting-disabled = true
+            bind-address = "{HOST}:{free_port()}"
+            [meta]
+            dir = "{self.folder}/meta"
+            [data]
+            dir = "{self.folder}/data"
+            wal-dir = "{self.folder}/wal"
+            query-log-enabled = false
+            [monitor]
+            store-enabled = false
+            [http]
+            bind-address = "{HOST}:{self.port}"
+            log-enabled = false
+            {self.settings}
+        """)
+        return ["run", "-config", "influxdb.conf"]
+
+    def query(self, statement, database=""):
+        """The rows of the answer, as dictionaries. Times are in milliseconds."""
+        reply = self.http.post("/query", data={"q": statement, "db": database, "epoch": "ms"})
+        result = reply.raise_for_status().json()["results"][0]
+        if "error" in result:
+            raise RuntimeError(result["error"])
+        return [
+            dict(zip(series["columns"], row, strict=True))
+            for series in result.get("series", [])
+            for row in series.get("values", [])
+        ]
+
+    def create(self, database):
+        # The default shard spans a week, and years of them are slow to make.
+        self.query(f'CREATE DATABASE "{database}" WITH SHARD DURATION 520w NAME "autogen"')
+        return database
+
+    def write(self, database, lines, precision="s"):
+        """Write lines of the line protocol."""
+        parameters = {"db": database, "precision": precision}
+        self.http.post("/write", params=parameters, content="\n".join(lines)).raise_for_status()
+
+
+def required(server):
+    """The server's class, if its program is installed. Under CI it must be."""
+    import pytest
+
+    if not server.executable():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{server.program} is not installed")
+    return server
