@@ -1,12 +1,20 @@
 """When models are retrained, and how much search each one gets."""
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from damwatch.config import cron
 from damwatch.dam import Table
 
 
 class Training(Table):
-    schedule: str = "0 3 * * sun"
+    schedule: str = "0 3 * * sun"  # or "never"
     seed: int = Field(0, ge=0, lt=2**31)
     budget: float = Field(1.0, gt=0, le=100)  # multiplies the optimizer's evaluations
     jobs: int | None = Field(None, ge=1)
+
+    @field_validator("schedule")
+    @classmethod
+    def _is_cron(cls, schedule: str) -> str:
+        if schedule != "never":
+            cron.parse(schedule)
+        return schedule

@@ -1,0 +1,45 @@
+"""The command line. A command imports what is heavy within itself, so that the rest start fast."""
+
+import os
+import sqlite3
+import sys
+
+import typer
+
+from damwatch.cli import service, state
+from damwatch.records import Refusal
+
+app = typer.Typer(
+    help="Watch a dam's instruments, and raise an alarm when they leave the expected.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would show local variables, and so secrets
+    rich_markup_mode=None,
+)
+# Each module has a Typer of its own, named `commands`.
+app.add_typer(service.commands)
+app.add_typer(state.commands)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        app(arguments, prog_name="damwatch")
+    except SystemExit as end:
+        return int(end.code or 0)
+    except (Refusal, OSError) as error:
+        return _refuse(_cause(error))
+    except sqlite3.DatabaseError as error:
+        return _refuse(f"the store cannot be used: {error}")
+    return 0
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{os.fsdecode(error.filename)}: {error.strerror}"
+    return str(error)
+
+
+def _refuse(cause: str) -> int:
+    print(f"damwatch: {cause}", file=sys.stderr)
+    return 1

@@ -1,0 +1,57 @@
+"""Commands that read the state folder, or copy it. All but `restore` work beside the service."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from damwatch.cli.options import DEFAULT_CONFIG, Config
+
+commands = typer.Typer()
+
+
+@commands.command()
+def alarms(
+    config: Config = DEFAULT_CONFIG,
+    as_json: Annotated[bool, typer.Option("--json", help="A line of JSON for each.")] = False,
+    open_only: Annotated[bool, typer.Option("--open", help="Only those still open.")] = False,
+) -> None:
+    """List the alarms, oldest first."""
+    from pydantic_core import to_json
+
+    from damwatch.config import load
+    from damwatch.records import iso
+    from damwatch.store import Store
+
+    with Store(load(config).site.state_dir) as store:
+        found = store.alarms(open_only=open_only)
+    for alarm in found:
+        if as_json:
+            print(to_json(alarm.as_json(), inf_nan_mode="null").decode())
+        else:
+            state = "open" if alarm.cleared_at is None else f"cleared {iso(int(alarm.cleared_at))}"
+            state += ", stale" if alarm.stale else ""
+            print(f"{iso(int(alarm.raised_at))}  {alarm.severity} {alarm.kind}, {state}")
+            print(f"  {alarm.sentence()}")
+    if not found and not as_json:
+        print("No alarm is open." if open_only else "There has been no alarm.")
+
+
+@commands.command()
+def export(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Write every instrument reading, beside what was expected of it."""
+    from damwatch.cli.options import progress
+    from damwatch.config import load
+    from damwatch.report.table import history, write_predictions
+    from damwatch.store import Store
+
+    settings = load(config)
+    with Store(settings.site.state_dir) as store, store.snapshot():
+        names = progress(list(settings.instruments), "Exporting")
+        rows = write_predictions(
+            (verdict for name in names for verdict in history(store, settings.dam, name)), out
+        )
+    print(f"Wrote {rows:,} readings to {out}.")

@@ -1,0 +1,53 @@
+"""Readings beside their predictions, as a table for spreadsheets."""
+
+import csv
+from collections.abc import Iterable
+from functools import lru_cache
+from math import isnan, nan
+from pathlib import Path
+
+from damwatch.dam import Dam
+from damwatch.records import PREDICTION_COLUMNS, Verdict, iso
+from damwatch.store import Store
+
+
+def history(store: Store, dam: Dam, name: str) -> list[Verdict]:
+    """An instrument's verdicts by time, with a blank one for each reading that has none."""
+    verdicts, instrument = store.verdicts(name), dam.instruments[name]
+    if instrument.sum:
+        return verdicts
+    scored = {verdict.reading for verdict in verdicts}
+    offsets = [offset for offset in store.offsets() if offset.instrument == name]
+    for reading in store.readings(instrument.channel or name, conflicts=True):
+        if reading.id not in scored:
+            observed = instrument.calibrated(reading.value, reading.time, offsets)
+            quality = "conflict" if reading.conflict else "unscored"
+            blank = nan, nan, nan, nan, nan
+            verdicts.append(
+                Verdict(name, reading.time, observed, *blank, quality, None, reading.id)
+            )
+    return sorted(verdicts, key=lambda verdict: (verdict.time, verdict.reading))
+
+
+def write_predictions(verdicts: Iterable[Verdict], path: Path) -> int:
+    """Write the verdicts as CSV, and return how many there were."""
+    count = 0
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(PREDICTION_COLUMNS)
+        for verdict in verdicts:
+            writer.writerow(_row(verdict))
+            count += 1
+    return count
+
+
+def _row(v: Verdict) -> tuple[str | float, ...]:
+    numbers = v.observed, v.expected, v.lower, v.upper, v.forecast
+    cells = ["" if isnan(number) else float(number) for number in numbers]
+    return iso(v.time), as_text(v.instrument), *cells, v.quality, as_text(v.model or "")
+
+
+@lru_cache(maxsize=1024)
+def as_text(cell: str) -> str:
+    """A cell that no spreadsheet will run as a formula."""
+    return f"'{cell}" if cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) else cell

@@ -1,0 +1,13 @@
+"""Everything that damwatch remembers: one SQLite file, and the model files beside it."""
+
+from damwatch.store.engineer import Act, EngineerRecords
+from damwatch.store.models import Deployment, Models, ModelVersion
+from damwatch.store.outbox import Outbox
+from damwatch.store.readings import Added, Readings
+from damwatch.store.verdicts import Verdicts
+
+__all__ = ["Act", "Added", "Deployment", "ModelVersion", "Store"]
+
+
+class Store(Readings, Verdicts, Outbox, Models, EngineerRecords):
+    """One connection to a state folder. Each thread opens its own; processes may share a folder."""

@@ -1,0 +1,90 @@
+"""Alarms as they stand, the events that brought them there, and their explanations."""
+
+import json
+from collections.abc import Mapping
+from itertools import takewhile
+from math import inf
+
+from damwatch.records import Alarm, Event
+from damwatch.store.database import Database
+
+_UPSERT = """
+    INSERT INTO alarms (id, instrument, raised_at, cleared_at, alarm, explaining)
+    VALUES (?, ?, ?, ?, ?, ?)
+    ON CONFLICT DO UPDATE SET cleared_at = excluded.cleared_at, alarm = excluded.alarm
+"""
+
+
+def encode(alarm: Alarm) -> str:
+    return json.dumps(vars(alarm))
+
+
+def decode(alarm: str, explanation: str | None) -> Alarm:
+    """The explanation is kept apart, since the monitor's later copies of an alarm lack it."""
+    return Alarm(**json.loads(alarm) | json.loads(explanation or "{}"))
+
+
+class Alarms(Database):
+    def add_event(self, event: Event, *, now: float) -> None:
+        """Keep the event, and the alarm as it now stands."""
+        alarm, encoded = event.alarm, encode(event.alarm)
+        explaining = "awaited" if alarm.factors and alarm.model else None
+        row = alarm.id, alarm.instrument, alarm.raised_at, alarm.cleared_at, encoded, explaining
+        with self.transaction():
+            self._write(_UPSERT, *row)
+            values = now, event.name, alarm.id, encoded, event.imported
+            self._write("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)", *values)
+
+    def alarm(self, alarm_id: str) -> Alarm | None:
+        return next(iter(self._alarms("id = ?", alarm_id)), None)
+
+    def alarms(
+        self,
+        instrument: str | None = None,
+        start: float = -inf,
+        end: float = inf,
+        *,
+        open_only: bool = False,
+    ) -> list[Alarm]:
+        """The alarms that were open at some time from `start` to `end`, oldest first."""
+        where = "raised_at <= ?1 AND (cleared_at IS NULL OR cleared_at >= ?2)"
+        where += " AND ?3 IS NULL" if instrument is None else " AND instrument = ?3"
+        where += " AND cleared_at IS NULL" if open_only else ""
+        return self._alarms(f"{where} ORDER BY raised_at, rowid", end, start, instrument)
+
+    def events_after(self, rowid: int, limit: int) -> list[tuple[int, str, Alarm]]:
+        """Events in order, up to the first whose explanation is about to come."""
+        query = """
+            SELECT explaining, events.id, name, events.alarm, explanation
+            FROM events JOIN alarms ON alarms.id = alarm_id
+            WHERE events.id > ? ORDER BY events.id LIMIT ?
+        """
+        rows = self.db.execute(query, (rowid, limit)).fetchall()
+        ready = takewhile(lambda row: row[0] != "awaited", rows)
+        return [(number, name, decode(*alarm)) for _, number, name, *alarm in ready]
+
+    def unexplained(self, limit: int) -> list[Alarm]:
+        """Behaviour alarms with no explanation yet; first those that people are waiting for."""
+        order = "explaining, told DESC, cleared_at IS NOT NULL, rowid"
+        return self._alarms(f"explaining IS NOT NULL ORDER BY {order} LIMIT ?", limit)
+
+    def awaited(self) -> list[str]:
+        """The ids of alarms whose notices are waiting for an explanation."""
+        rows = self.db.execute("SELECT id FROM alarms WHERE explaining = 'awaited'")
+        return [alarm_id for (alarm_id,) in rows]
+
+    def stop_awaiting(self, alarm_id: str) -> None:
+        update = "UPDATE alarms SET explaining = 'late' WHERE id = ? AND explaining = 'awaited'"
+        self._write(update, alarm_id)
+
+    def explain(
+        self, alarm_id: str, base_value: float | None, attributions: Mapping[str, float] | None
+    ) -> None:
+        """Keep an alarm's explanation; None says that it will have none."""
+        explanation = json.dumps({"base_value": base_value, "attributions": attributions})
+        update = "UPDATE alarms SET explanation = ?, explaining = NULL WHERE id = ?"
+        self._write(update, explanation, alarm_id)
+
+    def _alarms(self, where: str, *values: object) -> list[Alarm]:
+        rows = self.db.execute(f"SELECT alarm, explanation FROM alarms WHERE {where}", values)
+        return [decode(*row) for row in rows]

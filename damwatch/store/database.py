@@ -1,0 +1,106 @@
+"""The connection: durable transactions, migrations, and named cursors."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from damwatch.records import MINUTE, Refusal
+from damwatch.store import folder
+from damwatch.store.schema import MIGRATIONS
+
+# SQLite makes a second writer sleep and try again. The threads of a process queue here instead.
+_writers: dict[Path, threading.Lock] = {}
+
+
+class Database:
+    def __init__(self, state_dir: Path, *, patience: float = 4 * MINUTE) -> None:
+        """`patience` is how long a write waits for another one, such as a large import."""
+        self.state_dir = Path(state_dir).resolve()
+        self._patience = patience
+        self._writer = _writers.setdefault(self.state_dir, threading.Lock())
+        folder.prepare(self.state_dir)
+        path = self.state_dir / folder.DATABASE
+        self.db = sqlite3.connect(path, patience, isolation_level=None, check_same_thread=False)
+        try:
+            folder.hand_over(path)  # SQLite gives its side files to the same owner
+            self._open()
+        except sqlite3.DatabaseError as error:
+            self.close()
+            raise Refusal(f"cannot open {path}: {error}") from error
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.db.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing, and on the disk when it ends. One within another joins it."""
+        if self.db.in_transaction:
+            yield
+            return
+        if not self._writer.acquire(timeout=self._patience):
+            raise sqlite3.OperationalError("database is locked")
+        try:
+            with self._begin("IMMEDIATE"):
+                yield
+        finally:
+            self._writer.release()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Reads within it see one moment, and hold up no writer."""
+        with self._begin("DEFERRED"):
+            yield
+
+    def cursor(self, name: str) -> str | None:
+        return self._one("SELECT value FROM cursors WHERE name = ?", name)
+
+    def set_cursor(self, name: str, value: str) -> None:
+        self._write("INSERT OR REPLACE INTO cursors VALUES (?, ?)", name, value)
+
+    @contextmanager
+    def _begin(self, mode: str) -> Iterator[None]:
+        self.db.execute(f"BEGIN {mode}")
+        with self.db:  # commits, or rolls back
+            yield
+
+    def _one(self, query: str, *values: object) -> Any:
+        rows = self.db.execute(query, values).fetchall()
+        return rows[0][0] if rows else None
+
+    def _write(self, statement: str, *values: object) -> None:
+        with self.transaction():
+            self.db.execute(statement, values)
+
+    def _open(self) -> None:
+        self.db.execute("PRAGMA synchronous = FULL")
+        self.db.execute("PRAGMA foreign_keys = ON")
+        self.db.execute("PRAGMA cache_size = -16384")  # KiB
+        self.db.execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
+        if self._version() < len(MIGRATIONS) or self._one("PRAGMA journal_mode") != "wal":
+            with folder.lock(self.state_dir, "schema", wait=True):
+                self._migrate()
+
+    def _version(self) -> int:
+        version = self._one("PRAGMA user_version")
+        if version > len(MIGRATIONS):
+            raise Refusal(
+                f"{self.state_dir} was written by a newer damwatch (schema {version}; this one"
+                f" reads up to {len(MIGRATIONS)}): upgrade damwatch"
+            )
+        return version
+
+    def _migrate(self) -> None:
+        self._one("PRAGMA journal_mode = WAL")
+        for done in range(self._version(), len(MIGRATIONS)):
+            self.db.executescript(
+                f"BEGIN IMMEDIATE; {MIGRATIONS[done]}; PRAGMA user_version = {done + 1}; COMMIT"
+            )

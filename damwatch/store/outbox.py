@@ -1,0 +1,68 @@
+"""Who has been told of what, and what is still to be sent."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from damwatch.records import Alarm
+from damwatch.store.alarms import Alarms, decode, encode
+
+
+class Notice(NamedTuple):
+    """One message for one receiver."""
+
+    id: str  # the same at every attempt, so that the receiver can tell a repeat
+    receiver: str
+    event: str
+    alarm: Alarm
+
+
+class Outbox(Alarms):
+    def told(self, alarm_id: str) -> bool:
+        return bool(self._one("SELECT told FROM alarms WHERE id = ?", alarm_id))
+
+    def mark_told(self, alarm_id: str) -> None:
+        self._write("UPDATE alarms SET told = 1, held = NULL WHERE id = ?", alarm_id)
+
+    def hold(self, alarm_id: str, event: str | None) -> None:
+        """Keep an event back until its import is scored; None forgets it."""
+        self._write("UPDATE alarms SET held = ? WHERE id = ?", event, alarm_id)
+
+    def held(self) -> list[tuple[str, Alarm]]:
+        query = "SELECT held, alarm, explanation FROM alarms WHERE held IS NOT NULL"
+        return [(event, decode(*alarm)) for event, *alarm in self.db.execute(query)]
+
+    def queue(self, notices: Iterable[Notice], *, now: float) -> None:
+        insert = "INSERT OR IGNORE INTO outbox VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, NULL)"
+        rows = [(n.id, n.receiver, n.event, n.alarm.id, encode(n.alarm), now) for n in notices]
+        with self.transaction():
+            self.db.executemany(insert, rows)
+
+    def unsent(self, receiver: str) -> list[tuple[str, str]]:
+        """The id of each notice that a receiver is owed, with its alarm's, oldest first."""
+        query = """
+            SELECT notice, alarm_id
+            FROM outbox INDEXED BY outbox_unsent JOIN alarms ON alarms.id = alarm_id
+            WHERE receiver = ? AND sent IS NULL AND explaining IS NOT 'awaited' ORDER BY outbox.id
+        """
+        return self.db.execute(query, [receiver]).fetchall()
+
+    def notice(self, notice_id: str, receiver: str) -> Notice:
+        query = """
+            SELECT event, outbox.alarm, explanation FROM outbox JOIN alarms ON alarms.id = alarm_id
+            WHERE notice = ? AND receiver = ?
+        """
+        [(event, *alarm)] = self.db.execute(query, (notice_id, receiver))
+        return Notice(notice_id, receiver, event, decode(*alarm))
+
+    def mark_sent(self, notice_id: str, receiver: str, *, now: float) -> None:
+        update = "UPDATE outbox SET sent = ? WHERE notice = ? AND receiver = ?"
+        self._write(update, now, notice_id, receiver)
+
+    def mark_failed(self, notice_id: str, receiver: str, error: str) -> None:
+        update = "UPDATE outbox SET error = ? WHERE notice = ? AND receiver = ?"
+        self._write(update, error, notice_id, receiver)
+
+    def failures(self) -> dict[str, str]:
+        """Each receiver that is owed a notice which failed, with one such error."""
+        query = "SELECT receiver, error FROM outbox WHERE sent IS NULL AND error IS NOT NULL"
+        return dict(self.db.execute(query))

@@ -1,0 +1,71 @@
+"""The schema, as the steps that build it. A step that has been released is never edited."""
+
+MIGRATIONS = [
+    """
+    CREATE TABLE readings (
+        id INTEGER PRIMARY KEY, channel TEXT NOT NULL, time REAL NOT NULL, value REAL,
+        received REAL NOT NULL, imported INTEGER NOT NULL, conflict INTEGER NOT NULL
+    );
+    CREATE INDEX readings_by_time ON readings (channel, time);
+    CREATE TABLE rejects (
+        id INTEGER PRIMARY KEY, received REAL NOT NULL,
+        origin TEXT NOT NULL, content TEXT NOT NULL, reason TEXT NOT NULL
+    );
+    CREATE TABLE cursors (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+
+    -- Clustered by instrument, so that years of one instrument are read in a sweep.
+    CREATE TABLE verdicts (
+        instrument TEXT NOT NULL, time REAL NOT NULL, id INTEGER NOT NULL UNIQUE,
+        observed REAL, expected REAL, lower REAL, upper REAL, forecast REAL, corrected REAL,
+        quality TEXT NOT NULL, model TEXT, reading INTEGER NOT NULL,
+        PRIMARY KEY (instrument, time, id)
+    ) WITHOUT ROWID;
+    CREATE TABLE states (name TEXT PRIMARY KEY, state TEXT NOT NULL);
+
+    CREATE TABLE alarms (
+        id TEXT PRIMARY KEY, instrument TEXT NOT NULL, raised_at REAL NOT NULL, cleared_at REAL,
+        alarm TEXT NOT NULL,
+        explanation TEXT,
+        explaining TEXT,  -- 'awaited' holds its notices back, 'late' does not
+        told INTEGER NOT NULL DEFAULT 0,  -- people have been paged
+        held TEXT  -- the event that an import keeps back
+    );
+    CREATE INDEX alarms_by_instrument ON alarms (instrument, raised_at);
+    CREATE INDEX alarms_open ON alarms (raised_at) WHERE cleared_at IS NULL;
+    CREATE INDEX alarms_explaining ON alarms (explaining) WHERE explaining IS NOT NULL;
+    CREATE INDEX alarms_held ON alarms (held) WHERE held IS NOT NULL;
+    CREATE TABLE events (
+        id INTEGER PRIMARY KEY, at REAL NOT NULL, name TEXT NOT NULL,
+        alarm_id TEXT NOT NULL REFERENCES alarms, alarm TEXT NOT NULL, imported INTEGER NOT NULL
+    );
+    CREATE INDEX events_by_alarm ON events (alarm_id);
+    CREATE TABLE outbox (
+        id INTEGER PRIMARY KEY, notice TEXT NOT NULL, receiver TEXT NOT NULL, event TEXT NOT NULL,
+        alarm_id TEXT NOT NULL REFERENCES alarms, alarm TEXT NOT NULL,
+        queued REAL NOT NULL, sent REAL, error TEXT,
+        UNIQUE (notice, receiver)
+    );
+    CREATE INDEX outbox_unsent ON outbox (receiver, alarm_id) WHERE sent IS NULL;
+
+    CREATE TABLE models (
+        version TEXT PRIMARY KEY, instrument TEXT NOT NULL, made REAL NOT NULL,
+        outcome TEXT NOT NULL, record TEXT NOT NULL
+    );
+    CREATE INDEX models_by_instrument ON models (instrument);
+    CREATE TABLE deployments (
+        instrument TEXT PRIMARY KEY, active TEXT NOT NULL REFERENCES models,
+        baseline TEXT NOT NULL REFERENCES models, pinned INTEGER NOT NULL
+    );
+
+    CREATE TABLE offsets (instrument TEXT NOT NULL, since REAL NOT NULL, amount REAL NOT NULL);
+    CREATE TABLE exclusions (name TEXT NOT NULL, start REAL NOT NULL, "end" REAL NOT NULL);
+    CREATE TABLE audit (
+        id INTEGER PRIMARY KEY, at REAL NOT NULL, who TEXT NOT NULL, act TEXT NOT NULL,
+        subject TEXT NOT NULL, detail TEXT NOT NULL
+    );
+    CREATE TRIGGER audit_is_never_changed BEFORE UPDATE ON audit
+        BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
+    CREATE TRIGGER audit_is_never_shortened BEFORE DELETE ON audit
+        BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
+    """,
+]

@@ -1,0 +1,47 @@
+"""What the monitor made of each reading, and the state it needs to go on after a restart."""
+
+import json
+from collections.abc import Iterable, Mapping
+from math import inf, nan
+from typing import Any
+
+from damwatch.records import Verdict
+from damwatch.store.database import Database
+
+_COLUMNS = ", ".join(Verdict._fields)
+
+
+class Verdicts(Database):
+    def add_verdicts(self, verdicts: Iterable[Verdict]) -> None:
+        insert = f"INSERT INTO verdicts (id, {_COLUMNS}) VALUES (?{', ?' * len(Verdict._fields)})"
+        with self.transaction():
+            numbered = enumerate(verdicts, self.last_verdict() + 1)
+            self.db.executemany(insert, ((rowid, *verdict) for rowid, verdict in numbered))
+
+    def last_verdict(self) -> int:
+        return self._one("SELECT max(id) FROM verdicts") or 0
+
+    def verdicts(self, instrument: str, start: float = -inf, end: float = inf) -> list[Verdict]:
+        """An instrument's verdicts by time, `start` and `end` included."""
+        where = "instrument = ? AND time BETWEEN ? AND ? ORDER BY time, id"
+        query = f"SELECT {_COLUMNS} FROM verdicts WHERE {where}"
+        return [_verdict(row) for row in self.db.execute(query, (instrument, start, end))]
+
+    def verdicts_after(self, rowid: int, limit: int) -> list[tuple[int, Verdict]]:
+        """Verdicts in the order they were given, each with its row id."""
+        query = f"SELECT id, {_COLUMNS} FROM verdicts WHERE id > ? ORDER BY id LIMIT ?"
+        return [(row[0], _verdict(row[1:])) for row in self.db.execute(query, (rowid, limit))]
+
+    def states(self) -> dict[str, dict[str, Any]]:
+        return {name: json.loads(state) for name, state in self.db.execute("SELECT * FROM states")}
+
+    def save_states(self, states: Mapping[str, dict[str, Any]]) -> None:
+        upsert = "INSERT INTO states VALUES (?, ?) ON CONFLICT DO UPDATE SET state = excluded.state"
+        with self.transaction():
+            self.db.executemany(upsert, [(name, json.dumps(each)) for name, each in states.items()])
+
+
+def _verdict(row: tuple[Any, ...]) -> Verdict:
+    if None in row:
+        row = (*[nan if value is None else value for value in row[:-2]], *row[-2:])
+    return Verdict._make(row)
