@@ -1,0 +1,1 @@
+"""Readings on their way in: from a broker, a database, and files."""

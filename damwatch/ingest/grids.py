@@ -1,0 +1,129 @@
+"""A text file or a workbook as rows of cells."""
+
+import csv
+import datetime
+import io
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from damwatch.config.sources import FileOptions
+from damwatch.ingest.names import folded, listed, quoted
+from damwatch.records import Refusal
+
+MAX_FILE = 200_000_000  # bytes; of a workbook, once unpacked
+MAX_CELLS = 20_000_000  # from A1 to a sheet's last row and column
+WORKBOOKS = (".xlsx", ".xlsm", ".xls")
+
+Row = tuple[int, list[str]]  # its line, and its cells
+Grid = Callable[[], Iterator[Row]]
+
+
+def load(path: Path) -> bytes:
+    try:
+        _within_limit(path.stat().st_size)
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE + 1)  # a pipe has no size
+    except OSError as error:
+        raise Refusal(f"cannot be read: {error.strerror}") from None
+    _within_limit(len(content))
+    return content
+
+
+def _within_limit(size: int) -> None:
+    if size > MAX_FILE:
+        raise Refusal(f"holds more than the limit of {MAX_FILE // 10**6} MB; split it")
+
+
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in WORKBOOKS
+
+
+def separated(content: bytes, options: FileOptions) -> list[Grid]:
+    """The text as each separator would divide it."""
+    try:
+        text = content.decode(options.encoding or "utf-8-sig").removeprefix("\ufeff")
+    except UnicodeError:
+        raise Refusal(
+            f"is not {options.encoding or 'UTF-8'} text. Save it as UTF-8,"
+            " or name its encoding, as in --encoding cp1252, gb18030 or utf-16"
+        ) from None
+    return [partial(_rows, text, separator) for separator in ",;\t|"]
+
+
+def _rows(text: str, separator: str) -> Iterator[Row]:
+    lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n|.\Z)", text))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise Refusal(f"line {line} has a stray quotation mark or is no table ({error})") from None
+
+
+def sheets(content: bytes, options: FileOptions) -> dict[str, Grid]:
+    """The sheet that the options name, or else every visible one."""
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    try:
+        _check_size(content)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        names = [
+            sheet.name
+            for sheet in book.sheets_metadata
+            if sheet.typ == SheetTypeEnum.WorkSheet
+            and (
+                folded(sheet.name) == folded(options.sheet)
+                if options.sheet
+                else sheet.visible == SheetVisibleEnum.Visible
+            )
+        ]
+        if not names:
+            wanted = quoted(options.sheet) if options.sheet else "in view"
+            raise Refusal(f"has no sheet {wanted}. Its sheets are {listed(book.sheet_names)}")
+        found = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+        cells = {
+            name: sheet.to_python(skip_empty_area=False, preserve_errors=True)
+            for name, sheet in found.items()
+        }
+    except (Refusal, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # a panic in calamine is no Exception
+        raise Refusal(f"cannot be read as a workbook: {quoted(error)}") from None
+    return {name: partial(_sheet_rows, rows) for name, rows in cells.items()}
+
+
+def _check_size(content: bytes) -> None:
+    """Calamine fills a sheet's whole rectangle, and aborts the process if memory runs out."""
+    if not zipfile.is_zipfile(io.BytesIO(content)):
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        _within_limit(sum(part.file_size for part in archive.infolist()))
+        for part in archive.infolist():
+            filled = re.findall(rb"""\sr=["']([A-Z]+)(\d+)["'][^>/]*>""", archive.read(part))
+            height = max((int(row) for _, row in filled), default=0)
+            last = max({column for column, _ in filled}, key=lambda c: (len(c), c), default=b"")
+            width = sum((letter - 64) * 26**at for at, letter in enumerate(reversed(last)))
+            if height * width > MAX_CELLS:
+                raise Refusal(
+                    f"has a sheet that reaches column {last.decode()} and row {height},"
+                    f" past the limit of {MAX_CELLS:,} cells"
+                )
+
+
+def _sheet_rows(rows: list[list]) -> Iterator[Row]:
+    for line, row in enumerate(rows, 1):
+        yield line, [cell if type(cell) is str else _text(cell) for cell in row]
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, float):
+        text = repr(cell).removesuffix(".0")
+        return text + "0" if text[-4:-3] == "." else text  # 1.234 could pass for 1234
+    if isinstance(cell, datetime.date | datetime.time):
+        return cell.isoformat()
+    return str(getattr(cell, "value", cell))  # an error cell has a value such as #DIV/0!

@@ -1,0 +1,41 @@
+"""Which channel a column, a field or a topic stands for."""
+
+import unicodedata
+from collections.abc import Iterable, Mapping
+
+TIME_NAMES = ("time", "timestamp", "datetime", "date-and-time", "date time", "date/time", "ts")
+
+
+def folded(name: str) -> str:
+    """A name without its letter case and stray spaces."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+class Channels:
+    """The configured channels, and the other names that a device gives them."""
+
+    def __init__(self, channels: Iterable[str], fields: Mapping[str, str] | None = None) -> None:
+        self.names = list(channels)
+        self._exact = {name: name for name in self.names} | dict(fields or {})
+        self._loose: dict[str, str | None] = {}
+        for name, channel in self._exact.items():
+            # Where "Ta" and "TA" are both channels, "ta" is neither.
+            clash = self._loose.get(folded(name), channel) != channel
+            self._loose[folded(name)] = None if clash else channel
+
+    def find(self, name: str) -> str | None:
+        return self._exact.get(name) or self._loose.get(folded(name))
+
+
+def listed(names: Iterable[str], most: int = 30) -> str:
+    """Names for a message, which stays short whatever the input holds."""
+    every = [quoted(name) for name in names]
+    more = f" and {len(every) - most} more" if len(every) > most else ""
+    return ", ".join(every[:most]) + more or "none"
+
+
+def quoted(value: object) -> str:
+    """Input for a message: short, and with nothing that a terminal would act on."""
+    text = str(value)
+    shown = "".join(char if char.isprintable() else "?" for char in text[:60])
+    return f'"{shown}{"..." if len(text) > 60 else ""}"'

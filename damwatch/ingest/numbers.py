@@ -1,0 +1,86 @@
+"""Numbers as loggers and people write them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+
+from damwatch.ingest.names import quoted
+
+NO_NUMBER = {"nan", "null", "inf", "infinity"}
+SPELLINGS = {
+    mark: re.compile(
+        rf"[+-]?(\d*|[1-9]\d{{0,2}}([{other} '\u2019]\d{{3}})+)([{mark}]\d*)?(e[+-]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+# A cell such as 1,234 may be a thousand times 1.234; any other shows which mark is the decimal.
+DOUBTFUL = {
+    mark: re.compile(rf"^[^\w\n.,]*[1-9]\d{{0,2}}[{mark}]\d{{3}}[^\w\n.,]*$", re.MULTILINE)
+    for mark in ".,"
+}
+DECIMAL = {
+    mark: re.compile(
+        rf"[{mark}](?:\d{{1,2}}|\d{{4,}}|(?<=\d{{4}}.)\d{{3}}|(?<=\b0.)\d{{3}})[^\w\n.,]*$",
+        re.MULTILINE,
+    )
+    for mark in ".,"
+}
+
+
+def number(text: str, decimal: str | None = None) -> float:
+    """The value, or NaN for a logger's "no number". `decimal` settles a doubtful mark."""
+    plain = unicodedata.normalize("NFKC", text).strip().lower().replace("\u2212", "-")
+    if plain.lstrip("+-") in NO_NUMBER:
+        return math.nan
+    values = {mark: _spelt(plain, mark) for mark in ".,"}
+    if None not in values.values() and values["."] != values[","]:
+        values = {decimal: values[decimal]} if decimal else {}
+    for value in values.values():
+        if value is not None:
+            return value if math.isfinite(value) else math.nan
+    raise ValueError(f"{quoted(text)} is not a number")
+
+
+def _spelt(text: str, mark: str) -> float | None:
+    if not SPELLINGS[mark].fullmatch(text):
+        return None
+    try:
+        return float(re.sub(rf"[^\de+\-{mark}]", "", text).replace(mark, "."))
+    except ValueError:
+        return None
+
+
+def decimal_marks(text: str) -> set[str]:
+    """The marks that are surely decimal ones in some line of the text."""
+    return {mark for mark in ".," if mark in text and DECIMAL[mark].search(text)}
+
+
+def settled_mark(text: str, in_file: set[str]) -> str:
+    """The decimal mark of a column, given as a cell a line. ValueError holds a doubtful cell."""
+    shown = decimal_marks(text) or in_file or {"."}
+    for mark in ".,":
+        if shown != {mark} and mark in text and (doubtful := DOUBTFUL[mark].search(text)):
+            raise ValueError(doubtful[0])
+    return min(shown)
+
+
+def column(cells: Sequence[str], decimal: str) -> tuple[list[float], dict[int, str]]:
+    """The value of each cell, and the reason for each that has none, by position."""
+    values: list[float] = []
+    faults: dict[int, str] = {}
+    text = "".join(cells)
+    # float() takes 1_0 for ten, and 1.234 for what a decimal comma says it is not.
+    quick = "_" not in text and (decimal == "." or "." not in text)
+    pending = (cell.replace(",", ".") for cell in cells) if decimal == "," else iter(cells)
+    while len(values) < len(cells):
+        with suppress(ValueError):  # runs at full speed up to the next cell that needs care
+            values.extend(map(float, pending) if quick else ())
+        if len(values) < len(cells):
+            try:
+                values.append(number(cells[len(values)], decimal))
+            except ValueError as error:
+                faults[len(values)] = str(error)
+                values.append(math.nan)
+    return values, faults

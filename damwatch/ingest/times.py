@@ -1,0 +1,178 @@
+"""Times as loggers and people write them, and which of them can be believed."""
+
+import re
+import unicodedata
+from contextlib import suppress
+from datetime import date, datetime, timedelta, tzinfo
+from functools import lru_cache
+from typing import NamedTuple
+
+from damwatch.ingest.names import quoted
+from damwatch.records import DAY, HOUR, MINUTE, YEAR, iso
+
+EPOCH = datetime.fromisoformat("1970-01-01")  # on a wall clock, so with no zone
+AHEAD = DAY  # more than any mistake of zone
+EARLIEST = -70 * YEAR + DAY
+# Where clocks start again after a flat battery: Unix, DOS and GPS, Campbell, and most clock chips.
+RESETS = tuple(
+    (datetime.fromisoformat(day) - EPOCH).total_seconds()
+    for day in ("1970-01-01", "1980-01-01", "1980-01-06", "1990-01-01", "2000-01-01")
+)
+SPREADSHEET_DAYS = 25569  # from a spreadsheet's day 0 to 1970
+
+MONTHS = "january february march april may june july august september october november december"
+MONTH = {name[:size]: n for n, name in enumerate(MONTHS.split(), 1) for size in (3, 4, 9)}
+FILLER = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|[年月日]")
+CLOCK = re.compile(
+    r"(?<![\d:])(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap])?(?:(?<=[ap])\.?m\.?)?"
+    r" ?(z|utc|gmt)? ?(?:([+-])([01]?\d):?([0-5]\d)?)?$"
+)
+COMPACT = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:(\d\d)(\d\d)(\d\d)?)?")
+NUMERIC = re.compile(r"\d+([.,]\d+)?(e\+?\d+)?")
+ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
+
+
+class Stamp(NamedTuple):
+    """A time as written: seconds since 1970 on its own clock, and that clock's offset if known."""
+
+    wall: float
+    offset: float | None
+
+
+def stamp(written: object, order: str | None = None) -> Stamp:
+    """Read a time. Without `order`, a date that can be read in two ways is a ValueError."""
+    text = str(written).strip()
+    if text[4:5] == "-" == text[7:8]:
+        try:
+            time = datetime.fromisoformat(text)
+        except ValueError:
+            pass
+        else:
+            if (offset := time.utcoffset()) is None:
+                return Stamp((time - EPOCH).total_seconds(), None)
+            return Stamp(time.timestamp() + offset.total_seconds(), offset.total_seconds())
+    if len(text) < 80:
+        with suppress(ValueError):
+            return _counted(text) if NUMERIC.fullmatch(text.lower()) else _spelt(text, order)
+    raise ValueError(f"{quoted(written)} is not a time" if text else "there is no time")
+
+
+def _counted(text: str) -> Stamp:
+    if compact := COMPACT.fullmatch(text):
+        year, month, day, hour, minute, second = compact.groups("00")
+        return stamp(f"{year}-{month}-{day}T{hour}:{minute}:{second}")
+    count = float(text.replace(",", "."))
+    if 10_000 <= count < 80_000:  # a spreadsheet's days, 1927 to 2119
+        return Stamp(round((count - SPREADSHEET_DAYS) * DAY), None)
+    return Stamp(epoch_seconds(count), 0.0)
+
+
+def epoch_seconds(count: float) -> float:
+    """Seconds, milliseconds, microseconds or nanoseconds since 1970, told apart by their size."""
+    for per_second in 1, 10**3, 10**6, 10**9:
+        if count < 1e11 * per_second:
+            return count / per_second
+    raise ValueError(f"{quoted(count)} is not a time")
+
+
+def _spelt(text: str, order: str | None) -> Stamp:
+    day, clock = split(text)
+    fits = days(day)
+    (midnight,) = {fits[order]} if order in fits else set() if order else set(fits.values())
+    seconds, offset = _clock(clock) if clock else (0.0, None)
+    return Stamp(midnight + seconds, offset)
+
+
+def split(text: str) -> tuple[str, str]:
+    """The date and the time of day."""
+    text = unicodedata.normalize("NFKC", text).strip().lower()
+    clock = CLOCK.search(text, max(text.find(":") - 2, 0))
+    return (text[: clock.start()].rstrip(" t,"), clock[0]) if clock else (text, "")
+
+
+@lru_cache(maxsize=4096)
+def days(text: str) -> dict[str, float]:
+    """The midnight that a date stands for, in each order of its parts that makes it one."""
+    parts = [part for part in re.findall(r"\d+|[^\W\d]+", text) if not FILLER.fullmatch(part)]
+    if len(parts) != 3 or len(text) > 40:
+        return {}
+    fits = {name: _day(*(parts[at] for at in order)) for name, order in ORDERS.items()}
+    if len(parts[0]) < 3 and not parts[1].isdigit():  # 12-Mar-24
+        fits["year-first"] = None
+    found = {name: day for name, day in fits.items() if day is not None}
+    plain = len(parts[0]) == 4 or not "".join(parts).isdigit()
+    return dict.fromkeys(ORDERS, *found.values()) if plain and len(found) == 1 else found
+
+
+def _day(year: str, month: str, day: str) -> float | None:
+    if len(year) not in (2, 4) or len(day) > 2:
+        return None
+    try:
+        century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # as POSIX has it
+        found = date(century + int(year), MONTH.get(month) or int(month), int(day))
+    except (ValueError, OverflowError):
+        return None
+    return (found - EPOCH.date()).days * DAY
+
+
+@lru_cache(maxsize=4096)
+def _clock(text: str) -> tuple[float, float | None]:
+    match = CLOCK.match(text)
+    assert match
+    hour, minute, second, half, utc, sign, hours, minutes = match.groups("")
+    h, m, s = int(hour), int(minute), float(second.replace(",", ".") or 0)
+    if m > 59 or s >= 61 or (h, m, s) > (24, 0, 0) or (half and h > 12):  # 24:00 ends a day
+        raise ValueError(text)
+    h = h % 12 + 12 * (half == "p") if half else h
+    offset = int(f"{sign}1") * (int(hours or 0) * HOUR + int(minutes or 0) * MINUTE)
+    return h * HOUR + m * MINUTE + s, offset if utc or sign else None
+
+
+def instants(wall: float, zone: tzinfo) -> tuple[float, float]:
+    """The first and last moments when the zone's clocks showed this. They differ in autumn."""
+    if not EARLIEST <= wall < 1000 * YEAR:
+        return wall, wall
+    local = (EPOCH + timedelta(seconds=wall)).replace(tzinfo=zone)
+    first, last = local.timestamp(), local.replace(fold=1).timestamp()
+    if first > last and wall % DAY:  # a bare date is sound, even where midnight is skipped
+        raise ValueError(
+            f"the clocks of {zone} skipped {local:%Y-%m-%d %H:%M};"
+            " if the logger ignores daylight saving, give its offset as the timezone"
+        )
+    return first, max(first, last)
+
+
+def follows_reset(time: float, within: float) -> bool:
+    return any(-DAY <= time - reset < within for reset in RESETS)
+
+
+def reset_clock(time: float) -> str:
+    return f"{iso(time)[:10]} is the date of a clock that was reset"
+
+
+class Horizon(NamedTuple):
+    """The times that can be believed, given the wall clock and the newest stored reading."""
+
+    now: float
+    newest: float | None = None
+
+    @property
+    def latest(self) -> float:
+        # A clock that is behind what is already stored has stepped back, and must refuse nothing.
+        if self.newest is not None and self.newest > self.now + AHEAD:
+            return self.newest + 30 * DAY
+        return self.now + AHEAD
+
+    def doubt(self, time: float) -> str | None:
+        """Why a time cannot be right, whatever its source."""
+        if time > self.latest:
+            when = iso(time)[:19] if time < 1000 * YEAR else "the time"
+            return f"{when} is more than a day ahead of this computer's clock"
+        return "the time is before 1900" if time < EARLIEST else None
+
+    def live_doubt(self, time: float) -> str | None:
+        """Why a time cannot be right for a reading that a device sends now."""
+        long_past = self.newest is not None and time < self.newest - 2 * YEAR
+        if EARLIEST <= time < YEAR or (long_past and follows_reset(time, 30 * DAY)):
+            return reset_clock(time)
+        return self.doubt(time)
