@@ -1,8 +1,15 @@
 """Commands that set up and run the service."""
 
+import time
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
 from damwatch.cli.options import DEFAULT_CONFIG, Config
+from damwatch.records import Alarm, Refusal
+
+if TYPE_CHECKING:
+    from damwatch.config import Settings
 
 commands = typer.Typer()
 
@@ -12,5 +19,62 @@ def check(config: Config = DEFAULT_CONFIG) -> None:
     """Validate the settings, and list every mistake."""
     from damwatch.config import load
 
-    settings = load(config)
+    settings = load(config, thorough=True)
     print(f"{config} is valid: {settings.site.name}, {len(settings.instruments)} instrument(s).")
+    for caution in _cautions(settings):
+        print(caution)
+
+
+def _cautions(settings: "Settings") -> list[str]:
+    unlimited = ", ".join(
+        name for name, each in settings.instruments.items() if not each.has_limits
+    )
+    mqtt, influxdb = settings.mqtt, settings.influxdb
+    live = (mqtt and mqtt.topics) or (influxdb and influxdb.measurement) or settings.folder
+    cautions = {
+        f"These have no fixed limits, so only a model can watch them: {unlimited}.": unlimited,
+        "There is no source, so readings come only by `damwatch import`.": not live,
+        "There is no [[notify]] receiver, so nobody is told of an alarm.": not settings.notify,
+    }
+    return [caution for caution, applies in cautions.items() if applies]
+
+
+@commands.command()
+def run(config: Config = DEFAULT_CONFIG) -> None:
+    """Watch the dam until SIGTERM. SIGHUP reloads the settings."""
+    from damwatch.config import load
+    from damwatch.daemon.service import serve
+
+    serve(load(config))
+
+
+@commands.command("notify-test")
+def notify_test(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[RECEIVER]...", help="All, unless named.")
+    ] = None,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Send a test notification, and say how each receiver took it."""
+    from damwatch.config import load
+    from damwatch.notify.paging import notices
+    from damwatch.notify.transports import Undelivered, transport
+
+    settings, now = load(config), time.time()
+    known = {receiver.name: receiver for receiver in settings.notify}
+    if not known:
+        raise Refusal(f"{config} has no [[notify]] receiver")
+    if unknown := set(names or ()) - known.keys():
+        raise Refusal(f"{config} has no receiver named {min(unknown)}, only {', '.join(known)}")
+    message = "This is a test of damwatch's notifications, and says nothing about the dam"
+    alarm = Alarm(f"test-{now:.0f}", "notify-test", "system", "warning", round(now, 3), message)
+    failed = []
+    for notice in notices("raised", alarm, [known[name] for name in names or known]):
+        try:
+            transport(known[notice.receiver], settings.site.name)(notice)
+            print(f"{notice.receiver}: delivered")
+        except (Undelivered, Refusal) as error:
+            print(f"{notice.receiver}: {error}")
+            failed.append(notice.receiver)
+    if failed:
+        raise Refusal(f"the test did not reach {', '.join(failed)}")

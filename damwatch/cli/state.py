@@ -55,3 +55,32 @@ def export(
             (verdict for name in names for verdict in history(store, settings.dam, name)), out
         )
     print(f"Wrote {rows:,} readings to {out}.")
+
+
+@commands.command()
+def backup(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The ZIP file to write.")],
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Copy the store and the models into one file, also while the service runs."""
+    from damwatch.config import load
+    from damwatch.store.backup import back_up
+
+    missing = back_up(load(config).site.state_dir, out)
+    print(f"Wrote {out} ({out.stat().st_size / 1e6:,.1f} MB).")
+    if missing:
+        print(f"It lacks these models, whose files are gone: {', '.join(missing)}.")
+
+
+@commands.command()
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="What `backup` wrote.")],
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Fill an empty state folder from a backup."""
+    from damwatch.config import load
+    from damwatch.store import backup
+
+    state_dir = load(config).site.state_dir
+    backup.restore(file, state_dir)
+    print(f"Restored {file} into {state_dir}.")

@@ -35,13 +35,14 @@ class Mistakes(Refusal):
         super().__init__("\n  ".join([f"{path} has {count}:", *map(": ".join, found)]))
 
 
-def load(path: Path | str) -> Settings:
+def load(path: Path | str, *, thorough: bool = False) -> Settings:
+    """`thorough` adds the checks that are too slow for every command."""
     path = Path(path)
     tables = _read(path)
     folder = path.absolute().parent
     found = [*_add_secrets(tables, folder), *_dead_references(tables), *_twins(tables)]
     try:
-        settings = Settings.model_validate(tables, context={"folder": folder})
+        settings = Settings.model_validate(tables, context={"folder": folder, "thorough": thorough})
     except ValidationError as error:
         # pydantic's own message shows the input, secrets and all.
         raise Mistakes(path, [*map(_mistake, error.errors()), *found]) from None

@@ -5,7 +5,15 @@ from pathlib import Path
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, AnyHttpUrl, Field, SecretStr, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    AnyHttpUrl,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from damwatch.config.paths import RelativePath
 from damwatch.dam import Duration, Name, Table
@@ -58,10 +66,17 @@ class Receiver(Table):
 
     @field_validator("url")
     @classmethod
-    def _is_url(cls, url: SecretStr) -> SecretStr:
+    def _is_url(cls, url: SecretStr, info: ValidationInfo) -> SecretStr:
         if not re.match(r"\w+://.", url.get_secret_value()):
             raise ValueError('is not a URL such as "https://..." or "mailtos://..."')
-        return _http(url) if _is_http(url) else url
+        if _is_http(url):
+            return _http(url)
+        if info.context and info.context.get("thorough"):
+            import apprise
+
+            if not apprise.Apprise().add(url.get_secret_value()):
+                raise ValueError("is not a URL that Apprise understands")
+        return url
 
 
 class Service(Table):

@@ -28,7 +28,7 @@ class Alarms(Database):
     def add_event(self, event: Event, *, now: float) -> None:
         """Keep the event, and the alarm as it now stands."""
         alarm, encoded = event.alarm, encode(event.alarm)
-        explaining = "awaited" if alarm.factors and alarm.model else None
+        explaining = bool(alarm.factors and alarm.model)
         row = alarm.id, alarm.instrument, alarm.raised_at, alarm.cleared_at, encoded, explaining
         with self.transaction():
             self._write(_UPSERT, *row)
@@ -52,6 +52,9 @@ class Alarms(Database):
         where += " AND cleared_at IS NULL" if open_only else ""
         return self._alarms(f"{where} ORDER BY raised_at, rowid", end, start, instrument)
 
+    def last_event(self) -> int:
+        return self._one("SELECT max(id) FROM events") or 0
+
     def events_after(self, rowid: int, limit: int) -> list[tuple[int, str, Alarm]]:
         """Events in order, up to the first whose explanation is about to come."""
         query = """
@@ -60,29 +63,20 @@ class Alarms(Database):
             WHERE events.id > ? ORDER BY events.id LIMIT ?
         """
         rows = self.db.execute(query, (rowid, limit)).fetchall()
-        ready = takewhile(lambda row: row[0] != "awaited", rows)
+        ready = takewhile(lambda row: not row[0], rows)
         return [(number, name, decode(*alarm)) for _, number, name, *alarm in ready]
 
     def unexplained(self, limit: int) -> list[Alarm]:
         """Behaviour alarms with no explanation yet; first those that people are waiting for."""
-        order = "explaining, told DESC, cleared_at IS NOT NULL, rowid"
-        return self._alarms(f"explaining IS NOT NULL ORDER BY {order} LIMIT ?", limit)
-
-    def awaited(self) -> list[str]:
-        """The ids of alarms whose notices are waiting for an explanation."""
-        rows = self.db.execute("SELECT id FROM alarms WHERE explaining = 'awaited'")
-        return [alarm_id for (alarm_id,) in rows]
-
-    def stop_awaiting(self, alarm_id: str) -> None:
-        update = "UPDATE alarms SET explaining = 'late' WHERE id = ? AND explaining = 'awaited'"
-        self._write(update, alarm_id)
+        order = "told DESC, cleared_at IS NOT NULL, rowid"
+        return self._alarms(f"explaining ORDER BY {order} LIMIT ?", limit)
 
     def explain(
         self, alarm_id: str, base_value: float | None, attributions: Mapping[str, float] | None
     ) -> None:
         """Keep an alarm's explanation; None says that it will have none."""
         explanation = json.dumps({"base_value": base_value, "attributions": attributions})
-        update = "UPDATE alarms SET explanation = ?, explaining = NULL WHERE id = ?"
+        update = "UPDATE alarms SET explanation = ?, explaining = 0 WHERE id = ?"
         self._write(update, explanation, alarm_id)
 
     def _alarms(self, where: str, *values: object) -> list[Alarm]:

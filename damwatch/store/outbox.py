@@ -16,6 +16,15 @@ class Notice(NamedTuple):
     alarm: Alarm
 
 
+class Owed(NamedTuple):
+    """A notice that is yet to be sent."""
+
+    notice: str
+    alarm: str
+    explaining: bool = False
+    error: str | None = None  # of the last attempt
+
+
 class Outbox(Alarms):
     def told(self, alarm_id: str) -> bool:
         return bool(self._one("SELECT told FROM alarms WHERE id = ?", alarm_id))
@@ -37,14 +46,14 @@ class Outbox(Alarms):
         with self.transaction():
             self.db.executemany(insert, rows)
 
-    def unsent(self, receiver: str) -> list[tuple[str, str]]:
-        """The id of each notice that a receiver is owed, with its alarm's, oldest first."""
+    def unsent(self, receiver: str) -> list[Owed]:
+        """Oldest first."""
         query = """
-            SELECT notice, alarm_id
+            SELECT notice, alarm_id, explaining, error
             FROM outbox INDEXED BY outbox_unsent JOIN alarms ON alarms.id = alarm_id
-            WHERE receiver = ? AND sent IS NULL AND explaining IS NOT 'awaited' ORDER BY outbox.id
+            WHERE receiver = ? AND sent IS NULL ORDER BY outbox.id
         """
-        return self.db.execute(query, [receiver]).fetchall()
+        return [Owed(*row) for row in self.db.execute(query, [receiver])]
 
     def notice(self, notice_id: str, receiver: str) -> Notice:
         query = """
@@ -61,8 +70,3 @@ class Outbox(Alarms):
     def mark_failed(self, notice_id: str, receiver: str, error: str) -> None:
         update = "UPDATE outbox SET error = ? WHERE notice = ? AND receiver = ?"
         self._write(update, error, notice_id, receiver)
-
-    def failures(self) -> dict[str, str]:
-        """Each receiver that is owed a notice which failed, with one such error."""
-        query = "SELECT receiver, error FROM outbox WHERE sent IS NULL AND error IS NOT NULL"
-        return dict(self.db.execute(query))

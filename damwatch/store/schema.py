@@ -26,13 +26,13 @@ MIGRATIONS = [
         id TEXT PRIMARY KEY, instrument TEXT NOT NULL, raised_at REAL NOT NULL, cleared_at REAL,
         alarm TEXT NOT NULL,
         explanation TEXT,
-        explaining TEXT,  -- 'awaited' holds its notices back, 'late' does not
+        explaining INTEGER NOT NULL,  -- its explanation is still to come
         told INTEGER NOT NULL DEFAULT 0,  -- people have been paged
         held TEXT  -- the event that an import keeps back
     );
     CREATE INDEX alarms_by_instrument ON alarms (instrument, raised_at);
     CREATE INDEX alarms_open ON alarms (raised_at) WHERE cleared_at IS NULL;
-    CREATE INDEX alarms_explaining ON alarms (explaining) WHERE explaining IS NOT NULL;
+    CREATE INDEX alarms_explaining ON alarms (told) WHERE explaining;
     CREATE INDEX alarms_held ON alarms (held) WHERE held IS NOT NULL;
     CREATE TABLE events (
         id INTEGER PRIMARY KEY, at REAL NOT NULL, name TEXT NOT NULL,

@@ -1,0 +1,1 @@
+"""The service: workers around one store, each on its own thread."""

@@ -1,0 +1,108 @@
+"""The workers that one set of settings calls for, wired together."""
+
+import shutil
+import socket
+import time
+from collections.abc import Callable
+
+from damwatch import ingest
+from damwatch.config import Settings
+from damwatch.daemon.deployed import Shelf
+from damwatch.daemon.explainer import Explainer
+from damwatch.daemon.schedule import Retrainer
+from damwatch.daemon.scorer import Scorer
+from damwatch.daemon.troubles import Problem
+from damwatch.daemon.workers import Runner
+from damwatch.notify.courier import Courier
+from damwatch.notify.heartbeat import Heartbeat
+from damwatch.notify.publish import publishers
+from damwatch.notify.transports import transport
+from damwatch.records import MINUTE
+from damwatch.web.app import Health, create_app
+from damwatch.web.server import WebServer
+
+
+class Crew:
+    def __init__(
+        self,
+        settings: Settings,
+        listener: socket.socket,
+        shelf: Shelf,
+        started: float,
+        clock: Callable[[], float],
+    ) -> None:
+        self.settings = settings
+        self.reload_problem: Problem | None = None
+        self._short_of_space = False
+        site, service = settings.site, settings.service
+        couriers = [
+            Courier(r.name, transport(r, site.name), site.state_dir) for r in settings.notify
+        ]
+        explainer = Explainer(site.state_dir, shelf, lambda: self._scorer.wake_couriers())
+        self._scorer = Scorer(settings, shelf, explainer, couriers, self.problems, started, clock)
+        sources = ingest.sources(settings, self._scorer.wake.set, clock)
+        self._runners = [
+            Runner(WebServer(create_app(settings, self.health), listener)),
+            *(Runner(source, vital=True) for source in sources),
+            *(Runner(sender) for sender in [*couriers, *publishers(settings)]),
+            Runner(explainer, urgent=True),
+            Runner(self._scorer, patience=2 * MINUTE),
+        ]
+        if settings.training.schedule != "never":
+            self._runners.append(Runner(Retrainer(settings), urgent=True))
+        if service.heartbeat_url:
+            beat = Heartbeat(service.heartbeat_url, service.heartbeat_every, self._can_alert)
+            self._runners.append(Runner(beat))
+
+    def start(self) -> None:
+        for runner in self._runners:
+            runner.start()
+
+    def stop(self, within: float) -> list[str]:
+        """Returns the names of the workers that did not end in time."""
+        deadline = time.monotonic() + within
+        for runner in self._runners:
+            runner.stop()
+        return [runner.worker.name for runner in self._runners if not runner.join(deadline)]
+
+    @property
+    def ready(self) -> bool:
+        return self._scorer.scoring
+
+    @property
+    def progressing(self) -> bool:
+        return not any(runner.breakdown for runner in self._runners)
+
+    def problems(self) -> dict[str, Problem]:
+        found = {runner.worker.name: runner.problem for runner in self._runners}
+        found |= {"disk": self._disk(), "settings": self.reload_problem}
+        if engine := self._scorer.engine:
+            found |= engine.problems
+        return {subject: problem for subject, problem in found.items() if problem}
+
+    def health(self) -> Health:
+        problems, engine = self.problems(), self._scorer.engine
+        failing = any(problem.vital for problem in problems.values())
+        starting = not self.ready and self.progressing
+        working = "degraded" if problems else "ok"
+        return Health(
+            status="starting" if starting else "failing" if failing else working,
+            problems={subject: problem.text for subject, problem in problems.items()},
+            waiting=engine.monitor.waiting if engine else 0,
+        )
+
+    def _can_alert(self) -> bool:
+        """Whether an alarm, be it about a source, would reach anybody."""
+        couriers = self._scorer.couriers
+        heard = not couriers or not all(courier.problem for courier in couriers)
+        return self.ready and self.progressing and heard
+
+    def _disk(self) -> Problem | None:
+        state_dir, least = self.settings.site.state_dir, self.settings.service.min_free_mb
+        try:
+            free = shutil.disk_usage(state_dir).free / 1e6
+        except OSError as error:
+            return Problem(f"{state_dir}: {error.strerror}", vital=True, urgent=True)
+        self._short_of_space = free < least * (1.5 if self._short_of_space else 1.0)
+        text = f"only {free:.0f} MB are free for {state_dir}; at none, readings cannot be stored"
+        return Problem(text, urgent=True) if self._short_of_space else None

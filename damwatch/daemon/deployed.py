@@ -1,0 +1,67 @@
+"""Keeps the monitor's models in step with the deployments in the store."""
+
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from damwatch.daemon.troubles import Problem
+from damwatch.model.ensemble import Model
+from damwatch.monitor import Monitor
+from damwatch.records import Alarm, Refusal
+from damwatch.store import Deployment, Store
+
+log = logging.getLogger(__name__)
+
+
+class Shelf:
+    """Each model is in memory once, for as long as anything uses it."""
+
+    def __init__(self) -> None:
+        self._loaded: WeakValueDictionary[Path, Model] = WeakValueDictionary()
+
+    def get(self, path: Path) -> Model:
+        model = self._loaded.get(path)
+        if model is None:
+            model = self._loaded[path] = Model.load(path)
+        return model
+
+
+class Deployed:
+    def __init__(self, store: Store, monitor: Monitor, shelf: Shelf, alarms: Iterable[Alarm]):
+        self.problems: dict[str, Problem] = {}
+        self._store, self._monitor, self._shelf = store, monitor, shelf
+        self._in_force: dict[str, Deployment] = {}
+        # An open behaviour alarm keeps the model that raised it.
+        self._alarmed = {a.instrument: a.model for a in alarms if a.factors and a.model}
+
+    def follow(self, instruments: Iterable[str]) -> None:
+        """Deploy what has changed, and try again what could not be loaded."""
+        wanted = self._store.deployments()
+        for name in instruments:
+            if name in wanted and wanted[name] != self._in_force.get(name):
+                self._deploy(name, wanted[name])
+
+    def _deploy(self, name: str, deployment: Deployment) -> None:
+        faults: list[str] = []
+        baseline = self._load(deployment.baseline, faults)
+        active = self._load(deployment.active, faults)
+        if baseline:
+            if name in self._alarmed and (kept := self._load(self._alarmed.pop(name), faults)):
+                self._monitor.deploy(name, kept, baseline)
+            self._monitor.deploy(name, active or baseline, baseline)
+        if faults:
+            left = "the baseline model" if baseline else "its fixed limits only"
+            text = f"{faults[0]}; {name} is watched by {left}"
+            self.problems[f"model of {name}"] = Problem(text, urgent=True)
+        else:
+            self.problems.pop(f"model of {name}", None)
+            self._in_force[name] = deployment
+            log.info("%s uses the model %s", name, deployment.active)
+
+    def _load(self, version: str, faults: list[str]) -> Model | None:
+        try:
+            return self._shelf.get(self._store.model_path(version))
+        except (Refusal, OSError) as error:
+            faults.append(str(error))
+            return None

@@ -1,0 +1,56 @@
+"""Works out the SHAP values of behaviour alarms, off the scoring path."""
+
+import logging
+import sqlite3
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from damwatch.daemon.deployed import Shelf
+from damwatch.model import explain
+from damwatch.store import Store
+
+log = logging.getLogger(__name__)
+
+
+def explain_next(store: Store, shelf: Shelf) -> bool:
+    """Explain one alarm, and say whether there was one."""
+    for alarm in store.unexplained(1):
+        base_value, attributions = None, None
+        try:
+            model = shelf.get(store.model_path(str(alarm.model)))
+            base_value, attributions = explain.explain(model, alarm.factors or [])
+        except Exception as error:  # the alarm matters more than its explanation
+            log.warning("the alarm %s goes without an explanation: %r", alarm.id, error)
+        store.explain(alarm.id, base_value, attributions)
+        return True
+    return False
+
+
+class Explainer:
+    name = "explainer"
+
+    def __init__(self, state_dir: Path, shelf: Shelf, on_explained: Callable[[], None]) -> None:
+        self.problem: str | None = None
+        self.wake, self.warm = threading.Event(), threading.Event()
+        self._state_dir, self._shelf, self._on_explained = state_dir, shelf, on_explained
+
+    def run(self, stop: threading.Event) -> None:
+        self._warm_up()
+        with Store(self._state_dir, patience=2.0) as store:
+            while not stop.is_set():
+                self.wake.clear()
+                with suppress(sqlite3.OperationalError):  # locked or full: try again
+                    if explain_next(store, self._shelf):
+                        self._on_explained()
+                        continue
+                self.wake.wait(0.25)
+
+    def _warm_up(self) -> None:
+        try:
+            explain.warm_up()
+        except Exception as error:
+            log.exception("the explainer could not warm up")
+            self.problem = f"alarms may go without explanations: {error!r}"
+        self.warm.set()

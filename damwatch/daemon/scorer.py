@@ -1,0 +1,77 @@
+"""The engine's thread."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from damwatch.config import Settings
+from damwatch.daemon.deployed import Shelf
+from damwatch.daemon.engine import Engine
+from damwatch.daemon.explainer import Explainer
+from damwatch.daemon.troubles import Problem
+from damwatch.notify.courier import Courier
+from damwatch.records import MINUTE
+from damwatch.store import Store, folder
+from damwatch.store.outbox import Notice
+
+POLL = 0.25  # for what other processes write; the daemon's own sources wake it
+
+
+@dataclass
+class Scorer:
+    settings: Settings
+    shelf: Shelf
+    explainer: Explainer
+    couriers: list[Courier]
+    problems: Callable[[], Mapping[str, Problem]]
+    started: float
+    clock: Callable[[], float]
+    name: str = "scoring"
+    problem: str | None = None
+    engine: Engine | None = None
+    scoring: bool = False
+    wake: threading.Event = field(default_factory=threading.Event)
+
+    def run(self, stop: threading.Event) -> None:
+        state_dir = self.settings.site.state_dir
+        while not stop.is_set():
+            with folder.lock(state_dir, "scoring") as free:  # `train` may be catching up
+                if free:
+                    with Store(state_dir, patience=2.0) as store:
+                        return self._score(store, stop)
+            stop.wait(POLL)
+        return None
+
+    def _score(self, store: Store, stop: threading.Event) -> None:
+        self.engine = engine = Engine(self.settings, store, self.shelf, self.started, self._hurry)
+        self._await_explainer(stop)
+        event = store.last_event()
+        while not stop.is_set():
+            self.wake.clear()
+            # First, so that people hear even of a batch that keeps breaking the monitor.
+            engine.report(self.problems(), self.clock())
+            more = engine.step(self.clock())
+            self.scoring = True
+            if event != (event := store.last_event()):
+                self.explainer.wake.set()
+                self.wake_couriers()
+            if engine.failure:
+                stop.wait(1.0)
+            elif not more:
+                self.wake.wait(POLL)
+
+    def wake_couriers(self) -> None:
+        for courier in self.couriers:
+            courier.wake.set()
+
+    def _await_explainer(self, stop: threading.Event) -> None:
+        """Or an alarm in the backlog would go out unexplained."""
+        deadline = time.monotonic() + MINUTE
+        while not stop.is_set() and time.monotonic() < deadline:
+            if self.explainer.warm.wait(0.1):
+                return
+
+    def _hurry(self, notices: list[Notice]) -> None:
+        for courier in self.couriers:
+            courier.hurry(notices)

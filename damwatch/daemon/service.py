@@ -1,0 +1,149 @@
+"""The daemon's life: it claims its state folder, starts, reloads and stops."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Literal
+
+from damwatch import config
+from damwatch.daemon import systemd
+from damwatch.daemon.troubles import Problem
+from damwatch.records import Refusal
+from damwatch.store import Store, folder
+
+if TYPE_CHECKING:
+    from damwatch.daemon.crew import Crew
+
+log = logging.getLogger(__name__)
+
+STOP_WITHIN = 10.0
+
+
+def serve(settings: config.Settings) -> None:
+    """Be the daemon of this process, until SIGTERM or SIGINT."""
+    daemon = Daemon(settings)
+    for number in signal.SIGTERM, signal.SIGINT:
+        signal.signal(number, lambda *_: daemon.stop())
+    signal.signal(signal.SIGHUP, lambda *_: daemon.reload())
+    systemd.start_logging()
+    sys.setswitchinterval(0.001)  # an alarm crosses four threads, and waits at each for the GIL
+    if not daemon.run():
+        os._exit(0)  # all that counts is committed, and a busy thread can crash Python's teardown
+
+
+class Daemon:
+    def __init__(self, settings: config.Settings, clock: Callable[[], float] = time.time) -> None:
+        self._settings, self._clock = settings, clock
+        self._orders: SimpleQueue[Literal["stop", "reload"]] = SimpleQueue()  # safe in a handler
+        self._logged: Mapping[str, Problem] = {}
+        self._announced = False
+
+    def stop(self) -> None:
+        self._orders.put("stop")
+
+    def reload(self) -> None:
+        self._orders.put("reload")
+
+    def run(self) -> bool:
+        """Work until told to stop, and say whether every worker then ended."""
+        state_dir = self._settings.site.state_dir
+        with folder.lock(state_dir, "daemon") as free:
+            if not free:
+                raise Refusal(f"another damwatch is already running on {state_dir}")
+            # Held open, it keeps the log's index, which a full disk would not let anyone make anew.
+            with Store(state_dir):
+                self._listener = _listen(self._settings)
+                try:
+                    return self._work()
+                finally:
+                    self._listener.close()
+
+    def _work(self) -> bool:
+        from damwatch.daemon.deployed import Shelf  # only now, so that a refusal comes at once
+
+        log.info("starting to watch %s", self._settings.site.name)
+        self._shelf, self._started = Shelf(), self._clock()
+        self._crew = self._hire(self._settings, self._listener)
+        self._crew.start()
+        try:
+            while (order := self._next_order()) != "stop":
+                self._reload() if order else self._supervise()
+        finally:
+            systemd.notify(STOPPING=1)
+            ended = self._dismiss()
+        log.info("stopped")
+        return ended
+
+    def _next_order(self) -> str | None:
+        with suppress(Empty):
+            return self._orders.get(timeout=0.5 if self._announced else 0.05)
+        return None
+
+    def _hire(self, settings: config.Settings, listener: socket.socket) -> "Crew":
+        from damwatch.daemon.crew import Crew
+
+        return Crew(settings, listener, self._shelf, self._started, self._clock)
+
+    def _dismiss(self) -> bool:
+        busy = self._crew.stop(STOP_WITHIN)
+        if busy:
+            log.warning("not waiting any longer for: %s", ", ".join(busy))
+        return not busy
+
+    def _supervise(self) -> None:
+        if self._crew.ready and not self._announced:
+            self._announced = True
+            log.info("scoring; health is at http://%s/healthz", self._settings.web.listen)
+            systemd.notify(READY=1)
+        problems = self._crew.problems()
+        if self._announced and self._crew.progressing:
+            status = "; ".join(f"{name}: {problem.text}" for name, problem in problems.items())
+            systemd.notify(WATCHDOG=1, STATUS=status[:1000] or "watching")
+        for subject in problems.keys() - self._logged.keys():
+            log.warning("%s: %s", subject, problems[subject].text)
+        for subject in self._logged.keys() - problems.keys():
+            log.info("%s: in order", subject)
+        self._logged = problems
+
+    def _reload(self) -> None:
+        systemd.notify(RELOADING=1, MONOTONIC_USEC=time.monotonic_ns() // 1000)
+        self._announced = False
+        try:
+            self._replace_crew(config.load(self._settings.file))
+            log.info("the settings are reloaded")
+        except (Refusal, OSError) as error:
+            text = f"the old settings stay in force: {' '.join(str(error).split())}"
+            self._crew.reload_problem = Problem(text, urgent=True)
+            self._logged = {}
+
+    def _replace_crew(self, settings: config.Settings) -> None:
+        """All that can be refused comes before the old crew is let go."""
+        if settings.site.state_dir != self._settings.site.state_dir:
+            raise Refusal("a new site.state_dir needs a restart")
+        moved = settings.web.address != self._settings.web.address
+        listener = _listen(settings) if moved else self._listener.dup()
+        try:
+            crew = self._hire(settings, listener)
+        except BaseException:
+            listener.close()
+            raise
+        self._dismiss()
+        self._listener.close()
+        self._settings, self._listener, self._crew = settings, listener, crew
+        crew.start()
+
+
+def _listen(settings: config.Settings) -> socket.socket:
+    host, port = settings.web.address
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise Refusal(f"cannot listen on {settings.web.listen} (web.listen): {cause}") from None

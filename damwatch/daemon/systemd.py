@@ -1,0 +1,43 @@
+"""What systemd expects of a service: sd_notify(3) messages, and log lines for the journal."""
+
+import logging
+import os
+import socket
+import sys
+from contextlib import suppress
+
+_PRIORITIES = {logging.CRITICAL: 2, logging.ERROR: 3, logging.WARNING: 4, logging.INFO: 6}
+
+
+def notify(**fields: object) -> None:
+    address = os.environ.get("NOTIFY_SOCKET")
+    if address:
+        lines = [f"{key}={' '.join(str(value).split())}" for key, value in fields.items()]
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+            abstract = address.startswith("@")
+            channel.setblocking(False)
+            channel.sendto("\n".join(lines).encode(), f"\0{address[1:]}" if abstract else address)
+
+
+class _Journal(logging.Formatter):
+    """The journal adds the time, and reads each line's priority from its prefix."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        prefix = f"<{_PRIORITIES.get(record.levelno, 7)}>"
+        return "\n".join(prefix + line for line in super().format(record).splitlines())
+
+
+def start_logging() -> None:
+    handler = logging.StreamHandler()
+    plain = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z")
+    handler.setFormatter(_Journal() if _is_journal() else plain)
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("damwatch").setLevel(logging.INFO)
+
+
+def _is_journal() -> bool:
+    """A child inherits JOURNAL_STREAM wherever its output goes, so the stream must match it."""
+    if "JOURNAL_STREAM" not in os.environ:
+        return False
+    stream = os.fstat(sys.stderr.fileno())
+    return os.environ["JOURNAL_STREAM"] == f"{stream.st_dev}:{stream.st_ino}"

@@ -1,0 +1,81 @@
+"""A copy of the state folder as of one moment, in one ZIP file, and the way back."""
+
+import os
+import sqlite3
+import zlib
+from contextlib import ExitStack, closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+
+from damwatch.records import Refusal
+from damwatch.store import Store, folder
+
+
+def back_up(state_dir: Path, out: Path) -> list[str]:
+    """Returns the model versions whose files are missing. Writers are not held up."""
+    if not (state_dir / folder.DATABASE).exists():
+        raise Refusal(f"there is nothing to back up in {state_dir}")
+    if out.is_dir() or not out.parent.is_dir() or out.resolve().parent == state_dir.resolve():
+        raise Refusal(
+            f"{out} must name a file, in a folder that exists and is not the state folder"
+        )
+    with (
+        TemporaryDirectory(prefix=".backup-", dir=out.parent) as scratch,
+        Store(state_dir) as store,
+    ):
+        copy, packed = Path(scratch, folder.DATABASE), Path(scratch, "packed")
+        with closing(sqlite3.connect(copy)) as target:
+            store.db.backup(target)
+        # Listed after the copy: a model's file is in place before the store names it.
+        models = {model.version: store.model_path(model.version) for model in store.models()}
+        with ZipFile(
+            packed, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
+        ) as archive:
+            archive.write(copy, folder.DATABASE)
+            for path in filter(Path.exists, models.values()):
+                archive.write(path, f"{folder.MODELS}/{path.name}")
+        _put(packed, out)
+    return [version for version, path in models.items() if not path.exists()]
+
+
+def restore(backup: Path, state_dir: Path) -> None:
+    """Nothing is overwritten, and nothing changes unless the whole backup is sound."""
+    with ExitStack() as stack:
+        if not all(stack.enter_context(folder.lock(state_dir, j)) for j in ("daemon", "scoring")):
+            raise Refusal(f"damwatch is running on {state_dir}; stop it first")
+        _clear_the_way(state_dir)
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".restore-", dir=state_dir)))
+        _unpack(backup, scratch)
+        for path in [*(scratch / folder.MODELS).iterdir(), scratch / folder.DATABASE]:
+            target = state_dir / path.relative_to(scratch)
+            _put(path, target)
+            folder.hand_over(target)
+
+
+def _clear_the_way(state_dir: Path) -> None:
+    """Any command makes an empty store, and that one may go."""
+    if (state_dir / folder.DATABASE).exists():
+        with Store(state_dir) as store:
+            if store.last_reading() or store.revision() or store.last_event():
+                raise Refusal(f"{state_dir} already holds data; move it aside first")
+    for suffix in "-wal", "-shm":
+        (state_dir / f"{folder.DATABASE}{suffix}").unlink(missing_ok=True)
+
+
+def _unpack(backup: Path, scratch: Path) -> None:
+    try:
+        with ZipFile(backup) as archive:
+            names = [name for name in archive.namelist() if name.startswith(f"{folder.MODELS}/")]
+            archive.extractall(scratch, [folder.DATABASE, *names])
+    except (BadZipFile, KeyError, EOFError, zlib.error):
+        raise Refusal(f"{backup} is damaged, or is not a damwatch backup") from None
+    with Store(scratch) as store:
+        if store.db.execute("PRAGMA quick_check").fetchall() != [("ok",)]:
+            raise Refusal(f"the database in {backup} is damaged")
+
+
+def _put(source: Path, target: Path) -> None:
+    with source.open("rb") as file:
+        os.fsync(file.fileno())
+    source.replace(target)

@@ -1,0 +1,34 @@
+"""Serves the application on a socket that outlives it, so that a reload refuses no request."""
+
+import asyncio
+import socket
+import threading
+
+import uvicorn
+from fastapi import FastAPI
+
+
+class WebServer:
+    name = "web"
+    problem = None
+
+    def __init__(self, app: FastAPI, listener: socket.socket) -> None:
+        self._app, self._listener = app, listener
+
+    def run(self, stop: threading.Event) -> None:
+        asyncio.run(self._serve(stop))
+
+    async def _serve(self, stop: threading.Event) -> None:
+        config = uvicorn.Config(
+            self._app,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=2,
+        )
+        server = uvicorn.Server(config)
+        serving = asyncio.create_task(server.serve([self._listener.dup()]))
+        while not serving.done():
+            server.should_exit = stop.is_set()
+            await asyncio.wait([serving], timeout=0.1)
+        serving.result()

@@ -1,0 +1,63 @@
+import logging
+import threading
+from math import nan
+
+import pytest
+
+from damwatch.config.service import Receiver
+from damwatch.notify.transports import Undelivered, transport
+from damwatch.records import Alarm
+from damwatch.store.outbox import Notice
+from tests.receivers import Mailbox, Webhook
+from tests.servers import free_port
+
+
+def send(url, instrument="PL1", **keys):
+    alarm = Alarm("a", instrument, "bound", "critical", 0.0, f"{instrument} is <b>far</b> & high")
+    alarm.attributions, alarm.lower = {"level": 9.1}, nan
+    transport(Receiver(name="desk", url=url, **keys), "Möhne")(Notice("n", "desk", "raised", alarm))
+
+
+def test_a_webhook_gets_the_alarm_as_strict_json_with_its_event():
+    with Webhook() as hook:
+        send(hook.url)
+    wanted = {"id": "a", "event": "raised", "notice": "n", "site": "Möhne", "lower": None}
+    assert hook.matching(**wanted, raised_at="1970-01-01T00:00:00+00:00")
+    assert hook.headers[0]["Idempotency-Key"] == "n"
+
+
+def test_a_redirect_is_no_delivery():
+    with Webhook(lambda body: 302) as hook, pytest.raises(Undelivered, match="HTTP 302"):
+        send(hook.url)
+
+
+def test_a_receiver_that_never_answers_times_out():
+    over = threading.Event()
+    with Webhook(lambda body: over.wait(60) and 200) as hook:
+        with pytest.raises(Undelivered, match="in time"):
+            send(hook.url, timeout="50ms")
+        over.set()
+
+
+def test_mail_carries_the_sentence_and_names_stay_text():
+    with Mailbox() as box:
+        send(box.url, instrument="PL1\r\nBcc: other@example.org")
+    (message,) = box.messages
+    assert message["Subject"].startswith("Möhne: critical bound alarm raised, PL1")
+    assert message["Bcc"] is None
+    body = message.get_body(["plain"]).get_content()
+    assert "is <b>far</b> & high; of the expected value, level gives +9.1." in body
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "http://user:hunter2@127.0.0.1:{}/hunter2?key=hunter2",
+        "json://user:hunter2@127.0.0.1:{}/hunter2",
+        "mailto://user:hunter2@127.0.0.1:{}?from=a@example.org&to=b@example.org",
+    ],
+)
+def test_a_failure_shows_no_part_of_the_url(url, caplog):
+    with caplog.at_level(logging.INFO), pytest.raises(Undelivered, match=r"(?i)connect") as failure:
+        send(url.format(free_port()))
+    assert "hunter2" not in f"{failure.value} {caplog.text}"
