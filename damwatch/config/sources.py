@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, PlainValidator, SecretStr, model_val
 
 from damwatch.config.paths import RelativePath
 from damwatch.dam import Duration, Name, Table
-from damwatch.records import DAY, MINUTE
+from damwatch.records import MINUTE
 
 
 def zone(name: object) -> tzinfo:
@@ -136,7 +136,6 @@ class InfluxDB(Table):
     channel: Name = "{field}"  # any other name in braces is a tag's
     fields: dict[Name, Name] = Field(default_factory=dict)
     poll_every: Duration = MINUTE / 2
-    look_back: Duration = 30 * DAY
     write: Identifier | None = None
     username: Name | None = None
     password: SecretStr | None = None
@@ -149,6 +148,8 @@ class InfluxDB(Table):
             raise ValueError("give a measurement to read, or write, or both")
         if self.write and self.measurement in (self.write, f"{self.write}_alarms"):
             raise ValueError("write must name another measurement than the one that is read")
+        if self.write and self.write.startswith(("#", "_")):
+            raise ValueError('write cannot start with "#" or "_"')
         if self.version == 2 and not self.org:
             raise ValueError("version 2 needs org")
         if bool(self.username) != bool(self.password):

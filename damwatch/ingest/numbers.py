@@ -29,6 +29,16 @@ DECIMAL = {
 }
 
 
+def value(written: object) -> float:
+    """The value of a message's field, where null is a logger's "no number"."""
+    if written is None:
+        return math.nan
+    if isinstance(written, float) and math.isfinite(written):
+        return written
+    text = str(written)
+    return number(text, None if "," in text else ".")
+
+
 def number(text: str, decimal: str | None = None) -> float:
     """The value, or NaN for a logger's "no number". `decimal` settles a doubtful mark."""
     plain = unicodedata.normalize("NFKC", text).strip().lower().replace("\u2212", "-")

@@ -1,0 +1,139 @@
+"""One connection to an MQTT broker, driven by its caller's thread.
+
+A connection is never taken up again, so a message id from one can never be used on the next.
+"""
+
+import secrets
+import select
+import socket
+import ssl
+import threading
+from contextlib import suppress
+from typing import Any, Self
+
+from paho.mqtt.client import Client, MQTTv5, MQTTv311
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+
+from damwatch.config.sources import Mqtt
+from damwatch.ingest.source import Stopped, Trouble, digest, unless_stopped
+from damwatch.store import Store
+
+KEEPALIVE = 30  # seconds
+WINDOW = 1000  # messages that may be unacknowledged
+FOREVER = 0xFFFFFFFF
+
+
+def client_id(mqtt: Mqtt, store: Store) -> str:
+    """The same for the life of a state folder. Two clients of one id take each other's messages."""
+    if mqtt.client_id:
+        return mqtt.client_id
+    if not store.cursor("mqtt client"):
+        with store.transaction():
+            store.set_cursor("mqtt client", store.cursor("mqtt client") or secrets.token_hex(8))
+    return f"damwatch{digest(store.cursor('mqtt client'), str(store.state_dir))}"
+
+
+class Connection:
+    def __init__(self, mqtt: Mqtt, name: str, *, persistent: bool) -> None:
+        self._mqtt, self._persistent = mqtt, persistent
+        self._where = "the broker at {}:{}".format(*mqtt.address)
+        self._answer: ReasonCode | None = None
+        self._cause = ""
+        self.resumed = False  # whether the broker still had the session
+        five = mqtt.protocol == "5"
+        self.client = Client(
+            CallbackAPIVersion.VERSION2,
+            name,
+            clean_session=None if five else not persistent,
+            protocol=MQTTv5 if five else MQTTv311,
+            reconnect_on_failure=False,
+            manual_ack=True,
+        )
+        self.client.on_connect = self._on_connect
+        self.client.on_disconnect = self._on_disconnect
+        if mqtt.username:
+            password = mqtt.password.get_secret_value() if mqtt.password else None
+            self.client.username_pw_set(mqtt.username, password)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(OSError):
+            self.client.disconnect()
+
+    def open(self, stop: threading.Event) -> None:
+        unless_stopped(stop, self._connect)
+        while self._answer is None:
+            if stop.is_set():
+                raise Stopped
+            self.turn()
+
+    def turn(self, patience: float = 0.1) -> None:
+        """Wait for the broker, read a packet, and send what is due. A lost line is a Trouble."""
+        if line := self.client.socket():
+            if not (isinstance(line, ssl.SSLSocket) and line.pending()):
+                select.select([line], [line] if self.client.want_write() else [], [], patience)
+            self.client.loop_read()
+            self.client.loop_write()
+            self.client.loop_misc()
+        if self._answer is not None and self._answer.is_failure:
+            raise Trouble(self._refusal(str(self._answer)))
+        if not self.client.socket():
+            raise Trouble(self._loss())
+
+    def _connect(self) -> None:
+        options: dict[str, Any] = {}
+        if self._mqtt.protocol == "5":
+            properties = Properties(PacketTypes.CONNECT)
+            properties.SessionExpiryInterval = FOREVER if self._persistent else 0
+            properties.ReceiveMaximum = WINDOW
+            options = {"clean_start": not self._persistent, "properties": properties}
+        if self._mqtt.encrypted:
+            self.client.tls_set_context(self._tls())
+        try:
+            self.client.connect(*self._mqtt.address, KEEPALIVE, **options)
+        except ssl.SSLCertVerificationError as error:
+            raise Trouble(
+                f"the certificate of {self._where} is not trusted: {error.verify_message}"
+            ) from None
+        except (OSError, UnicodeError) as error:
+            raise Trouble(f"cannot reach {self._where}: {error}") from None
+        if isinstance(line := self.client.socket(), socket.socket):
+            line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def _tls(self) -> ssl.SSLContext:
+        try:
+            context = ssl.create_default_context(cafile=self._mqtt.ca_file)
+            if self._mqtt.cert_file:
+                # With no password at all, OpenSSL would ask for one on the terminal.
+                context.load_cert_chain(self._mqtt.cert_file, self._mqtt.key_file, password="")
+        except OSError as error:
+            raise Trouble(f"ca_file, cert_file or key_file cannot be used: {error}") from None
+        return context
+
+    def _on_connect(
+        self, _client: Client, _: object, flags: Any, answer: ReasonCode, *_p: Any
+    ) -> None:
+        self._answer, self.resumed = answer, flags.session_present
+
+    def _on_disconnect(
+        self, _client: Client, _: object, _f: Any, why: ReasonCode, *_p: Any
+    ) -> None:
+        self._cause = "" if str(why) == "Unspecified error" else f": {str(why).lower()}"
+
+    def _refusal(self, answer: str) -> str:
+        if answer in ("Not authorized", "Bad user name or password"):
+            return (
+                f"{self._where} refused the login ({answer.lower()}); check username and password"
+            )
+        return f"{self._where} refused the connection: {answer.lower()}"
+
+    def _loss(self) -> str:
+        if self._answer is not None:
+            return f"the connection to {self._where} was lost{self._cause}"
+        wish = "another client certificate" if self._mqtt.encrypted else "TLS"
+        return f"{self._where} did not answer the login; it may want {wish}"

@@ -1,0 +1,165 @@
+"""Readings from the files that loggers and people leave in a folder. No file is touched."""
+
+import hashlib
+import json
+import logging
+import os
+import re
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import NamedTuple
+
+from damwatch.config import Settings
+from damwatch.ingest import grids
+from damwatch.ingest.files import Reader
+from damwatch.ingest.source import Source, Trouble, digest
+from damwatch.ingest.times import Horizon
+from damwatch.records import MINUTE, Reading, Refusal, Reject
+from damwatch.store import Store
+
+log = logging.getLogger(__name__)
+
+GROWING_FOR = MINUTE  # a file that keeps changing is read all the same after this
+UNFINISHED_FOR = 5 * MINUTE  # a last line with no line end may be half of one until then
+MAX_BATCH = 500_000  # readings
+
+
+class _Progress(NamedTuple):
+    """How much of a file has been stored."""
+
+    version: str = ""  # empty while its last line waits
+    size: int = 0
+    checksum: str = ""
+
+
+@dataclass
+class _Sighting:
+    version: str
+    changed: float
+    unread_since: float
+    read: bool = False
+    finished: bool = False
+
+
+@dataclass
+class _Batch:
+    readings: list[Reading] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+    cursors: dict[str, str] = field(default_factory=dict)
+
+
+class FolderSource(Source):
+    name = "folder"
+
+    def __init__(
+        self,
+        settings: Settings,
+        on_stored: Callable[[], None],
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        super().__init__(settings, on_stored, clock)
+        assert settings.folder
+        self._table = table = settings.folder
+        channels, zone = settings.dam.channels, settings.site.timezone
+        self._reader = Reader(channels, zone, table, table.time, fields=table.fields)
+        self._naming = digest(sorted(channels), table.fields)  # a new channel means a new reading
+        self._seen: dict[Path, _Sighting] = {}
+
+    def work(self, store: Store, stop: threading.Event) -> None:
+        self._seen = {}  # a failure may have lost what had been read
+        while not stop.is_set():
+            self.poll(store, stop)
+            self.problem = None
+            stop.wait(self._table.poll_every)
+
+    def poll(self, store: Store, stop: threading.Event) -> None:
+        """Files are stored together and by time, since loads and instruments may be apart."""
+        now, batch = self.clock(), _Batch()
+        horizon = Horizon(now, store.newest_time())
+        for path in self._due(now):
+            if not stop.is_set():
+                self._read(path, store, horizon, batch)
+            if len(batch.readings) > MAX_BATCH:
+                self._keep(batch, store, now)
+                batch = _Batch()
+        self._keep(batch, store, now)
+
+    def _due(self, now: float) -> list[Path]:
+        versions, due = self._versions(), []
+        self._seen = {path: seen for path, seen in self._seen.items() if path in versions}
+        for path, version in versions.items():
+            seen = self._seen.get(path)
+            if seen is None or seen.version != version:
+                since = seen.unread_since if seen and not seen.read else now
+                self._seen[path] = _Sighting(version, now, since)
+                if abs(now - since) >= GROWING_FOR:
+                    due.append(path)
+            elif not seen.read or (not seen.finished and abs(now - seen.changed) >= UNFINISHED_FOR):
+                due.append(path)
+        return due
+
+    def _versions(self) -> dict[Path, str]:
+        """The files to read, oldest first, each with a text that changes when it does."""
+        found = []
+        try:
+            for path in self._table.path.iterdir():
+                wanted = any(fnmatch(path.name.lower(), p.lower()) for p in self._table.patterns)
+                if wanted and not path.name.startswith((".", "~$")) and path.is_file():
+                    status = path.stat()
+                    found.append((status.st_mtime_ns, status.st_ctime_ns, status.st_size, path))
+        except OSError as error:
+            raise Trouble(f"cannot read {error.filename}: {error.strerror}") from None
+        return {path: digest(self._naming, *status) for *status, path in sorted(found)}
+
+    def _read(self, path: Path, store: Store, horizon: Horizon, batch: _Batch) -> None:
+        seen, key = self._seen[path], f"folder {os.fsencode(path.name)!r}"
+        seen.read = seen.finished = True
+        before = _Progress(*json.loads(store.cursor(key) or "[]"))
+        if before.version == seen.version:
+            return
+        try:
+            whole = content = grids.load(path)
+            is_text = not grids.is_workbook(path)
+            if is_text and abs(horizon.now - seen.changed) < UNFINISHED_FOR:
+                content = _whole_lines(whole)
+                seen.finished = content == whole
+            if not content:
+                return
+            grown = is_text and self._checksum(content[: before.size]) == before.checksum
+            after_line = content.count(b"\n", 0, before.size) if grown else 0
+            found = self._reader.read(path, content, horizon, after_line if self._narrow else 0)
+        except Refusal as refusal:  # it is tried again when it or the settings change
+            reason = "the file " + re.sub(r"--(\w+)", r"folder.\1", str(refusal))
+            log.warning("%r is not imported: %s", path.name, reason)
+            batch.rejects.append(Reject(path.name, "", reason))
+            return
+        batch.readings += found.readings
+        batch.rejects += found.rejects
+        version = seen.version if seen.finished else ""
+        batch.cursors[key] = json.dumps([version, len(content), self._checksum(content)])
+
+    @property
+    def _narrow(self) -> bool:
+        """Whether a byte 10 can only be a line end, which is not so in UTF-16."""
+        return b"\0" not in "\n".encode(self._table.encoding or "utf-8")
+
+    def _checksum(self, content: bytes) -> str:
+        return self._naming + hashlib.sha256(content).hexdigest()
+
+    def _keep(self, batch: _Batch, store: Store, now: float) -> None:
+        if batch.rejects or batch.cursors:
+            batch.readings.sort(key=lambda reading: reading.time)
+            with store.transaction():
+                store.add(batch.readings, batch.rejects, now=now, imported=True)
+                for cursor in batch.cursors.items():
+                    store.set_cursor(*cursor)
+            self.on_stored()
+
+
+def _whole_lines(content: bytes) -> bytes:
+    end = max(content.rfind(b"\n"), content.rfind(b"\r")) + 1
+    return content[: end + (end > 0 and content[end : end + 1] == b"\0")]  # UTF-16 has a 0 there

@@ -1,0 +1,157 @@
+"""The layouts in which devices send readings, each told from the others by its shape."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from damwatch.ingest.names import TIME_NAMES
+
+MAX_MESSAGE = 1_000_000  # bytes
+MAX_DEPTH = 32
+
+_JSON = json.JSONDecoder(parse_int=float)
+_TIME_KEYS = (*TIME_NAMES, "date", "time_stamp", "date_time", "measured_at")
+_NAME = r"(?:[^\\ ,=]|\\.)++"
+_FIELD = re.compile(rf'({_NAME})=("(?:[^\\"]|\\.)*+"|[^ ,"]++)')
+_LINE = re.compile(
+    rf"(?P<measurement>(?:[^\\ ,]|\\.)++)(?P<tags>(?:,{_NAME}={_NAME})*+)"
+    rf" +(?P<fields>(?:,?{_FIELD.pattern})++)(?: +(?P<time>-?\d+))?"
+)
+
+
+class Age(NamedTuple):
+    """A time that is known only from when the message came."""
+
+    seconds: float = 0.0
+
+
+class Entry(NamedTuple):
+    names: tuple[str, ...]  # what it may be called, the most telling first
+    time: object
+    value: object
+
+
+NOW = Age()
+LONE = "value"  # stands for the channel that the topic names
+
+
+def parse(payload: bytes) -> Any:
+    """The message as JSON, or else as the text that it is."""
+    if len(payload) > MAX_MESSAGE:
+        raise ValueError(f"the message is larger than the limit of {MAX_MESSAGE // 10**6} MB")
+    try:
+        text = payload.decode().strip("\ufeff\0 \t\r\n")
+    except UnicodeDecodeError:
+        raise ValueError("the message is not UTF-8 text") from None
+    if not text.startswith(("{", "[", '"')):
+        return text
+    try:
+        message = _JSON.decode(text)
+        if text.count("{") + text.count("[") <= MAX_DEPTH or _is_shallow(message):
+            return message
+    except json.JSONDecodeError as error:
+        raise ValueError(f"the message is not valid JSON: {error}") from None
+    except RecursionError:
+        pass
+    raise ValueError(f"the message is nested more than {MAX_DEPTH} deep")
+
+
+def _is_shallow(message: object) -> bool:
+    level = [message]
+    for _ in range(MAX_DEPTH):
+        members = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for each in members for item in each if isinstance(item, dict | list)]  # type: ignore[attr-defined]
+    return not level
+
+
+def entries(message: Any) -> Iterator[Entry]:
+    match message:
+        case {"head": {"fields": list(fields)}, "data": list(rows)}:
+            return _csijson(fields, rows)
+        case {"properties": {"observationNames": list(names), "observations": dict(rows)}}:
+            return (entry for row in rows.items() for entry in _row(names, *row))  # GeoJSON
+        case {"uplink_message": dict(uplink)}:  # The Things Stack
+            received = uplink.get("received_at") or message.get("received_at", NOW)
+            return _decoded(uplink.get("decoded_payload"), received)
+        case {"deviceInfo": dict()}:  # ChirpStack
+            return _decoded(message.get("object"), message.get("time") or NOW)
+        case dict():
+            return _flat(message, NOW)
+        case [{"n": _} | {"bn": _} | {"bt": _} | {"v": _}, *_]:
+            return _senml(message)
+        case list():
+            return (entry for record in message for entry in entries(_object(record)))
+        case str() if "=" in message:
+            return (entry for line in message.split("\n") for entry in _line(line.strip()))
+    return iter([Entry((LONE,), NOW, message)])
+
+
+def _object(record: object) -> dict[str, Any]:
+    if not isinstance(record, dict):
+        raise ValueError("the message has a list whose members are not objects")
+    return record
+
+
+def _flat(record: dict[str, Any], time: object) -> Iterator[Entry]:
+    keys = {key.strip().lower(): key for key in record}
+    time_key = next((keys[key] for key in _TIME_KEYS if key in keys), None)
+    time = time if time_key is None else record[time_key]
+    if LONE in keys and isinstance(channel := record.get(keys.get("channel", "channel")), str):
+        yield Entry((channel,), time, record[keys[LONE]])
+        return
+    for key, value in record.items():
+        if key != time_key:
+            yield Entry((key,), time, value)
+
+
+def _decoded(payload: object, received: object) -> Iterator[Entry]:
+    if not isinstance(payload, dict):
+        raise ValueError("the network server sent no decoded payload")
+    return _flat(payload, received)
+
+
+def _csijson(fields: list[Any], rows: list[Any]) -> Iterator[Entry]:
+    names = [_object(field).get("name") for field in fields]
+    for row in map(_object, rows):
+        yield from _row(names, row.get("time"), row.get("vals"))
+
+
+def _row(names: list[Any], time: object, values: object) -> Iterator[Entry]:
+    if not isinstance(values, list) or len(values) != len(names):
+        raise ValueError(f"a record does not have one value for each of its {len(names)} fields")
+    return (Entry((str(name),), time, value) for name, value in zip(names, values, strict=True))
+
+
+def _senml(records: list[Any]) -> Iterator[Entry]:
+    """RFC 8428: base fields hold for all later records, and a time below 2**28 is relative."""
+    base: dict[str, Any] = {"bn": "", "bt": 0.0, "bv": 0.0}
+    for record in map(_object, records):
+        if record.get("bver", 10) != 10 or any(key.endswith("_") for key in record):
+            raise ValueError("the message needs a later version of SenML than RFC 8428")
+        base |= {key: record[key] for key in base if key in record}
+        time, value = record.get("t", 0.0), record.get("v", record.get("vs"))
+        if not all(isinstance(each, float) for each in (base["bt"], base["bv"], time)):
+            raise ValueError("SenML's bt, t and bv must be numbers")
+        if "v" in record or "vs" in record:
+            time += base["bt"]
+            own = str(record.get("n", ""))
+            name = f"{base['bn']}{own}"
+            yield Entry(
+                (name, own, re.split("[:/]", name)[-1]) if name else (LONE,),
+                Age(-time) if time < 2**28 else time,
+                base["bv"] + value if isinstance(value, float) else value,
+            )
+
+
+def _line(line: str) -> Iterator[Entry]:
+    """InfluxDB's line protocol. A field named `value` goes by a tag, or by the measurement."""
+    if not line or line.startswith("#"):
+        return
+    if not (match := _LINE.fullmatch(line)):
+        raise ValueError("the message is not JSON, a number or line protocol")
+    time = float(match["time"]) if match["time"] else NOW
+    labels = [*re.findall(rf",{_NAME}=({_NAME})", match["tags"]), match["measurement"], LONE]
+    for name, value in _FIELD.findall(match["fields"]):
+        names = tuple(re.sub(r"\\([ ,=])", r"\1", n) for n in (labels if name == LONE else [name]))
+        yield Entry(names, time, re.sub(r'^"|"$|(?<=\d)[iu]$', "", value))

@@ -1,0 +1,196 @@
+"""Readings from InfluxDB, whenever they were written there.
+
+InfluxDB cannot say what is new, and loggers fill in gaps long after. So each poll asks what every
+day holds, and reads the days whose tally differs from the stored one.
+"""
+
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from itertools import pairwise
+from typing import TypeVar
+
+from damwatch.config import Settings
+from damwatch.ingest import influx_api, numbers
+from damwatch.ingest.influx_api import Api, Point, Tally, TooMuch
+from damwatch.ingest.names import Channels, listed
+from damwatch.ingest.source import Source, digest, unless_stopped
+from damwatch.ingest.times import Horizon
+from damwatch.records import Reading, Reject, iso
+from damwatch.store import Store
+
+T = TypeVar("T")
+Span = tuple[int, int]
+
+HOUR = 3_600_000  # milliseconds, as are all times here
+DAY = 24 * HOUR
+YEAR = 365 * DAY
+BEGINNING, END = -70 * YEAR, 230 * YEAR
+PAGE = 20_000  # values in one request and one transaction, where the windows allow
+SWEEP_SHARE = 0.02  # of the time, at most, goes to surveying days long past
+
+
+class InfluxSource(Source):
+    name = "influxdb"
+
+    def __init__(
+        self,
+        settings: Settings,
+        on_stored: Callable[[], None],
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        super().__init__(settings, on_stored, clock)
+        assert settings.influxdb
+        self._table = table = settings.influxdb
+        self._channels = Channels(settings.dam.channels, table.fields)
+        self._key = f"influxdb {digest(table.database, table.retention_policy, table.measurement)}"
+        # With other names, the same points give other readings, and must be read again.
+        self._naming = digest(
+            sorted(self._channels.names), table.fields, table.channel, table.where
+        )
+        self._hours: dict[int, Tally] = {}  # of the days that are still filling
+        self._rejected: set[object] = set()
+        self._recent = BEGINNING  # the newest day that has points and is not ahead
+        self._next_sweep = 0.0
+
+    def work(self, store: Store, stop: threading.Event) -> None:
+        if store.cursor(self._key) is None:
+            newest = store.newest_time()
+            start = BEGINNING if newest is None else int(min(newest, self.clock()) * 1000)
+            store.set_cursor(self._key, str(start))
+        with closing(influx_api.connect(self._table)) as api:
+            while not stop.is_set():
+                self.poll(api, store, stop)
+                self.problem = None
+                stop.wait(self._table.poll_every)
+
+    def poll(self, api: Api, store: Store, stop: threading.Event) -> None:
+        first, now = int(store.cursor(self._key) or BEGINNING), int(self.clock() * 1000)
+        days = self._survey_days(api, first, now, stop)
+        changed = {}
+        for day, tally in sorted(days.items()):
+            if store.cursor(self._day_key(day)) != digest(self._naming, tally):
+                changed[day] = tally
+        for page in _pages(changed, DAY):
+            self._read_days(api, store, page, first, stop)
+            self.problem = None
+        self._recent = max((day for day in days if day <= now), default=self._recent)
+        self._hours = {at: tally for at, tally in self._hours.items() if at >= self._recent - DAY}
+
+    def _survey_days(
+        self, api: Api, first: int, now: int, stop: threading.Event
+    ) -> dict[int, Tally]:
+        """The last days; or all of them, a year at a time, when a sweep is due."""
+        started = time.monotonic()
+        sweep = started >= self._next_sweep
+        start = first if sweep else max(first, self._recent - DAY)
+        years = [at for at in range(20 * YEAR, now, YEAR) if at > start]
+        days: dict[int, Tally] = {}
+        for span in pairwise([start, *years, END]):
+            days |= _survey(api, span, DAY, stop)
+        if sweep:
+            self._next_sweep = started + (time.monotonic() - started) / SWEEP_SHARE
+        return days
+
+    def _read_days(
+        self, api: Api, store: Store, days: dict[int, Tally], first: int, stop: threading.Event
+    ) -> None:
+        """Tallies are taken before points, so a point written in between is found next time."""
+        start, end = max(min(days), first), max(days) + DAY
+        hours: dict[int, Tally] = {}
+        spans = [(start, end)]
+        if len(days) == 1:  # most often today: read only the hours that changed
+            hours = _survey(api, (start, end), HOUR, stop)
+            hours = {at: tally for at, tally in hours.items() if self._hours.get(at) != tally}
+            spans = [(max(min(page), start), max(page) + HOUR) for page in _pages(hours, HOUR)]
+        for span in spans:
+            for points in _asked(api.points, span, HOUR, stop):
+                self._keep(points, store)
+        with store.transaction():
+            for day, tally in days.items():
+                store.set_cursor(self._day_key(day), digest(self._naming, tally))
+        self._hours |= hours
+
+    def _keep(self, points: list[Point], store: Store) -> None:
+        horizon = Horizon(self.clock(), store.newest_time())
+        readings: list[Reading] = []
+        rejects: dict[object, Reject] = {}
+        for point in sorted(points, key=lambda point: point.time):
+            for identity, reason in self._decode(point, horizon, readings):
+                if identity not in self._rejected and identity not in rejects:
+                    origin = f"{self._table.measurement} at {iso(point.time / 1000)}"
+                    rejects[identity] = Reject(origin, str(point.tags | point.fields), reason)
+        store.add(readings, rejects.values(), now=horizon.now)
+        if len(self._rejected) > 100_000:
+            self._rejected.clear()
+        self._rejected.update(rejects)
+        self.on_stored()
+
+    def _decode(
+        self, point: Point, horizon: Horizon, readings: list[Reading]
+    ) -> Iterator[tuple[object, str]]:
+        """Add the point's readings, and yield its faults, each with what tells it from others."""
+        names = {self._name(point, field): each for field, each in point.fields.items()}
+        known = [(found, names[name]) for name in names if (found := self._channels.find(name))]
+        if not known:  # said once, and not for each point of another's series
+            yield tuple(names), f"nothing in it is a channel; it names {listed(names, 10)}"
+        doubt = horizon.live_doubt(point.time / 1000)
+        for channel, written in known:
+            try:
+                if doubt:
+                    raise ValueError(doubt)
+                if written != "":
+                    readings.append(Reading(channel, point.time / 1000, numbers.value(written)))
+            except ValueError as error:
+                yield (channel, point.time), f"{channel}: {error}"
+
+    def _name(self, point: Point, field: str) -> str:
+        if self._table.channel == "{field}":
+            return field
+        parts = point.tags | {"field": field}
+        return re.sub(r"\{([^{}]*)\}", lambda tag: parts.get(tag[1], tag[0]), self._table.channel)
+
+    def _day_key(self, day: int) -> str:
+        return f"{self._key} {day // DAY}"
+
+
+def _pages(windows: dict[int, Tally], size: int) -> Iterator[dict[int, Tally]]:
+    """Windows in order, grouped so that a group is about a page and skips little that was read."""
+    page: dict[int, Tally] = {}
+    values = last = 0
+    for start, tally in sorted(windows.items()):
+        if page and (values + tally.values > PAGE or start - last > 10 * size):
+            yield page
+            page, values = {}, 0
+        page[start], values, last = tally, values + tally.values, start
+    if page:
+        yield page
+
+
+def _asked(
+    ask: Callable[[int, int], T], span: Span, unit: int, stop: threading.Event
+) -> Iterator[T]:
+    """The answers for a span, halved for as long as the server finds it too much."""
+    start, end = span
+    try:
+        answer = unless_stopped(stop, lambda: ask(start, end))
+    except TooMuch:
+        if end - start < 2000:
+            raise
+        middle = (start + end) // 2
+        middle = aligned if (aligned := middle // unit * unit) > start else middle
+        yield from _asked(ask, (start, middle), unit, stop)
+        yield from _asked(ask, (middle, end), unit, stop)
+    else:
+        yield answer
+
+
+def _survey(api: Api, span: Span, every: int, stop: threading.Event) -> dict[int, Tally]:
+    windows: dict[int, Tally] = {}
+    for part in _asked(lambda start, end: api.survey(start, end, every), span, every, stop):
+        for start, tally in part.items():
+            before = windows.get(start, Tally(0, []))  # halving may have cut the window
+            windows[start] = Tally(before.values + tally.values, before.details + tally.details)
+    return windows
