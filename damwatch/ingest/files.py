@@ -1,5 +1,6 @@
 """The readings in a file: wide or long CSV, a workbook, TOA5 or Loadsensing."""
 
+import math
 import time as clock
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -13,7 +14,8 @@ import numpy as np
 
 from damwatch.config.sources import FileOptions
 from damwatch.ingest import grids, numbers, tables, timeline
-from damwatch.ingest.names import Channels, folded, listed, quoted
+from damwatch.ingest.body import Body, Cells
+from damwatch.ingest.names import Channels, listed, quoted
 from damwatch.ingest.times import Horizon
 from damwatch.records import DAY, Reading, Refusal, Reject
 
@@ -67,22 +69,22 @@ class Reader:
         table = self._table(path, content)
         when = table.time_columns(self.days or self.time)[: 1 if self.days else 2]
         long = None if any(map(self.channels.find, tables.VALUE_NAMES)) else table.long_columns()
-        wide = {} if long else self._wide_columns(table, when)
-        body = _Body(path.name, table, when, [*(long or wide.values())])
-        names = [name.strip() for name in body.columns[long[0]]] if long else None
-        series = self._long_series(body, names, long[1]) if long and names else {}
-        series |= {name: body.filled(at) for name, at in wide.items()}
-        moments = self._moments(table, body, when, horizon, names)
+        if long:
+            body = Body(path.name, table, when, list(long))
+            names = [name.strip() for name in body.columns[long[0]]]
+            moments = self._moments(table, body, when, horizon, names)
+            series, skipped = self._long_series(body, names, long[1], moments)
+        else:
+            wide = self._wide_columns(table, when)
+            body = Body(path.name, table, when, list(wide.values()))
+            moments = self._moments(table, body, when, horizon)
+            series = {name: body.filled(at) for name, at in wide.items()}
+            skipped = [n for at, n in enumerate(table.header) if n and at not in body.columns]
         readings, found = self._readings(body, series, moments, after_line)
-        used = {table.header[at] for at in [*when, *wide.values()]}
-        others = dict.fromkeys(names or ()) if long else [n for n in table.names if n not in used]
-        skipped = [name for name in others if name not in series and not self.channels.find(name)]
-        rejects = [reject for line, reject in sorted(body.rejects) if line > after_line]
-        contents = Contents(readings, rejects, found, skipped + sorted(set(wide) - set(found)))
-        if self.wanted is not None:
-            contents = contents._replace(skipped=skipped)
+        skipped += [name for name in series if self.wanted is None and name not in found]
+        contents = Contents(readings, body.rejects(after_line), found, skipped)
         if not after_line:
-            self._check(contents, bool(series) or not names)
+            self._check(contents, any_channel=bool(series) or not skipped)
         return contents
 
     def _table(self, path: Path, content: bytes) -> tables.Table:
@@ -107,40 +109,40 @@ class Reader:
         return self.channels.find(name) if self.wanted is not None else name
 
     def _wide_columns(self, table: tables.Table, when: list[int]) -> dict[str, int]:
-        columns: dict[str, int] = {}
+        claims = defaultdict(list)
         for at, name in enumerate(table.header):
             counter = self.wanted is None and name == "RECORD"  # TOA5's
             if at not in when and not counter and (channel := self._channel(name)):
-                if channel in columns and name != channel == table.header[columns[channel]]:
-                    continue  # beside the exact name, one in another case is another quantity
-                if channel in columns and not name == channel != table.header[columns[channel]]:
-                    raise Refusal(f"has two columns for {quoted(channel)}; rename one")
-                columns[channel] = at
-        missing = [name for name in self.channels.names if name not in columns]
-        if missing and (self.require or not columns):
-            raise table.lacks(
-                f"named {'' if self.require else 'after a channel: '}{listed(missing)}"
-            )
-        return columns
+                claims[channel].append(at)
+        missing = [name for name in self.channels.names if name not in claims]
+        if missing and (self.require or not claims):
+            raise table.lacks(f"{'' if self.require else 'of a channel: '}{listed(missing)}")
+        return {channel: _the_one(channel, claim, table) for channel, claim in claims.items()}
 
-    def _long_series(self, body: "_Body", names: list[str], values: int) -> dict[str, "_Series"]:
+    def _long_series(
+        self, body: Body, names: list[str], values: int, moments: np.ndarray
+    ) -> tuple[dict[str, Cells], list[str]]:
+        """The cells of each channel, and the names that are no channel."""
         channel = {name: self._channel(name) for name in set(names)}
-        series: dict[str, _Series] = defaultdict(lambda: _Series([], []))
+        series: dict[str, Cells] = defaultdict(lambda: Cells([], []))
+        others = {}
         for row, cell in zip(*body.filled(values), strict=True):
             if name := channel[names[row]]:
                 series[name].rows.append(row)
-                series[name].cells.append(cell)
-            elif not names[row]:
-                body.reject(row, "the row names no channel")
-        return dict(series)
+                series[name].texts.append(cell)
+            elif not math.isnan(moments[row]):
+                others[names[row]] = row
+                if not names[row]:
+                    body.reject(row, "the row names no channel")
+        return dict(series), list(filter(None, others))
 
     def _moments(
         self,
         table: tables.Table,
-        body: "_Body",
+        body: Body,
         when: list[int],
         horizon: Horizon,
-        names: list[str] | None,
+        names: list[str] | None = None,
     ) -> np.ndarray:
         cells = body.columns[when[0]]
         if len(when) == 2:
@@ -184,7 +186,7 @@ class Reader:
         return marks
 
     def _readings(
-        self, body: "_Body", series: dict[str, "_Series"], moments: np.ndarray, after_line: int
+        self, body: Body, series: dict[str, Cells], moments: np.ndarray, after_line: int
     ) -> tuple[list[Reading], list[str]]:
         marks = self._marks({name: cells for name, (_, cells) in series.items()})
         usable = np.isfinite(moments) & (np.array(body.lines) > after_line)
@@ -212,6 +214,14 @@ class Reader:
             raise Refusal(f"has no reading of {listed(missing)}{others}")
 
 
+def _the_one(channel: str, columns: list[int], table: tables.Table) -> int:
+    """Beside the exact name, one in another letter case is another quantity."""
+    exact = [at for at in columns if table.header[at] == channel]
+    if len(exact or columns) > 1:
+        raise Refusal(f"has two columns for {quoted(channel)}; rename one")
+    return (exact or columns)[0]
+
+
 def _in_order(parts: dict[str, tuple[np.ndarray, np.ndarray]]) -> list[Reading]:
     if not parts:
         return []
@@ -222,57 +232,3 @@ def _in_order(parts: dict[str, tuple[np.ndarray, np.ndarray]]) -> list[Reading]:
     columns = [array[order].tolist() for array in (names, moments, values)]
     defaults = map(repeat, Reading._field_defaults.values())
     return list(map(Reading._make, zip(*columns, *defaults, strict=False)))
-
-
-class _Series(NamedTuple):
-    """The cells of one channel that are not empty."""
-
-    rows: list[int]
-    cells: list[str]
-
-
-class _Body:
-    """The rows below the header, kept as the columns that are needed."""
-
-    def __init__(self, name: str, table: tables.Table, when: list[int], data: list[int]) -> None:
-        self.name, self.header, self.when, self.data = name, table.header, when, data
-        self.lines: list[int] = []
-        self.columns: dict[int, list[str]] = {at: [] for at in sorted({*when, *data})}
-        self.rejects: list[tuple[int, Reject]] = []
-        width = len(table.header)
-        keepers = [(at, column.append) for at, column in self.columns.items()]
-        for line, cells in table.rows():
-            if len(cells) < width:
-                cells += [""] * (width - len(cells))
-            elif len(cells) > width and "".join(cells[width:]).strip():
-                self._refuse(line, cells, f"the row has {len(cells)} cells, and the header {width}")
-                continue
-            self.lines.append(line)
-            for at, keep in keepers:
-                keep(cells[at])
-
-    def filled(self, at: int) -> _Series:
-        column = self.columns[at]
-        rows = [row for row, cell in enumerate(column) if cell and not cell.isspace()]
-        return _Series(rows, [column[row] for row in rows])
-
-    def reject(self, row: int, reason: str) -> None:
-        self._refuse(self.lines[row], [column[row] for column in self.columns.values()], reason)
-
-    def reject_untimed(self, faults: timeline.Faults) -> None:
-        """Reject rows with no good time, but not blank rows, units, or the header over again."""
-        header = [folded(self.header[at]) for at in self.columns]
-        first_timed = next((row for row in range(len(self.lines)) if row not in faults), 0)
-        for row, reason in faults.items():
-            cells = [folded(column[row]) for column in self.columns.values()]
-            if cells != header and folded(self.header[self.when[0]]) in filter(None, cells):
-                if row > first_timed:
-                    raise Refusal(f"has another header at line {self.lines[row]}; split it there")
-            elif any(cells) and cells != header:
-                numeric = any(cell.lstrip("+-")[:1].isdigit() for cell in cells)
-                if numeric or row >= first_timed:
-                    self.reject(row, reason)
-
-    def _refuse(self, line: int, cells: list[str], reason: str) -> None:
-        content = " | ".join(cells)[:1000]
-        self.rejects.append((line, Reject(f"{self.name}:{line}", content, reason)))

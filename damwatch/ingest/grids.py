@@ -50,19 +50,26 @@ def separated(content: bytes, options: FileOptions) -> list[Grid]:
             f"is not {options.encoding or 'UTF-8'} text. Save it as UTF-8,"
             " or name its encoding, as in --encoding cp1252, gb18030 or utf-16"
         ) from None
-    return [partial(_rows, text, separator) for separator in ",;\t|"]
+    content = text.encode(errors="replace")  # a stream of bytes can be reopened without a copy
+    return [partial(_rows, content, separator) for separator in ",;\t|"]
 
 
-def _rows(text: str, separator: str) -> Iterator[Row]:
-    lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n|.\Z)", text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
+def _rows(content: bytes, separator: str) -> Iterator[Row]:
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line, width = 1, 0
     try:
         for cells in reader:
+            # A remark may run over lines, but a cell as wide as a row has swallowed one.
+            if reader.line_num > line and any(
+                cell.count(separator) >= width - 1 > 0 and re.search(r"[\r\n].*\d", cell)
+                for cell in cells
+            ):
+                raise csv.Error
             yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise Refusal(f"line {line} has a stray quotation mark or is no table ({error})") from None
+            line, width = reader.line_num + 1, len(cells) or width
+    except csv.Error:
+        raise Refusal(f"line {line} has a stray quotation mark, or a cell too long") from None
 
 
 def sheets(content: bytes, options: FileOptions) -> dict[str, Grid]:

@@ -42,6 +42,8 @@ def value(written: object) -> float:
 def number(text: str, decimal: str | None = None) -> float:
     """The value, or NaN for a logger's "no number". `decimal` settles a doubtful mark."""
     plain = unicodedata.normalize("NFKC", text).strip().lower().replace("\u2212", "-")
+    if plain.endswith("-"):  # as some loggers and ledgers write it
+        plain = f"-{plain[:-1]}"
     if plain.lstrip("+-") in NO_NUMBER:
         return math.nan
     values = {mark: _spelt(plain, mark) for mark in ".,"}

@@ -11,6 +11,7 @@ from damwatch.ingest.names import quoted
 from damwatch.records import DAY, YEAR, Refusal
 
 Faults = dict[int, str]  # the reason, by position
+ASK = "Say which comes first with --dates day-first, month-first or year-first"
 
 
 def read(
@@ -38,12 +39,13 @@ def read(
 
 def _order(cells: Sequence[str]) -> str | None:
     """Whether the day, the month or the year comes first."""
-    dates = dict.fromkeys(times.split(cell)[0] for cell in cells if cell[4:5] != "-")
+    dates = dict.fromkeys(times.split(cell)[0] for cell in cells if not cell[:4].isdigit())
     fits = {date: found for date in dates if (found := times.days(date))}
     orders = [order for order in times.ORDERS if all(order in found for found in fits.values())]
     if not orders:
         one, other = (
-            next((date for date in fits if order not in fits[date]), "") for order in ORDERS
+            next((date for date in fits if order not in fits[date]), "")
+            for order in ("month-first", "day-first")
         )
         raise Refusal(f"the dates {quoted(one)} and {quoted(other)} differ in order. {ASK}")
     readings = {order: [found[order] for found in fits.values()] for order in orders}
@@ -55,10 +57,6 @@ def _order(cells: Sequence[str]) -> str | None:
         if len({readings[order][at] for order in orders}) > 1:
             raise Refusal(f"the date {quoted(date)} may be {' or '.join(orders)}. {ASK}")
     return orders[0]
-
-
-ORDERS = ("month-first", "day-first")
-ASK = "Say which comes first with --dates day-first, month-first or year-first"
 
 
 def _turns(days: list[float]) -> int:

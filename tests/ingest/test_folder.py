@@ -1,0 +1,108 @@
+import sqlite3
+import threading
+
+import pytest
+
+from damwatch import ingest
+from damwatch.records import MINUTE
+from damwatch.store import Store
+from tests.ingest.kit import NOW, problem, rejected, running, settings, stored
+from tests.servers import wait_until
+
+HEADER = "time,PL1\n"
+
+
+class Watched:
+    """A folder, polled by hand on a clock of its own."""
+
+    def __init__(self, root, **table):
+        self.folder, self.now = root / "incoming", NOW
+        self.folder.mkdir(exist_ok=True)
+        self.settings = settings(root, folder={"path": "incoming"} | table)
+        (self.source,) = ingest.sources(self.settings, lambda: None, lambda: self.now)
+
+    def append(self, text, name="log.CSV"):
+        with (self.folder / name).open("a") as file:
+            file.write(text)
+
+    def poll(self, times=2, after=10):
+        with Store(self.settings.site.state_dir) as store:
+            for _ in range(times):
+                self.now += after
+                self.source.poll(store, threading.Event())
+        return [reading.value for reading in stored(self.settings)]
+
+
+@pytest.fixture
+def watched(tmp_path):
+    return Watched(tmp_path)
+
+
+def test_a_file_is_imported_once_it_has_stopped_changing(watched):
+    watched.append(HEADER + "2024-03-12,1\n")
+    assert watched.poll(1) == []
+    assert watched.poll(1) == [1]
+    assert stored(watched.settings)[0].imported
+
+
+def test_only_what_a_logger_appended_is_taken_even_after_a_restart(tmp_path, watched):
+    watched.append(HEADER + "2024-03-12,1\n2024-03-13,bad\n")
+    watched.poll()
+    watched.append("2024-03-14,3\n")
+    assert Watched(tmp_path).poll() == [1, 3]
+    assert len(rejected(watched.settings)) == 1
+
+
+def test_half_a_line_is_not_taken_for_a_reading(watched):
+    watched.append(HEADER + "2024-03-12,1\n2024-03-13,18")
+    assert watched.poll(5) == [1]
+    watched.append("51.2\n2024-03-14,3")
+    assert watched.poll() == [1, 1851.2]
+    assert watched.poll(1, after=5 * MINUTE) == [1, 1851.2, 3]
+
+
+def test_a_file_that_never_rests_is_read_all_the_same(watched):
+    watched.append(HEADER)
+    for second in range(8):
+        watched.append(f"2024-03-12 06:00:0{second},{second}\n")
+        found = watched.poll(1)
+    assert found == list(range(7))
+
+
+def test_a_file_that_is_replaced_is_read_from_its_start(watched):
+    watched.append(HEADER + "2024-03-12,1\n")
+    watched.poll()
+    (watched.folder / "log.CSV").write_text(HEADER + "2024-03-13,2\n2024-03-14,3\n")
+    assert watched.poll() == [1, 2, 3]
+
+
+def test_files_that_come_together_are_stored_by_time(watched):
+    watched.append(HEADER + "2024-03-12,1\n2024-03-14,3\n", "a.csv")
+    watched.append("time,reservoir\n2024-03-13,2\n", "b.dat")
+    watched.append(HEADER + "2024-03-15,9\n", "c.csv.part")
+    assert watched.poll() == [1, 2, 3]
+
+
+def test_a_refused_file_names_the_key_and_is_read_once_that_is_set(tmp_path, watched):
+    watched.append(HEADER + "01/02/2024,1\n", "a.csv")
+    watched.append(HEADER + "2024-03-12,2\n", "b.csv")
+    assert watched.poll(4) == [2]
+    (reject,) = rejected(watched.settings)
+    assert (reject.origin, "folder.dates" in reject.reason) == ("a.csv", True)
+    assert Watched(tmp_path, dates="day-first").poll() == [2, 1]
+
+
+def test_a_missing_folder_and_a_full_disk_are_problems_that_lose_nothing(tmp_path, monkeypatch):
+    def full(*_, **__):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    given = settings(tmp_path, folder={"path": "in", "poll_every": "20ms", "fields": {"x": "PL1"}})
+    with running(*ingest.sources(given, lambda: None), healthy=False) as source:
+        problem(source, f"cannot read {tmp_path}/in")
+        with monkeypatch.context() as patch:
+            patch.setattr(Store, "add", full)
+            (tmp_path / "in").mkdir()
+            (tmp_path / "in/a.csv").write_text("time,x\n2024-03-12,1\n")
+            problem(source, "disk is full")
+        assert stored(given, 1)[0].channel == "PL1"
+        wait_until(lambda: source.problem is None)
