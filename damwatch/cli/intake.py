@@ -66,21 +66,27 @@ def import_files(
     """Store the readings in files: those of all the files, or of none."""
     from damwatch.config import load
     from damwatch.ingest import files
-    from damwatch.store import Store
 
     settings, options = load(config), file_options(timezone, dates, encoding, decimal, sheet)
     channels, zone, now = settings.dam.channels, settings.site.timezone, time.time()
-    found = [
-        files.read(path, channels, zone, time=time_column, options=options, now=now)
-        for path in progress(paths, "Reading")
-    ]
-    for path, contents in zip(paths, found, strict=True):
-        print(f"{path}: {summary(contents)}")
-    if dry_run:
-        print("Nothing was stored.")
-        return
+    with files.uncollected():
+        found = [
+            files.read(path, channels, zone, time=time_column, options=options, now=now)
+            for path in progress(paths, "Reading")
+        ]
+        for path, contents in zip(paths, found, strict=True):
+            print(f"{path}: {summary(contents)}")
+        if dry_run:
+            print("Nothing was stored.")
+        else:
+            _store(found, settings.site.state_dir, now)
+
+
+def _store(found: list["Contents"], state_dir: Path, now: float) -> None:
+    from damwatch.store import Store
+
     readings = sorted((each for part in found for each in part.readings), key=lambda r: r.time)
-    with Store(settings.site.state_dir) as store:
+    with Store(state_dir) as store:
         kept = {reject for _, reject in store.rejects()}
         rejects = [reject for part in found for reject in part.rejects if reject not in kept]
         added = store.add(progress(readings, "Storing"), rejects, now=now, imported=True)

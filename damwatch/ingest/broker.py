@@ -5,7 +5,6 @@ A connection is never taken up again, so a message id from one can never be used
 
 import secrets
 import select
-import socket
 import ssl
 import threading
 from contextlib import suppress
@@ -102,8 +101,6 @@ class Connection:
             ) from None
         except (OSError, UnicodeError) as error:
             raise Trouble(f"cannot reach {self._where}: {error}") from None
-        if isinstance(line := self.client.socket(), socket.socket):
-            line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     def _tls(self) -> ssl.SSLContext:
         try:

@@ -1,9 +1,11 @@
 """The readings in a file: wide or long CSV, a workbook, TOA5 or Loadsensing."""
 
+import gc
 import math
 import time as clock
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from itertools import repeat
@@ -51,6 +53,18 @@ def read(
         raise Refusal(f"{path}: {refusal}") from None
 
 
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Millions of readings hold no cycles, and searching them for some would double the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 @dataclass
 class Reader:
     wanted: Iterable[str] | None
@@ -64,6 +78,7 @@ class Reader:
     def __post_init__(self) -> None:
         self.channels = Channels(dict.fromkeys(self.wanted or ()), self.fields)
 
+    @uncollected()
     def read(self, path: Path, content: bytes, horizon: Horizon, after_line: int = 0) -> Contents:
         """Rows up to `after_line` give no readings, but still settle what later ones leave open."""
         table = self._table(path, content)

@@ -105,7 +105,7 @@ def sheets(content: bytes, options: FileOptions) -> dict[str, Grid]:
 
 
 def _check_size(content: bytes) -> None:
-    """Calamine fills a sheet's whole rectangle, and aborts the process if memory runs out."""
+    """Calamine fills a sheet's whole rectangle, so one stray cell can cost gigabytes."""
     if not zipfile.is_zipfile(io.BytesIO(content)):
         return
     with zipfile.ZipFile(io.BytesIO(content)) as archive:

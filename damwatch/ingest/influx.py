@@ -7,6 +7,7 @@ day holds, and reads the days whose tally differs from the stored one.
 import re
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import pairwise
@@ -117,7 +118,7 @@ class InfluxSource(Source):
         horizon = Horizon(self.clock(), store.newest_time())
         readings: list[Reading] = []
         rejects: dict[object, Reject] = {}
-        for point in sorted(points, key=lambda point: point.time):
+        for point in sorted(self._never_ahead(points, store, horizon), key=lambda p: p.time):
             for identity, reason in self._decode(point, horizon, readings):
                 if identity not in self._rejected and identity not in rejects:
                     origin = f"{self._table.measurement} at {iso(point.time / 1000)}"
@@ -127,6 +128,18 @@ class InfluxSource(Source):
             self._rejected.clear()
         self._rejected.update(rejects)
         self.on_stored()
+
+    def _never_ahead(self, points: list[Point], store: Store, horizon: Horizon) -> Iterator[Point]:
+        """A point that was once rejected as ahead must not become a reading when its day comes."""
+        days = defaultdict(list)
+        for point in points:
+            days[f"{self._day_key(point.time)} ahead"].append(point)
+        latest = horizon.latest * 1000
+        for key, own in days.items():
+            marks = set((store.cursor(key) or "").split())
+            yield from (p for p in own if p.time > latest or not marks or digest(p) not in marks)
+            if ahead := {digest(point) for point in own if point.time > latest} - marks:
+                store.set_cursor(key, " ".join(marks | ahead))
 
     def _decode(
         self, point: Point, horizon: Horizon, readings: list[Reading]

@@ -2,10 +2,12 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 TIME_NAMES = ("time", "timestamp", "datetime", "date-and-time", "date time", "date/time", "ts")
 
 
+@lru_cache(maxsize=256)
 def folded(name: str) -> str:
     """A name without its letter case and stray spaces."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -74,6 +74,16 @@ def test_options_settle_what_the_file_leaves_open(run):
     assert plain(in_store()) == [("reservoir", at("2024-01-31T16:00"), 1851.2)]
 
 
+def test_real_records_import_with_no_option(run, tmp_path, shared):
+    named = SETTINGS.replace("reservoir", "Water_Level").replace("PL1", "CB2_236_196")
+    (tmp_path / "config.toml").write_text(named + "[instruments.RAD_Lot]")
+    status, said = run(
+        "import", *(str(shared / "data" / n) for n in ("icold2022.xlsx", "moehne.csv"))
+    )
+    assert (status, "refused" in said) == (0, False)
+    assert {reading.channel for reading in in_store()} == {"Water_Level", "CB2_236_196", "RAD_Lot"}
+
+
 def test_rejects_are_listed_as_plain_text(run):
     assert run("rejects") == (0, "Nothing has been refused.\n")
     run("import", "a.csv")

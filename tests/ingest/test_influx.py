@@ -94,6 +94,16 @@ def test_bad_points_are_rejected_once_and_block_nothing(tmp_path, influxdb):
         assert words in reason
 
 
+def test_a_point_rejected_as_ahead_is_no_reading_when_its_day_comes(tmp_path, influxdb):
+    later = NOW + 5 * DAY
+    influxdb.write("dam", [point(later, "PL1=9")])
+    with running(poller(tmp_path, influxdb)) as source:
+        rejected(source.settings, 1)
+        source.clock = lambda: later + MINUTE
+        influxdb.write("dam", [point(later + MINUTE, "PL1=1")])
+        assert plain(stored(source.settings, 1)) == [("PL1", later + MINUTE, 1)]
+
+
 def test_tags_choose_the_points_and_name_the_channels_and_stay_text(tmp_path, influxdb):
     series = "a\"b\\ c;,dam=it's\\ --,station=PL{}"
     lines = [point(T0, f"x={n},y=0", series.format(n)) for n in (1, 2)]

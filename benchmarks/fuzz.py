@@ -1,0 +1,106 @@
+"""Fuzz the parsers of messages and files with atheris (`pip install atheris`).
+
+    python benchmarks/fuzz.py message|text|workbook [-max_total_time=60]
+
+An input must give sound readings, a reject or a refusal. One that does not is saved as crash-*.
+"""
+
+import io
+import logging
+import math
+import sys
+import tempfile
+import zipfile
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import atheris
+import openpyxl
+
+from damwatch.config.sources import FileOptions, Mqtt
+from damwatch.records import DAY, Refusal
+
+with atheris.instrument_imports(include=["damwatch.ingest"]):
+    from damwatch.ingest.files import Reader
+    from damwatch.ingest.messages import Decoder
+    from damwatch.ingest.times import EARLIEST, Horizon
+
+CHANNELS = ["PL1", "reservoir", "PanelT"]
+ZONE = ZoneInfo("Europe/Rome")
+HORIZON = Horizon(1.8e9, 1.7e9)
+SAMPLES = Path(__file__).parents[2] / "shared/data/formats"
+SHEET = "xl/worksheets/sheet1.xml"
+MESSAGES = [b"12.5", b'{"time": "27/10/2024 2:30 am", "value": "1 234,5"}']
+TEXTS = [
+    b"Timezone;UTC+1\nDate;Time;PL1\n27/10/24;02:30;1.234,5\n27-Oct-24;2:30 pm;NAN\n",
+    b"time,channel,value\n2024-10-27 02:30,PL1,1\n2024-10-27 02:00,PL1,2\n45364.25,PL1,3\n",
+]
+
+
+class Crash(logging.Handler):
+    """The decoder logs what it did not foresee, and goes on."""
+
+    def emit(self, record):
+        raise record.exc_info[1]
+
+
+def check(readings):
+    for channel, time, value, *_ in readings:
+        assert channel in CHANNELS
+        assert EARLIEST <= time <= HORIZON.now + DAY
+        assert not math.isinf(value)
+
+
+def message(payload):
+    check(Decoder(Mqtt(topics=["#"]), CHANNELS, ZONE).decode("dam/PL1", payload, HORIZON).readings)
+
+
+def text(content, name="in.csv"):
+    with suppress(Refusal):
+        check(Reader(CHANNELS, ZONE, FileOptions()).read(Path(name), content, HORIZON).readings)
+
+
+def small_workbook():
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    for row in CHANNELS[:1], ["time", *CHANNELS], [date(2024, 3, 12), 1.5, "#N/A", True]:
+        book.active.append(row)
+    book.save(saved)
+    with zipfile.ZipFile(saved) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+PARTS = small_workbook()
+
+
+def workbook(sheet):
+    """Only the sheet is mutated, since a damaged archive never gets as far as the reader."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, part in (PARTS | {SHEET: sheet}).items():
+            archive.writestr(name, part)
+    text(packed.getvalue(), "in.xlsx")
+
+
+def samples(*suffixes):
+    return [path.read_bytes()[:4000] for path in SAMPLES.glob("*") if path.suffix in suffixes]
+
+
+def main():
+    target, seeds = {
+        "message": (message, MESSAGES + samples(".json", ".txt")),
+        "text": (text, TEXTS + samples(".csv", ".dat")),
+        "workbook": (workbook, [PARTS[SHEET]]),
+    }[sys.argv[1]]
+    logging.getLogger("damwatch").addHandler(Crash())
+    corpus = Path(tempfile.mkdtemp(prefix="damwatch-fuzz-"))
+    for number, seed in enumerate(seeds):
+        (corpus / str(number)).write_bytes(seed)
+    options = ["-max_total_time=60", "-timeout=10", *sys.argv[2:]]
+    atheris.Setup([sys.argv[0], str(corpus), *options], target)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
