@@ -1,13 +1,13 @@
 """The dam as its engineer describes it: loads, instruments, and the alarms wanted."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from damwatch.records import DAY, HOUR, MINUTE, YEAR
+from damwatch.records import DAY, HOUR, MINUTE, YEAR, Offset
 
 UNITS = {"ms": 0.001, "s": 1.0, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY, "y": YEAR}
 
@@ -91,6 +91,14 @@ class Instrument(Table):
     def has_limits(self) -> bool:
         return self.warning != Limit() or self.critical != Limit()
 
+    def calibrated(self, raw: float, time: float, offsets: Iterable[Offset]) -> float:
+        """A raw value in the instrument's unit and sign. `offsets` are this instrument's."""
+        value = raw * self.sign * self.scale
+        for offset in offsets:
+            if offset.since <= time:
+                value += offset.amount
+        return value
+
     @model_validator(mode="after")
     def _sound(self) -> Self:
         _ascending(self.range, "range")
@@ -100,7 +108,7 @@ class Instrument(Table):
 
 
 class Alarms(Table):
-    false_alarms_per_year: float = Field(0.25, ge=0.001, le=12)  # for each instrument
+    false_alarms_per_year: float = Field(0.5, ge=0.001, le=12)  # for each instrument
     invalid_values: frozenset[float] = frozenset(
         {-99999, -9999, -7999, -6999, 6999, 7999, 9999, 99999}
     )

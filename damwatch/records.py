@@ -102,17 +102,21 @@ class Alarm:
     attributions: dict[str, float] | None = None
     stale: bool = False  # its instrument has since gone silent
     evidence: dict[str, Any] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)  # further sentences, by topic
     factors: list[float] | None = None  # what the model saw, kept for the explanation
 
     def sentence(self) -> str:
         """The alarm in words. SHAP explains the expected value, never the departure from it."""
-        if not self.attributions:
-            return f"{self.message}."
-        return f"{self.message}; of the expected value, {_shares(self.attributions)}."
+        shares = (
+            f"; of the expected value, {_shares(self.attributions)}" if self.attributions else ""
+        )
+        return ". ".join([self.message + shares, *self.notes.values()]) + "."
 
     def as_json(self) -> dict[str, Any]:
         """The form of alarms.jsonl and of webhooks."""
-        public = {key: value for key, value in vars(self).items() if key != "factors"}
+        public = {
+            key: value for key, value in vars(self).items() if key not in ("factors", "notes")
+        }
         return public | {
             "raised_at": iso(self.raised_at),
             "cleared_at": None if self.cleared_at is None else iso(self.cleared_at),

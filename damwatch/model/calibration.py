@@ -1,0 +1,32 @@
+"""How far a model's errors go when nothing is wrong. Bands and alarm limits come from this."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from damwatch.model.noise import Noise
+from damwatch.records import DAY, HOUR
+
+BAND = 2.576  # standard deviations that hold 99%
+WIDEST = 3.0  # a band never grows past this many times its narrowest
+HORIZONS = (0.0, HOUR, DAY, 4 * DAY, 16 * DAY, 64 * DAY, 182 * DAY)
+
+
+class Calibration(NamedTuple):
+    scale: float  # from the regression's own standard deviation to that seen out of sample
+    noise: Noise
+    # A reading's surprise has the variance: calm * the filter's + stirred * (expected change)^2.
+    calm: float
+    stirred: float
+    least_surprise: float  # readings closer than those in training are no more alike than they
+    swings: dict[str, list[float]]  # by load: the most that it moved the value in each horizon
+    longest_run: int  # of equal readings
+
+    def surprise(self, variance: float, expected_change: float) -> float:
+        """The standard deviation of a reading about its forecast."""
+        spread = self.calm * variance + self.stirred * expected_change * expected_change
+        return max(spread**0.5, self.least_surprise)
+
+    def swing(self, load: str, seconds: float) -> float:
+        """How far a load could have moved the instrument while nobody saw that load."""
+        return float(np.interp(seconds, HORIZONS, self.swings[load]))

@@ -1,0 +1,34 @@
+"""SHAP values of the whole ensemble, exact, by physical group."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from damwatch.model import Array
+from damwatch.model.factors import group
+from damwatch.model.version import Model
+
+
+def explain(model: Model, factors: Sequence[float]) -> tuple[float, dict[str, float]]:
+    """The base value, and each group's share. Together they add up to the prediction."""
+    groups, group_of = np.unique([group(column) for column in model.columns], return_inverse=True)
+
+    def value(present: Array) -> Array:
+        """The mean prediction when only these groups are as they were at the reading."""
+        rows = np.where(present[:, None, group_of] > 0, factors, model.background)
+        return model.predict(rows.reshape(-1, len(factors))).reshape(len(present), -1).mean(1)
+
+    base, shares = _shapley(value, len(groups))
+    return base, dict(zip(groups.tolist(), shares.tolist(), strict=True))
+
+
+def warm_up() -> None:
+    """shap compiles its loops on first use, which takes seconds that an alarm cannot spare."""
+    _shapley(lambda present: present.sum(1), 5)
+
+
+def _shapley(value: Callable[[Array], Array], players: int) -> tuple[float, Array]:
+    import shap
+
+    found = shap.ExactExplainer(value, np.zeros((1, players)))(np.ones((1, players)), silent=True)
+    return float(found.base_values[0]), found.values[0]

@@ -1,0 +1,44 @@
+"""The columns that learners see. One function makes them, in training and live alike.
+
+A column named `LOAD_Nd` describes that load about N days back.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from damwatch.model import Array
+from damwatch.model.loads import LAG_DAYS, Load
+from damwatch.records import YEAR
+
+CALENDAR = ("years", "season_sin", "season_cos", "season_sin2", "season_cos2")
+
+
+def columns(loads: Iterable[str]) -> tuple[str, ...]:
+    return CALENDAR + tuple(f"{load}_{days}d" for load in loads for days in (0, *LAG_DAYS[load]))
+
+
+def factors(loads: Mapping[str, Load], times: Array) -> Array:
+    """A row for each time, with the columns of `columns(loads)`."""
+    angle = 2 * np.pi * times / YEAR
+    blocks = [times / YEAR, np.sin(angle), np.cos(angle), np.sin(2 * angle), np.cos(2 * angle)]
+    for name, load in loads.items():
+        block = load.at(times)
+        if name == "level":  # as departures, so that a level long held has no history to explain
+            block[:, 1:] -= block[:, :1]
+        elif name == "rainfall":  # one sample's amount depends on how often it is read
+            block[:, 0] = 0
+        blocks.append(block)
+    return np.column_stack(blocks)
+
+
+def group(column: str) -> str:
+    """The physical group under which SHAP reports a column."""
+    kind = column.split("_")[0]
+    if kind == "level" and column != "level_0d":
+        return "level_history"
+    return {"years": "ageing", "rainfall": "rain"}.get(kind, kind)
+
+
+def positions(names: Sequence[str], prefix: str) -> list[int]:
+    return [index for index, name in enumerate(names) if name.startswith(prefix)]

@@ -1,0 +1,159 @@
+"""The hydrostatic-season-time regression, with thermal lags, creep and rain.
+
+It is the only member that extrapolates, so the others start from it.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from damwatch.model import Array
+from damwatch.model.factors import positions
+from damwatch.model.learners.base import Learner, spread
+from damwatch.model.noise import Noise, surprises
+from damwatch.model.space import Choice, Integer, Log, Range
+from damwatch.records import YEAR
+
+ROUNDS, REWEIGH_EVERY = 24, 4
+OUTLIER = 2.0  # robust deviations beyond which a reading loses weight
+
+AGEING_DOUBT = 3.0  # times the noise, once a model is as old as its record was long
+LEVEL_DOUBT = 0.1  # of the movement that a level beyond the trained ones would bring
+
+
+class Hst(Learner):
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "knots": 6,
+        "dry_share": 0.0,
+        "season": True,
+        "ageing": "log",
+        "wander": 4.0,
+        "wander_days": 10.0,
+    }
+    space: ClassVar[Mapping[str, Range]] = {
+        "knots": Integer(2, 9),
+        "dry_share": Choice((0.0, 0.1, 0.2, 0.3)),  # of the level's range, with no water to bear
+        "season": Choice((False, True)),  # harmonics beside a measured temperature
+        "ageing": Choice(("none", "log", "linear")),
+        "wander": Log(0.3, 30),  # the variance of each wander, over that of the scatter
+        "wander_days": Log(2, 40),
+    }
+
+    def fit(self, x: Array, y: Array) -> Self:
+        self.weights = {"low": x.min(0), "high": x.max(0), "mean": x.mean(0), "spread": spread(x)}
+        blocks = self._terms(x)
+        terms = np.hstack(blocks)
+        centre = np.r_[0, terms.mean(0)[1:]]
+        # Residuals persist for weeks. Fitting only what is new in each reading keeps a wet
+        # spring or a slow wander from being credited to whichever factor moved with it.
+        wander = self.settings["wander"]
+        noise = Noise(1, wander, wander, self.settings["wander_days"], 200)
+        rows = np.c_[terms - centre, (y - y.mean()) / spread(y)]
+        new, variances = surprises(noise, x[:, self.columns.index("years")] * YEAR, rows)
+        new /= np.sqrt(variances)[:, None]
+        block_of = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
+        slopes, covariance, scatter = _regress(new[:, :-1], new[:, -1], block_of)
+        self.weights |= {
+            "centre": centre,
+            "slopes": slopes * spread(y),
+            "intercept": np.array(y.mean()),
+            "range": np.array(np.ptp(y)),
+            "covariance": covariance * spread(y) ** 2,
+            "noise": np.array(scatter * noise.variance * spread(y) ** 2),
+        }
+        return self
+
+    def predict(self, x: Array) -> Array:
+        return self.estimate(x)[0]
+
+    def estimate(self, x: Array) -> tuple[Array, Array]:
+        """Each row's value and its variance, which grows where and when training said little."""
+        w = self.weights
+        terms = np.concatenate(self._terms(x), axis=1) - w["centre"]
+        doubt = ((terms @ w["covariance"]) * terms).sum(1)
+        years, level = self._where["years"][0], self._where["level"][0]
+        # The regression cannot doubt terms that it lacks, so age and new levels add their own.
+        doubt += AGEING_DOUBT * w["noise"] * self.beyond(x, years)
+        doubt += (LEVEL_DOUBT * w["range"] * self.beyond(x, level)) ** 2
+        return terms @ w["slopes"] + w["intercept"], w["noise"] + doubt
+
+    def beyond(self, x: Array, column: int) -> Array:
+        """How far a column lies outside its range in training, as a share of that range."""
+        low, high = self.weights["low"][column], self.weights["high"][column]
+        middle, span = (low + high) / 2, (high - low) or 1.0
+        return np.maximum(np.abs(x[:, column] - middle) - (high - low) / 2, 0) / span
+
+    def ageing(self, x: Array) -> Array:
+        """The irreversible part of each row's value."""
+        return self._age(x)[:, 0] * self.weights["slopes"][-1]
+
+    @cached_property
+    def _where(self) -> dict[str, list[int]]:
+        kinds = ("years", "season", "level", "temperature", "rainfall")
+        return {kind: positions(self.columns, kind) for kind in kinds}
+
+    def _terms(self, x: Array) -> list[Array]:
+        """Blocks of terms. The data decides how much each block may contribute."""
+        w, where = self.weights, self._where
+        now = where["level"][0]
+        levels = x[:, where["level"]]
+        levels[:, 1:] += levels[:, :1]
+        low, span = w["low"][now], (w["high"][now] - w["low"][now]) or 1.0
+        heads = (levels - low) / span
+        if self.settings["dry_share"]:
+            heads = np.maximum(heads, self.settings["dry_share"])
+        head, creep = heads[:, :1], heads[:, 1:] - heads[:, :1]
+        # Couplings stop at the edge of experience; only the plain responses go on beyond it.
+        known = np.minimum(np.maximum(head, 0), 1)
+        unusual = known - (w["mean"][now] - low) / span
+        season, heat, rain = x[:, where["season"]], where["temperature"], where["rainfall"]
+        blocks = [np.ones_like(head), head, self._bends(head), creep, unusual * creep]
+        if self.settings["season"] or not heat:
+            blocks += [season[:, :2], season[:, 2:]]
+        warmth = (x[:, heat] - w["mean"][heat[0]]) / w["spread"][heat[0]] if heat else season[:, :2]
+        # Water shields the face from the air, and opens joints: heat acts otherwise at each level.
+        coupled = (self._bends(known)[:, :, None] * warmth[:, None, :]).reshape(len(x), -1)
+        blocks += [unusual * warmth, coupled, *([warmth] if heat else [])]
+        if rain:
+            blocks.append(x[:, rain] / w["spread"][rain[1]])
+        return [*blocks, self._age(x)]
+
+    def _age(self, x: Array) -> Array:
+        years = self._where["years"]
+        age = np.maximum(x[:, years] - self.weights["low"][years], 0)
+        if self.settings["ageing"] == "log":
+            return np.log1p(age / 3)
+        return age * (self.settings["ageing"] == "linear")
+
+    def _bends(self, head: Array) -> Array:
+        """Rounded hinges: a smooth curve of the level that runs straight on past both ends."""
+        knots = self.settings["knots"]
+        past = head * knots - np.arange(0.5, knots - 1)
+        within = np.minimum(np.maximum(past, 0), 1)
+        return within * (past - within / 2) / knots
+
+
+def _regress(terms: Array, y: Array, block_of: np.ndarray) -> tuple[Array, Array, float]:
+    """Bayesian ridge regression with a prior for each block, set by MacKay's evidence updates.
+
+    Returns the slopes, their covariance, and the variance that is left.
+    """
+    priors = 1 / np.maximum(np.bincount(block_of, (terms**2).mean(0)), 1e-3)
+    trust, scatter = np.ones(len(y)), 0.1 * y.var() + 1e-9
+    for step in range(ROUNDS):
+        if step % REWEIGH_EVERY == 0:
+            trusted = terms.T * trust
+            gram, moment = trusted @ terms, trusted @ y
+        covariance = np.linalg.inv(gram / scatter + np.diag(1 / priors[block_of]))
+        slopes = covariance @ moment / scatter
+        used = np.clip(1 - covariance.diagonal() / priors[block_of], 1e-9, 1)
+        priors[1:] = (np.bincount(block_of, slopes**2) / np.bincount(block_of, used))[1:]
+        priors = np.clip(priors, 1e-9, 1e3)
+        errors = np.abs(y - terms @ slopes) + 1e-12
+        scatter = trust @ errors**2 / max(len(y) - used.sum(), 1) + 1e-9
+        if (step + 1) % REWEIGH_EVERY == 0:
+            usual = 1.4826 * np.median(errors) * np.sqrt(len(y) / max(len(y) - used.sum(), 1))
+            trust = np.minimum(1, OUTLIER * usual / errors) ** 2
+    return slopes, covariance, float(scatter)

@@ -1,0 +1,84 @@
+"""A load's history, seen through first-order lags: how a dam remembers heat, water and rain."""
+
+from bisect import bisect_left
+
+import numpy as np
+
+from damwatch.model import Array
+from damwatch.records import DAY
+
+LAG_DAYS = {
+    "level": (2, 8, 32, 128),
+    "temperature": (0.25, 1, 2, 4, 8, 16, 32, 64, 128),
+    "rainfall": (1, 4, 16, 64),
+}
+SPIN_UP = 360 * DAY
+
+
+class Load:
+    """Samples in time order. Lags are exact for any spacing, and never look ahead of a time."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.times: list[float] = []
+        self.values: list[float] = []
+        self._spans = DAY * np.array(LAG_DAYS[name])
+        self._table = np.empty((0, 2 + len(self._spans)))  # time, value, lags; with spare rows
+        self._done = 0
+
+    def append(self, time: float, value: float) -> None:
+        self.times.append(time)
+        self.values.append(value)
+
+    def forget_from(self, time: float) -> None:
+        kept = bisect_left(self.times, time)
+        del self.times[kept:], self.values[kept:]
+        self._done = min(self._done, kept)
+
+    def at(self, times: Array) -> Array:
+        """For each time, the last value known and then its lags."""
+        table = self._lagged()
+        last = table[np.maximum(table[:, 0].searchsorted(times, side="right") - 1, 0)]
+        kept = np.exp(-np.maximum(times[:, None] - last[:, :1], 0) / self._spans)
+        # A level or a temperature holds until the next sample; rain has fallen, and is over.
+        held = 0.0 if self.name == "rainfall" else last[:, 1:2]
+        last[:, 2:] = held + (last[:, 2:] - held) * kept
+        return last[:, 1:]
+
+    def _lagged(self) -> Array:
+        count = len(self.times)
+        if self._done < count:
+            if len(self._table) < count:
+                self._table = np.resize(self._table, (count * 5 // 4, self._table.shape[1]))
+            spun_up = self._done and self.times[self._done - 1] >= self.times[0] + SPIN_UP
+            self._extend(self._done - 1 if spun_up else 0)
+            self._done = count
+        return self._table[:count]
+
+    def _extend(self, first: int) -> None:
+        times, values = np.array(self.times[first:]), np.array(self.values[first:])
+        steps = np.diff(times)[:, None] / self._spans
+        kept = np.exp(-steps)
+        if self.name == "rainfall":
+            gained = values[1:, None] * DAY / self._spans
+        else:  # the response to a straight line from each sample to the next
+            mean = -np.expm1(-steps) / steps
+            gained = (1 - mean) * values[1:, None] + (mean - kept) * values[:-1, None]
+        kept, gained = _accumulate(kept, gained)
+        rows = self._table[first : first + len(times)]
+        rows[:, 0], rows[:, 1] = times, values
+        if first == 0:
+            # The past is unknown: take the year before the record to be like its first year.
+            year = times.searchsorted(times[0] + SPIN_UP, side="right") - 2
+            rows[0, 2:] = gained[year] / (1 - kept[year]) if year >= 0 else values[0]
+        rows[1:, 2:] = kept * rows[0, 2:] + gained
+
+
+def _accumulate(kept: Array, gained: Array) -> tuple[Array, Array]:
+    """Compose the steps `state = kept * state + gained`, by doubling rather than one by one."""
+    stride = 1
+    while stride < len(kept):
+        gained[stride:] += kept[stride:] * gained[:-stride]
+        kept[stride:] = kept[stride:] * kept[:-stride]
+        stride *= 2
+    return kept, gained

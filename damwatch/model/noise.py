@@ -1,0 +1,68 @@
+"""What the loads leave unexplained: a sensor's scatter, a wander of days, and one of months."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from damwatch.model import Array
+from damwatch.records import DAY
+
+
+class Noise(NamedTuple):
+    """Three variances, and the memories of the two that wander. Being in days, not in readings,
+    it holds at any reading rate."""
+
+    scatter: float
+    fast: float
+    slow: float
+    fast_days: float
+    slow_days: float
+
+    @property
+    def variance(self) -> float:
+        return self.scatter + self.fast + self.slow
+
+
+@dataclass
+class Tracker:
+    """A Kalman filter that follows the two wanders. It takes numbers, or whole rows of them."""
+
+    time: float = -1e15
+    fast: Any = 0.0
+    slow: Any = 0.0
+    fast_variance: float = 0.0
+    slow_variance: float = 0.0
+    covariance: float = 0.0
+
+    def advance(self, noise: Noise, time: float) -> tuple[Any, float]:
+        """Move on to `time`: the residual to expect then, and the variance of the surprise."""
+        days = abs(time - self.time) / DAY
+        fast, slow = math.exp(-days / noise.fast_days), math.exp(-days / noise.slow_days)
+        self.time, self.fast, self.slow = time, self.fast * fast, self.slow * slow
+        self.fast_variance = noise.fast + fast * fast * (self.fast_variance - noise.fast)
+        self.slow_variance = noise.slow + slow * slow * (self.slow_variance - noise.slow)
+        self.covariance *= fast * slow
+        wander = self.fast_variance + self.slow_variance + 2 * self.covariance
+        return self.fast + self.slow, wander + noise.scatter
+
+    def learn(self, surprise: Any, variance: float) -> None:
+        fast = self.fast_variance + self.covariance
+        slow = self.slow_variance + self.covariance
+        self.fast = self.fast + surprise * (fast / variance)
+        self.slow = self.slow + surprise * (slow / variance)
+        self.fast_variance -= fast * fast / variance
+        self.slow_variance -= slow * slow / variance
+        self.covariance -= fast * slow / variance
+
+
+def surprises(noise: Noise, times: Array, rows: Any) -> tuple[Array, Array]:
+    """What each row adds to those before it, and the variance of that."""
+    tracker, found, variances = Tracker(), [], []
+    for time, row in zip(times.tolist(), rows, strict=True):
+        expected, variance = tracker.advance(noise, time)
+        found.append(row - expected)
+        variances.append(variance)
+        tracker.learn(found[-1], variance)
+    return np.array(found), np.array(variances)

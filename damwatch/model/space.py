@@ -1,0 +1,40 @@
+"""The ranges in which settings are searched. Each maps 0..1 to its values, and back."""
+
+import math
+from typing import Any, NamedTuple
+
+
+class Integer(NamedTuple):
+    low: int
+    high: int
+
+    def value(self, position: float) -> int:
+        return min(self.low + int(position * (self.high - self.low + 1)), self.high)
+
+    def position(self, value: int) -> float:
+        return (value - self.low + 0.5) / (self.high - self.low + 1)
+
+
+class Log(NamedTuple):
+    low: float
+    high: float
+
+    def value(self, position: float) -> float:
+        # Two digits: settings closer than that are the same point, and are fitted once.
+        return float(f"{self.low * (self.high / self.low) ** position:.2g}")
+
+    def position(self, value: float) -> float:
+        return math.log(value / self.low) / math.log(self.high / self.low)
+
+
+class Choice(NamedTuple):
+    options: tuple[Any, ...]
+
+    def value(self, position: float) -> Any:
+        return self.options[Integer(0, len(self.options) - 1).value(position)]
+
+    def position(self, value: Any) -> float:
+        return Integer(0, len(self.options) - 1).position(self.options.index(value))
+
+
+Range = Integer | Log | Choice
