@@ -1,0 +1,214 @@
+"""The three detectors of a dam's behaviour, and the test of its return."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, Self
+
+from damwatch.model.calibration import BAND
+from damwatch.model.noise import Tracker
+from damwatch.model.version import Expectation, Model
+from damwatch.monitor.thresholds import DRIFT_DAYS, Thresholds, thresholds
+from damwatch.records import DAY
+
+HELD, PLAIN = 0.6, 0.9  # to confirm a jump: of its first size, and of the jump limit
+LEAST_DEPARTURE = 0.5  # deviations; a jump to the expected value is a return, not an event
+BACKED = 0.8  # of the drift limit, when the neighbours lean the same way
+RETURN_READINGS, RETURN_DAYS = 2, 4.0
+
+
+class Case(NamedTuple):
+    """A reading, with all that is known of it."""
+
+    time: float
+    value: float
+    active: Expectation
+    baseline: Expectation
+    unseen: float = 0.0  # the deviation that stale loads add to the residual
+    slack: float = 0.0  # and to its change since the last reading
+    blind: bool = False
+    leaping: int = 0  # the way that the neighbours have just leapt, if they agree
+    leaning: int = 0  # and the way that they drift
+
+
+class Signal(NamedTuple):
+    kind: Literal["bound", "jump", "drift"]
+    sign: int
+    size: float  # of the residual, the step, or the mean residual
+    inside: float  # the residual, in its own direction, under which the dam is back
+
+
+class Assessment(NamedTuple):
+    forecast: float
+    sigma: float
+    suspect: bool  # it surprised, and the next reading will tell whether it was real
+    gross: bool
+    signal: Signal | None
+
+
+@dataclass
+class Episode:
+    """An open alarm's terms. They are fixed when it is raised, so nothing can catch up."""
+
+    sign: int
+    sigma: float
+    inside: float
+    abrupt: bool
+    recent: float
+    calm: int = 0
+
+
+@dataclass
+class Behaviour:
+    tracker: Tracker = field(default_factory=Tracker)
+    shift: float = 0.0  # confirmed jumps, which the tracker would otherwise expect to fade
+    interval: float = DAY
+    expected: float = 0.0  # at the last reading that the tracker took in
+    doubt: float = 0.0  # the surprise of the last reading, if that was suspect
+    last_z: float = 0.0
+    drift: float = 0.0  # the baseline's residual, smoothed, in its deviations
+    # The way that it is moving, on evidence that may be too weak for an alarm of its own.
+    leap: int = 0
+    lean: int = 0
+    episode: Episode | None = None
+
+    def saved(self) -> dict[str, Any]:
+        episode = self.episode and vars(self.episode).copy()
+        return vars(self) | {"tracker": vars(self.tracker).copy(), "episode": episode}
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any]) -> Self:
+        episode = saved["episode"] and Episode(**saved["episode"])
+        return replace(cls(**saved), tracker=Tracker(**saved["tracker"]), episode=episode)
+
+    def anchor(self, model: Model, time: float, value: float, expected: float) -> None:
+        """Start from a known reading, so that a change of model is no jump, and hides none."""
+        self.tracker, self.shift, self.doubt, self.expected = Tracker(), 0.0, 0.0, expected
+        record = model.record
+        self.interval = (record.trained_until - record.trained_from) / record.readings
+        _, variance = self.tracker.advance(model.calibration.noise, time)
+        self.tracker.learn(value - expected, variance)
+
+    def forget(self) -> None:
+        self.tracker, self.shift, self.doubt, self.drift, self.last_z = (
+            Tracker(),
+            0.0,
+            0.0,
+            0.0,
+            0.0,
+        )
+        if self.episode:
+            self.episode.recent = 0.0
+
+    def glance(self, case: Case) -> Assessment:
+        """Judge a reading that is out of turn. It can raise an alarm, and changes nothing."""
+        sigma, residual = self._sigma(case), case.value - case.active.expected
+        gross = abs(residual) > 2 * BAND * sigma
+        signal = Signal("bound", _sign(residual), residual, BAND / 2 * sigma) if gross else None
+        return Assessment(case.active.expected, sigma, False, gross, signal)
+
+    def assess(self, case: Case, active: Model, baseline: Model, per_year: float) -> Assessment:
+        gap = abs(case.time - self.tracker.time)
+        self.interval += 0.2 * (min(gap, 4 * self.interval) - self.interval)
+        days = min(gap, 3 * self.interval) / DAY  # one reading after a gap is still one reading
+        limits = thresholds(active.calibration.noise, self.interval, per_year)
+        sigma, residual = self._sigma(case), case.value - case.active.expected
+
+        forecast, jump = self._jump(case, active, limits)
+        bound = self._bound(residual, sigma, limits)
+        drift = None
+        if not case.blind:
+            slow = thresholds(baseline.calibration.noise, self.interval, per_year)
+            drift = self._drift(case, days, slow)
+        gross = abs(residual) > limits.gross * sigma
+        signal = (bound if gross else None) or jump or bound or drift
+        if self.episode:
+            self._follow(self.episode, case, days, bound or jump)
+        return Assessment(forecast, sigma, bool(self.doubt), gross, signal)
+
+    def open(self, signal: Signal, case: Case) -> None:
+        residual, abrupt = case.value - case.baseline.expected, signal.kind != "drift"
+        self.episode = Episode(signal.sign, case.active.sigma, signal.inside, abrupt, residual)
+
+    @property
+    def returned(self) -> bool:
+        return self.episode is not None and self.episode.calm >= RETURN_READINGS
+
+    def close(self) -> None:
+        if self.episode and self.episode.abrupt:  # the mean still remembers what is over
+            self.drift = self.episode.recent / self.episode.sigma
+        self.tracker.slow += self.shift
+        self.episode, self.shift = None, 0.0
+
+    def _sigma(self, case: Case) -> float:
+        sigma = min(case.active.sigma, self.episode.sigma) if self.episode else case.active.sigma
+        return math.hypot(sigma, case.unseen)
+
+    def _bound(self, residual: float, sigma: float, limits: Thresholds) -> Signal | None:
+        """Far outside the band once, or clearly outside it twice."""
+        z, before, sign = residual / sigma, self.last_z, _sign(residual)
+        self.last_z = z
+        if abs(z) > limits.gross or min(abs(z), sign * before) > limits.bound:
+            return Signal("bound", sign, residual, BAND / 2 * sigma)
+        return None
+
+    def _jump(self, case: Case, model: Model, limits: Thresholds) -> tuple[float, Signal | None]:
+        """The forecast, and a step if this reading confirms one."""
+        expected, sigma, *_ = case.active
+        level, variance = self.tracker.advance(model.calibration.noise, case.time)
+        spread = model.calibration.surprise(variance, expected - self.expected)
+        limit = limits.jump * math.hypot(spread, case.slack)
+        self.tracker.slow_variance += case.slack**2
+        level += self.shift
+        surprise, doubt = case.value - expected - level, self.doubt
+        sign, size = _sign(surprise), abs(surprise)
+
+        held = sign * doubt > 0 and size > HELD * abs(doubt)
+        backed = size > limit and sign == case.leaping  # a spike does not strike three sensors
+        confirmed = backed or (held and size > PLAIN * limit)
+        self.doubt = surprise if size > limit and not confirmed else 0.0
+        self.leap = sign if self.doubt or confirmed else 0
+        if self.doubt:
+            return expected + level, None
+        self.expected = expected
+        if not confirmed:
+            self.tracker.learn(surprise, variance + case.slack**2)
+            return expected + level, None
+        departed = case.blind or sign * (level + surprise) > LEAST_DEPARTURE * sigma
+        if departed or self.episode:
+            self.shift += surprise
+        else:
+            self.tracker.slow += surprise
+        halfway = sign * (level + surprise / 2)
+        inside = min(max(halfway, LEAST_DEPARTURE * sigma), BAND / 2 * sigma)
+        return expected + level, Signal("jump", sign, surprise, inside) if departed else None
+
+    def _drift(self, case: Case, days: float, limits: Thresholds) -> Signal | None:
+        """The residual from loads alone, smoothed. A filter would follow a drift, and hide it."""
+        expected, sigma, *_ = case.baseline
+        z = (case.value - expected) / math.hypot(sigma, case.unseen)
+        self.drift += -math.expm1(-days / limits.drift_days) * (min(max(z, -4), 4) - self.drift)
+        sign, share = _sign(self.drift), abs(self.drift) / limits.drift
+        self.lean = sign if sign * z > 0 and share > BACKED else 0
+        if self.lean and (share > 1 or sign == case.leaning):
+            inside = min(0.6 * limits.drift, BAND / 2) * sigma
+            return Signal("drift", sign, self.drift * sigma, inside)
+        return None
+
+    def _follow(self, episode: Episode, case: Case, days: float, abrupt: Signal | None) -> None:
+        """Count the readings since the dam came back. Without loads, nobody can tell."""
+        if case.blind:
+            episode.calm = 0
+            return
+        residuals = case.value - case.baseline.expected, case.value - case.active.expected
+        memory = RETURN_DAYS if episode.abrupt else max(DRIFT_DAYS, 2 * days)
+        reach = 2 * BAND * episode.sigma  # so that a wild value is soon forgotten
+        episode.recent = min(max(episode.recent, -reach), reach)
+        episode.recent += -math.expm1(-days / memory) * (residuals[0] - episode.recent)
+        episode.abrupt |= abrupt is not None
+        back = all(episode.sign * r < episode.inside for r in (*residuals, episode.recent))
+        overshot = -episode.sign * residuals[1] > BAND * episode.sigma
+        episode.calm = episode.calm + 1 if back and not overshot and not abrupt else 0
+
+
+def _sign(value: float) -> int:
+    return 1 if value > 0 else -1
