@@ -1,0 +1,1 @@
+"""A simulated dam, and the demonstration that runs the daemon on it."""

@@ -1,0 +1,91 @@
+"""The smallest movements that an instrument's alarms would catch, tried on its own record."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from damwatch.config.training import Training
+from damwatch.model import Array
+from damwatch.model.version import Record
+from damwatch.records import DAY, YEAR, iso
+from damwatch.training.fit import fit
+from damwatch.training.history import History
+from damwatch.training.replay import Replay, Trial
+
+ONSETS, RELIABLY, STEP_READINGS = 10, 0.9, 3
+SIZES = np.geomspace(0.05, 20, 45)  # in standard deviations of the residual
+
+
+class Sensitivity(NamedTuple):
+    size: float  # a step, or a drift a year
+    days: float  # the median wait for its alarm
+
+
+class Drill(NamedTuple):
+    instrument: str
+    start: float
+    end: float
+    step: Sensitivity | None  # caught within three readings
+    drift: Sensitivity | None  # caught within `drift_days`
+    drift_days: float
+    false_alarms: int
+
+    def told(self, unit: str) -> str:
+        period = f"{iso(self.start)[:10]} to {iso(self.end)[:10]}"
+        step = drift = "none that was tried is seen reliably"
+        if self.step:
+            step = f"{self.step.size:.2g} {unit} is seen, typically after {self.step.days:.2g} days"
+        if self.drift:
+            speed = f"{self.drift.size:.2g} {unit} a year"
+            drift = f"{speed} is seen, typically after {self.drift.days:.0f} days"
+        return (
+            f"{self.instrument}, tried on {period} (alarms as it is: {self.false_alarms})\n"
+            f"  a step, within {STEP_READINGS} readings: {step}\n"
+            f"  a drift, within {self.drift_days:.0f} days: {drift}"
+        )
+
+
+def drill(history: History, training: Training, per_year: float, earlier: Record | None) -> Drill:
+    """A model never meets its own training data in service, so one is fitted for the drill on
+    all but the last third of the record (two years at most), and tried on that."""
+    times = history.trainable().times
+    later = times > times[-1] - min(history.span / 3, 2 * YEAR)
+    model, tried = fit(history.only(~later), training, earlier), history.only(later)
+    accepted = sum(size * (tried.times < since) for since, size in model.record.shifts)
+    replay = Replay(model, replace(tried, values=tried.values + accepted), per_year)
+    times, window = tried.times, min(YEAR, tried.span / 2)
+    sizes = SIZES * np.median([case.active.sigma for case in replay.cases])
+
+    def ramp(start: int) -> Array:
+        years = (times[start:] - times[start - 1]) / YEAR
+        return years[years <= window / YEAR]
+
+    last = int(times.searchsorted(times[-1] - window))
+    step = _smallest(replay, sizes, len(times) - STEP_READINGS, lambda _: np.ones(STEP_READINGS))
+    drift = _smallest(replay, sizes * YEAR / window, last, ramp)
+    raised = int((np.diff(replay.in_alarm.astype(int)) == 1).sum())
+    return Drill(history.instrument, times[0], times[-1], step, drift, window / DAY, raised)
+
+
+def _smallest(
+    replay: Replay, sizes: Array, last: int, shape: Callable[[int], Array]
+) -> Sensitivity | None:
+    """The least size that nine trials in ten catch, at onsets all along the record, both ways."""
+    quiet = np.nonzero(~replay.in_alarm[1 : last + 1])[0] + 1
+    if not len(quiet):
+        return None
+    starts = quiet[np.linspace(0, len(quiet) - 1, ONSETS).astype(int)].tolist()
+
+    def waits(size: float) -> list[float]:
+        trials = [Trial(at, sign * size * shape(at)) for at in starts for sign in (1, -1)]
+        found = [(trial.start, replay.first_alarm(trial)) for trial in trials]
+        cases = replay.cases
+        return [(cases[at + n].time - cases[at].time) / DAY for at, n in found if n is not None]
+
+    at = bisect_left(
+        sizes.tolist(), True, key=lambda size: len(waits(size)) >= RELIABLY * 2 * ONSETS
+    )
+    return Sensitivity(sizes[at], float(np.median(waits(sizes[at])))) if at < len(sizes) else None

@@ -1,0 +1,120 @@
+"""Training from the store, and putting its models into service."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+from damwatch.config import Settings
+from damwatch.model.version import Model, Record
+from damwatch.records import BEHAVIOUR, Refusal
+from damwatch.store import Deployment, Store
+from damwatch.training import fleet
+from damwatch.training.drill import Drill, drill
+from damwatch.training.fit import fit
+from damwatch.training.history import Archive, History, onset
+
+AT_ONCE = 32  # histories in memory
+
+
+class Registry:
+    def __init__(
+        self, settings: Settings, store: Store, who: str, clock: Callable[[], float]
+    ) -> None:
+        self.settings, self.store, self.who, self.clock = settings, store, who, clock
+        self.per_year = settings.dam.alarms.false_alarms_per_year
+        # Only what the monitor has judged may train, or an alarm could come too late to bar it.
+        self.scored = int(store.cursor("scored") or 0)
+        channels = settings.dam.loads.channels.values()
+        loads = (reading for channel in channels for reading in store.readings(channel))
+        self.archive = Archive(settings.dam, loads, store.offsets(), store.exclusions())
+
+    def train(self, names: Sequence[str]) -> Iterator[fleet.Outcome]:
+        """A first model for each instrument that has none, and a candidate for each that has."""
+        for first in range(0, len(names), AT_ONCE):
+            deployments, jobs = self.store.deployments(), []
+            for name in names[first : first + AT_ONCE]:
+                try:
+                    jobs.append(self._job(name, deployments.get(name)))
+                except Refusal as refusal:
+                    yield fleet.Outcome(name, "failed", str(refusal))
+            for outcome in fleet.train(jobs, self.settings.training):
+                yield self._enter(outcome, deployments.get(outcome.instrument))
+
+    def rebaseline(self, name: str, reason: str, since: float | None = None) -> Model:
+        """Accept the instrument as it now stands. `since` is when it moved, if not at its alarm."""
+        deployment, record = self.store.deployments().get(name), self._record(name, judged=False)
+        if not deployment:
+            raise Refusal(f"{name} has no baseline yet: run damwatch train")
+        alarms = self.store.alarms(instrument=name, open_only=True)
+        if since is None:
+            since = next((onset(a, record.times) for a in alarms if a.kind in BEHAVIOUR), None)
+        history = self._sound(record)
+        if since is not None:
+            history = history.only(history.times < since)
+        model = fit(history, self.settings.training, self._stored(name, deployment.baseline))
+        if since is None:  # nothing has moved; a shift of none still marks the act
+            model = model.shifted(model.record.trained_until, 0.0)
+        else:
+            model = fleet.recentred(model, record, since)
+        model.save(self.store.model_path(model.version))
+        self._register(model, f"baseline: {reason}")
+        self._deploy(name, Deployment(model.version, model.version), reason)
+        return model
+
+    def drill(self, name: str) -> Drill:
+        deployment = self.store.deployments().get(name)
+        earlier = self._stored(name, deployment.active) if deployment else None
+        history = self._sound(self._record(name, judged=False))
+        return drill(history, self.settings.training, self.per_year, earlier)
+
+    def _job(self, name: str, deployment: Deployment | None) -> fleet.Job:
+        history = self._sound(self._record(name, judged=deployment is not None))
+        if not deployment:
+            return fleet.Job(history, self.per_year)
+        baseline = active = Model.load(self.store.model_path(deployment.baseline))
+        with suppress(Refusal):  # the daemon falls back to the baseline too
+            active = Model.load(self.store.model_path(deployment.active))
+        return fleet.Job(history, self.per_year, active, baseline)
+
+    def _record(self, name: str, judged: bool) -> History:
+        readings = (
+            r for channel in self.archive.channels(name) for r in self.store.readings(channel)
+        )
+        return self.archive.record(name, (r for r in readings if r.id <= self.scored or not judged))
+
+    def _sound(self, record: History) -> History:
+        links = self.settings.dam.instruments[record.instrument].sum
+        alarms = (
+            a for name in (record.instrument, *links) for a in self.store.alarms(instrument=name)
+        )
+        return self.archive.sound(record, alarms)
+
+    def _stored(self, name: str, version: str) -> Record:
+        """From the store, so that a model whose file is damaged can still be replaced."""
+        return next(Record(**m.record) for m in self.store.models(name) if m.version == version)
+
+    def _enter(self, outcome: fleet.Outcome, before: Deployment | None) -> fleet.Outcome:
+        name, model = outcome.instrument, outcome.model
+        if model is None:
+            return outcome
+        model.save(self.store.model_path(model.version))
+        with self.store.transaction():
+            if outcome.result == "promoted" and before and before.pinned:
+                outcome = outcome._replace(result="rejected", reason="the active model is pinned")
+            elif outcome.result != "rejected" and self.store.deployments().get(name) != before:
+                outcome = outcome._replace(
+                    result="rejected", reason="an engineer changed the model"
+                )
+            self._register(model, f"{outcome.result}: {outcome.reason}")
+            if outcome.result != "rejected" and not (before and before.active == model.version):
+                baseline = before.baseline if before else model.version
+                self._deploy(name, Deployment(model.version, baseline), outcome.reason)
+        return outcome
+
+    def _register(self, model: Model, outcome: str) -> None:
+        record = model.record
+        self.store.add_model(
+            model.version, record.instrument, record._asdict(), outcome, now=self.clock()
+        )
+
+    def _deploy(self, name: str, deployment: Deployment, reason: str) -> None:
+        self.store.deploy(name, deployment, who=self.who, reason=reason, now=self.clock())

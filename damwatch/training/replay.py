@@ -1,0 +1,60 @@
+"""Run a record past a model, with a movement added: would it be seen, and how soon?"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from damwatch.model import Array
+from damwatch.model.factors import factors
+from damwatch.model.version import Model
+from damwatch.monitor.behaviour import Behaviour, Case
+from damwatch.training.history import History
+
+
+def rows(model: Model, history: History) -> Array:
+    return factors({load: history.loads[load] for load in model.record.loads}, history.times)
+
+
+def residuals(model: Model, history: History) -> Array:
+    return history.values - model.predict(rows(model, history))
+
+
+class Trial(NamedTuple):
+    start: int  # the first reading that is moved
+    added: Array  # to each reading from there on
+
+
+class Replay:
+    """The monitor's own detectors, on one instrument with no neighbours to help."""
+
+    def __init__(self, model: Model, history: History, per_year: float) -> None:
+        self.model, self.per_year = model, per_year
+        expected = model.expect(rows(model, history))
+        readings = zip(history.times.tolist(), history.values.tolist(), expected, strict=True)
+        self.cases = [Case(time, value, each, each) for time, value, each in readings]
+        behaviour, first = Behaviour(), self.cases[0]
+        behaviour.anchor(model, first.time, first.value, first.active.expected)
+        # The detectors before each reading of the unchanged record, so a trial can start there.
+        self._before, alarmed = [behaviour.saved()], [False]
+        for case in self.cases[1:]:
+            self._before.append(behaviour.saved())
+            alarmed.append(self._step(behaviour, case))
+        self.in_alarm = np.array(alarmed)
+
+    def first_alarm(self, trial: Trial) -> int | None:
+        """How many readings pass before an alarm that the unchanged record does not have."""
+        behaviour = Behaviour.restored(self._before[trial.start])
+        moved = zip(self.cases[trial.start :], trial.added.tolist(), strict=False)
+        for count, (case, added) in enumerate(moved):
+            alarmed = self._step(behaviour, case._replace(value=case.value + added))
+            if alarmed and not self.in_alarm[trial.start + count]:
+                return count
+        return None
+
+    def _step(self, behaviour: Behaviour, case: Case) -> bool:
+        signal = behaviour.assess(case, self.model, self.model, self.per_year).signal
+        if signal and not behaviour.episode:
+            behaviour.open(signal, case)
+        elif behaviour.returned:
+            behaviour.close()
+        return behaviour.episode is not None
