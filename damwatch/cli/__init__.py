@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from damwatch.cli import intake, service, state
+from damwatch.cli import backtest, desk, intake, models, service, state, training
 from damwatch.records import Refusal
 
 app = typer.Typer(
@@ -17,9 +17,13 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 # Each module has a Typer of its own, named `commands`.
+app.add_typer(backtest.commands)
 app.add_typer(intake.commands)
 app.add_typer(service.commands)
 app.add_typer(state.commands)
+app.add_typer(training.commands)
+app.add_typer(models.commands)
+app.add_typer(desk.commands)
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -1,0 +1,146 @@
+"""Train on the start of a record, and pass the rest through the daemon's own monitor."""
+
+import json
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import inf
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+
+from damwatch.config.training import Training
+from damwatch.dam import Dam
+from damwatch.model.explain import explain
+from damwatch.model.version import Model
+from damwatch.monitor import Monitor
+from damwatch.records import Alarm, Reading, Refusal, Verdict, iso
+from damwatch.report import charts, html
+from damwatch.report.table import write_predictions
+from damwatch.training import fleet
+from damwatch.training.folds import rmse
+from damwatch.training.history import Archive
+
+
+@dataclass
+class Backtest:
+    dam: Dam
+    readings: Sequence[Reading]  # in time order
+    until: float
+    training: Training
+    baselines: dict[str, Model] = field(default_factory=dict)
+    verdicts: list[Verdict] = field(default_factory=list)
+    alarms: dict[str, Alarm] = field(default_factory=dict)
+    retrainings: list[tuple[float, fleet.Outcome]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if not any(reading.channel in self.dam.readers for reading in self._between(self.until)):
+            raise Refusal(f"there is no reading to test on after {iso(self.until)}")
+
+    def train(self) -> Iterator[fleet.Outcome]:
+        for outcome in fleet.train(self._jobs(self.until, {}), self.training):
+            if not outcome.model:
+                raise Refusal(outcome.reason)
+            self.baselines[outcome.instrument] = outcome.model
+            yield outcome
+
+    def load(self, folder: Path) -> None:
+        for name in self.dam.instruments:
+            model = self.baselines[name] = Model.load(_path(folder, name))
+            if missing := set(model.record.loads) - set(self.dam.loads.channels):
+                raise Refusal(f"the model of {name} needs --{missing.pop()}")
+            if model.record.trained_until > self.until:
+                trained = iso(model.record.trained_until)
+                raise Refusal(
+                    f"the model of {name} was trained until {trained}, past --train-until"
+                )
+
+    def save(self, folder: Path) -> None:
+        for name, model in self.baselines.items():
+            model.save(_path(folder, name))
+            record = {"version": model.version} | model.record.as_json()
+            _path(folder, name).with_suffix(".json").write_text(json.dumps(record, indent=1))
+
+    def periods(self, retrain_every: float | None) -> list[tuple[float, float]]:
+        """The stretches between retrainings."""
+        step, last = retrain_every or inf, self.readings[-1].time
+        starts = [self.until]
+        while starts[-1] + step < last:
+            starts.append(starts[-1] + step)
+        return [(start, start + step) for start in starts]
+
+    def run(self, periods: Iterable[tuple[float, float]]) -> None:
+        monitor = Monitor(self.dam, loads=self._between(end=self.until))
+        active = dict(self.baselines)
+        for start, end in periods:
+            if start > self.until:
+                active |= self._retrained(start, active)
+            for name, model in active.items():
+                monitor.deploy(name, model, self.baselines[name])
+            monitor.observe(self._between(start, end))
+            self._collect(monitor)
+        monitor.release()
+        self._collect(monitor)
+        self._explain()
+
+    def summary(self, name: str) -> str:
+        own = [v for v in self.verdicts if v.instrument == name]
+        judged = [v for v in own if v.model and "invalid" not in v.quality]
+        if not judged:
+            return f"{len(own)} readings, none of which could be predicted"
+        error = rmse(np.array([v.observed - v.expected for v in judged]))
+        inside = sum(v.lower <= v.observed <= v.upper for v in judged) / len(judged)
+        alarms = sum(alarm.instrument == name for alarm in self.alarms.values())
+        unit = self.dam.instruments[name].unit
+        fit = f"RMSE {error:.3g} {unit}, {inside:.1%} inside the band"
+        return f"{len(own)} readings, {fit}, {alarms} alarm{'s' * (alarms != 1)}"
+
+    def write(self, folder: Path) -> None:
+        write_predictions(self.verdicts, folder / "predictions.csv")
+        lines = [json.dumps(alarm.as_json()) + "\n" for alarm in self.alarms.values()]
+        (folder / "alarms.jsonl").write_text("".join(lines))
+
+    def report(self, path: Path, source: str) -> None:
+        alarms, sections = list(self.alarms.values()), []
+        for name, model in self.baselines.items():
+            verdicts = [verdict for verdict in self.verdicts if verdict.instrument == name]
+            own = [alarm for alarm in alarms if alarm.instrument == name]
+            figure = charts.behaviour(verdicts, own, self.dam.instruments[name].unit)
+            sections.append({"model": model, "summary": self.summary(name), "figure": figure})
+        context = {"source": source, "until": self.until, "retrainings": self.retrainings}
+        html.write(path, "backtest.html", alarms=alarms, sections=sections, **context)
+
+    def _collect(self, monitor: Monitor) -> None:
+        changes = monitor.drain()
+        self.verdicts += changes.verdicts
+        self.alarms |= {event.alarm.id: event.alarm for event in changes.events}
+
+    def _retrained(self, now: float, active: Mapping[str, Model]) -> dict[str, Model]:
+        outcomes = list(fleet.train(self._jobs(now, active), self.training))
+        self.retrainings += [(now, outcome) for outcome in outcomes]
+        return {o.instrument: o.model for o in outcomes if o.model and o.result == "promoted"}
+
+    def _jobs(self, now: float, active: Mapping[str, Model]) -> list[fleet.Job]:
+        past, per_year = self._between(end=now), self.dam.alarms.false_alarms_per_year
+        archive, jobs = Archive(self.dam, past), []
+        for name in self.dam.instruments:
+            own = (reading for reading in past if reading.channel == name)
+            history = archive.sound(archive.record(name, own), self.alarms.values())
+            jobs.append(fleet.Job(history, per_year, active.get(name), self.baselines.get(name)))
+        return jobs
+
+    def _explain(self) -> None:
+        made = [*self.baselines.values(), *(outcome.model for _, outcome in self.retrainings)]
+        models = {model.version: model for model in made if model}
+        for alarm in self.alarms.values():
+            if alarm.model and alarm.factors:
+                alarm.base_value, alarm.attributions = explain(models[alarm.model], alarm.factors)
+
+    def _between(self, start: float = -inf, end: float = inf) -> Sequence[Reading]:
+        first, last = (bisect_right(self.readings, at, key=lambda r: r.time) for at in (start, end))
+        return self.readings[first:last]
+
+
+def _path(folder: Path, instrument: str) -> Path:
+    return folder / f"{quote(instrument, safe='')}.npz"

@@ -1,0 +1,72 @@
+"""Commands for an engineer's records."""
+
+import getpass
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from damwatch.cli.options import DEFAULT_CONFIG, Config, moment
+from damwatch.records import Exclusion, Offset, iso
+
+if TYPE_CHECKING:
+    from damwatch.config import Settings
+    from damwatch.desk.acts import Desk
+
+commands = typer.Typer()
+
+Name = Annotated[str, typer.Argument(metavar="INSTRUMENT")]
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the audit trail.")]
+
+
+def who() -> str:
+    return os.environ.get("SUDO_USER") or getpass.getuser()
+
+
+@contextmanager
+def opened(config: Path) -> Iterator[tuple["Settings", "Desk"]]:
+    from damwatch.config import load
+    from damwatch.desk.acts import Desk
+    from damwatch.store import Store
+
+    settings = load(config)
+    with Store(settings.site.state_dir) as store:
+        yield settings, Desk(settings.dam, store, who(), time.time())
+
+
+@commands.command()
+def offset(
+    name: Name,
+    since: Annotated[str, typer.Option(metavar="DATE", help="The first reading that it mends.")],
+    amount: Annotated[float, typer.Option(help="Added to each reading, in the instrument's unit.")],
+    reason: Reason,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Record a new zero, as after a sensor is replaced. Raw values stay as they came."""
+    with opened(config) as (settings, desk):
+        start = moment("--since", since, settings.site.timezone)
+        desk.offset(Offset(name, start, amount), reason)
+        models = desk.store.models(name)
+    print(f"{amount:+g} is added to {name} from {iso(start)} on.")
+    if any(model.record["trained_until"] >= start for model in models):
+        print(f"Its models have trained on those readings: run damwatch rebaseline {name}")
+
+
+@commands.command()
+def exclude(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="An instrument or a channel.")],
+    start: Annotated[str, typer.Option("--from", metavar="DATE")],
+    end: Annotated[str, typer.Option("--to", metavar="DATE")],
+    reason: Reason,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Keep a period out of training. Its readings are still stored and judged."""
+    with opened(config) as (settings, desk):
+        zone = settings.site.timezone
+        period = moment("--from", start, zone), moment("--to", end, zone, end_of_day=True)
+        desk.exclude(Exclusion(name, *period), reason)
+    print(f"{name} from {start} to {end} will not train.")

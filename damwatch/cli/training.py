@@ -1,0 +1,102 @@
+"""Commands that fit models."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from damwatch.cli.desk import Name, Reason, who
+from damwatch.cli.options import DEFAULT_CONFIG, Config, moment, progress
+from damwatch.records import Refusal, iso
+
+if TYPE_CHECKING:
+    from damwatch.training.registry import Registry
+
+commands = typer.Typer()
+
+Names = Annotated[list[str] | None, typer.Argument(metavar="[INSTRUMENT]...", help="Default: all.")]
+
+
+@contextmanager
+def _registry(
+    config: Path, names: list[str] | None, by: str
+) -> Iterator[tuple["Registry", list[str]]]:
+    from damwatch.config import load
+    from damwatch.desk.acts import known
+    from damwatch.store import Store, folder
+
+    settings = load(config)
+    names = [known(settings.dam, name) for name in dict.fromkeys(names or settings.instruments)]
+    from damwatch.daemon.engine import catch_up
+    from damwatch.training.registry import Registry
+
+    catch_up(settings)
+    state_dir = settings.site.state_dir
+    with folder.lock(state_dir, "training", wait=True), Store(state_dir) as store:
+        yield Registry(settings, store, by, time.time), names
+
+
+@commands.command()
+def train(
+    names: Names = None,
+    config: Config = DEFAULT_CONFIG,
+    scheduled: Annotated[bool, typer.Option(hidden=True)] = False,
+) -> None:
+    """Make each instrument's first model; later, a candidate that must earn its place."""
+    said = {
+        "first": "first model {}",
+        "promoted": "{} is now active",
+        "rejected": "{} is not used",
+        "waiting": "waiting for a model",
+        "failed": "training failed",
+    }
+    failed = []
+    with _registry(config, names, "schedule" if scheduled else who()) as (registry, names):
+        for _, outcome in zip(progress(names, "Training"), registry.train(names), strict=True):
+            what = said[outcome.result].format(outcome.model and outcome.model.version)
+            print(f"{outcome.instrument}: {what}: {outcome.reason}", flush=True)
+            if outcome.result == "failed":
+                failed.append(outcome)
+    if failed:
+        others = f" and {len(failed) - 1} more" * (len(failed) > 1)
+        raise Refusal(f"training failed for {failed[0].instrument}{others}: {failed[0].reason}")
+
+
+@commands.command()
+def rebaseline(
+    name: Name,
+    reason: Reason,
+    since: Annotated[
+        str | None, typer.Option(metavar="DATE", help="When it moved. Default: at its open alarm.")
+    ] = None,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Accept an instrument as it now stands: refit, end its alarm, and judge drift from here."""
+    from damwatch.desk.acts import stated
+
+    reason = stated(reason)
+    with _registry(config, [name], who()) as (registry, _):
+        settings = registry.settings
+        start = moment("--since", since, settings.site.timezone) if since else None
+        model = registry.rebaseline(name, reason, start)
+    print(f"{name}: {model.version} is the baseline, and the active model.")
+    moved_at, size = model.record.shifts[-1]
+    if size:
+        unit = settings.instruments[name].unit
+        print(f"It accepts a movement of {size:+.3g} {unit} since {iso(moved_at)[:10]}.")
+
+
+@commands.command()
+def drill(names: Names = None, config: Config = DEFAULT_CONFIG) -> None:
+    """Inject steps and drifts into each instrument's own record: what would be seen, how soon?"""
+    from damwatch.training.history import TooLittleHistory
+
+    with _registry(config, names, who()) as (registry, names):
+        for name in progress(names, "Drilling"):
+            try:
+                print(registry.drill(name).told(registry.settings.instruments[name].unit))
+            except TooLittleHistory:
+                print(f"{name}: too little history; a drill needs a year and a half")

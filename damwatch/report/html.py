@@ -1,0 +1,25 @@
+"""Reports as single HTML files that open with no network."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from damwatch.records import iso
+
+templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("damwatch.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+templates.filters["when"] = lambda time: iso(time)[:16].replace("T", " ").removesuffix(" 00:00")
+templates.filters["figure"] = lambda number: f"{number:.3g}"
+
+
+def write(path: Path, template: str, **context: Any) -> None:
+    from plotly.offline import get_plotlyjs
+
+    page = templates.get_template(template).render(plotly=get_plotlyjs(), **context)
+    path.write_text(page, encoding="utf-8")
