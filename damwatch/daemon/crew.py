@@ -44,7 +44,8 @@ class Crew:
         self._runners = [
             Runner(WebServer(create_app(settings, self.health), listener)),
             *(Runner(source, vital=True) for source in sources),
-            *(Runner(sender) for sender in [*couriers, *publishers(settings)]),
+            *(Runner(courier) for courier in couriers),
+            *(Runner(publisher) for publisher in publishers(settings)),
             Runner(explainer, urgent=True),
             Runner(self._scorer, patience=2 * MINUTE),
         ]

@@ -6,7 +6,7 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from damwatch.daemon.troubles import Problem
-from damwatch.model.ensemble import Model
+from damwatch.model.version import Model
 from damwatch.monitor import Monitor
 from damwatch.records import Alarm, Refusal
 from damwatch.store import Deployment, Store
@@ -23,7 +23,11 @@ class Shelf:
     def get(self, path: Path) -> Model:
         model = self._loaded.get(path)
         if model is None:
-            model = self._loaded[path] = Model.load(path)
+            model = Model.load(path)
+            if model.version != path.stem:
+                raise Refusal(f"the model file {path} holds another version, {model.version}")
+            model.predict(model.background[:1])  # the first prediction is the slow one
+            self._loaded[path] = model
         return model
 
 
@@ -32,6 +36,7 @@ class Deployed:
         self.problems: dict[str, Problem] = {}
         self._store, self._monitor, self._shelf = store, monitor, shelf
         self._in_force: dict[str, Deployment] = {}
+        self._modelled: set[str] = set()
         # An open behaviour alarm keeps the model that raised it.
         self._alarmed = {a.instrument: a.model for a in alarms if a.factors and a.model}
 
@@ -46,12 +51,16 @@ class Deployed:
         faults: list[str] = []
         baseline = self._load(deployment.baseline, faults)
         active = self._load(deployment.active, faults)
+        # Either stands in for the other, but only the true baseline may end an open alarm.
+        if name not in self._alarmed:
+            baseline = baseline or active
         if baseline:
             if name in self._alarmed and (kept := self._load(self._alarmed.pop(name), faults)):
                 self._monitor.deploy(name, kept, baseline)
             self._monitor.deploy(name, active or baseline, baseline)
+            self._modelled.add(name)
         if faults:
-            left = "the baseline model" if baseline else "its fixed limits only"
+            left = "another of its models" if name in self._modelled else "its fixed limits only"
             text = f"{faults[0]}; {name} is watched by {left}"
             self.problems[f"model of {name}"] = Problem(text, urgent=True)
         else:
@@ -62,6 +71,8 @@ class Deployed:
     def _load(self, version: str, faults: list[str]) -> Model | None:
         try:
             return self._shelf.get(self._store.model_path(version))
-        except (Refusal, OSError) as error:
-            faults.append(str(error))
-            return None
+        except Refusal as refusal:
+            faults.append(str(refusal))
+        except Exception as error:  # one file must not stop the watch on the other instruments
+            faults.append(f"the model {version} cannot be used ({error!r})")
+        return None

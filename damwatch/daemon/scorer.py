@@ -35,6 +35,7 @@ class Scorer:
 
     def run(self, stop: threading.Event) -> None:
         state_dir = self.settings.site.state_dir
+        self._await_explainer(stop)
         while not stop.is_set():
             with folder.lock(state_dir, "scoring") as free:  # `train` may be catching up
                 if free:
@@ -45,7 +46,6 @@ class Scorer:
 
     def _score(self, store: Store, stop: threading.Event) -> None:
         self.engine = engine = Engine(self.settings, store, self.shelf, self.started, self._hurry)
-        self._await_explainer(stop)
         event = store.last_event()
         while not stop.is_set():
             self.wake.clear()
