@@ -23,6 +23,8 @@ class Body:
         width = len(table.header)
         keepers = [(at, column.append) for at, column in self.columns.items()]
         for line, cells in table.rows():
+            if not cells:
+                continue
             if len(cells) < width:
                 cells += [""] * (width - len(cells))
             elif len(cells) > width and "".join(cells[width:]).strip():

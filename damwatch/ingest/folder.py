@@ -6,8 +6,6 @@ import logging
 import os
 import re
 import threading
-import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
@@ -55,13 +53,7 @@ class _Batch:
 class FolderSource(Source):
     name = "folder"
 
-    def __init__(
-        self,
-        settings: Settings,
-        on_stored: Callable[[], None],
-        clock: Callable[[], float] = time.time,
-    ) -> None:
-        super().__init__(settings, on_stored, clock)
+    def prepare(self, settings: Settings) -> None:
         assert settings.folder
         self._table = table = settings.folder
         channels, zone = settings.dam.channels, settings.site.timezone

@@ -9,6 +9,7 @@ from damwatch.ingest.names import TIME_NAMES
 
 MAX_MESSAGE = 1_000_000  # bytes
 MAX_DEPTH = 32
+MAX_NAME = 1000
 
 _JSON = json.JSONDecoder(parse_int=float)
 _TIME_KEYS = (*TIME_NAMES, "date", "time_stamp", "date_time", "measured_at")
@@ -137,6 +138,8 @@ def _senml(records: list[Any]) -> Iterator[Entry]:
             time += base["bt"]
             own = str(record.get("n", ""))
             name = f"{base['bn']}{own}"
+            if len(name) > MAX_NAME:  # each record would repeat the work of a long base name
+                raise ValueError(f"a name is longer than the limit of {MAX_NAME:,} characters")
             yield Entry(
                 (name, own, re.split("[:/]", name)[-1]) if name else (LONE,),
                 Age(-time) if time < 2**28 else time,
@@ -152,6 +155,6 @@ def _line(line: str) -> Iterator[Entry]:
         raise ValueError("the message is not JSON, a number or line protocol")
     time = float(match["time"]) if match["time"] else NOW
     labels = [*re.findall(rf",{_NAME}=({_NAME})", match["tags"]), match["measurement"], LONE]
-    for name, value in _FIELD.findall(match["fields"]):
+    for name, value in dict(_FIELD.findall(match["fields"])).items():
         names = tuple(re.sub(r"\\([ ,=])", r"\1", n) for n in (labels if name == LONE else [name]))
         yield Entry(names, time, re.sub(r'^"|"$|(?<=\d)[iu]$', "", value))

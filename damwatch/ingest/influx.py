@@ -36,13 +36,7 @@ SWEEP_SHARE = 0.02  # of the time, at most, goes to surveying days long past
 class InfluxSource(Source):
     name = "influxdb"
 
-    def __init__(
-        self,
-        settings: Settings,
-        on_stored: Callable[[], None],
-        clock: Callable[[], float] = time.time,
-    ) -> None:
-        super().__init__(settings, on_stored, clock)
+    def prepare(self, settings: Settings) -> None:
         assert settings.influxdb
         self._table = table = settings.influxdb
         self._channels = Channels(settings.dam.channels, table.fields)

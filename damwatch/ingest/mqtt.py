@@ -5,7 +5,6 @@ import sqlite3
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
 
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
@@ -27,13 +26,7 @@ TOPICS, UNTIMED = "mqtt topics", "mqtt untimed"  # cursors
 class MqttSource(Source):
     name = "mqtt"
 
-    def __init__(
-        self,
-        settings: Settings,
-        on_stored: Callable[[], None],
-        clock: Callable[[], float] = time.time,
-    ) -> None:
-        super().__init__(settings, on_stored, clock)
+    def prepare(self, settings: Settings) -> None:
         assert settings.mqtt
         self._mqtt = mqtt = settings.mqtt
         self._decoder = Decoder(mqtt, settings.dam.channels, settings.site.timezone)

@@ -68,6 +68,11 @@ class Source(Link):
     ) -> None:
         super().__init__(settings)
         self.on_stored, self.clock = on_stored, clock
+        self.prepare(settings)
+
+    def prepare(self, settings: Settings) -> None:
+        """Set up what outlasts a failure. It opens nothing."""
+        raise NotImplementedError
 
 
 def store_problem(error: Exception) -> str:

@@ -42,7 +42,7 @@ class Stamp(NamedTuple):
 def stamp(written: object, order: str | None = None) -> Stamp:
     """Read a time. Without `order`, a date that can be read in two ways is a ValueError."""
     text = str(written).strip()
-    if text[4:5] == "-" == text[7:8]:
+    if text[4:5] == "-" == text[7:8] and len(text) < 80:
         try:
             time = datetime.fromisoformat(text)
         except ValueError:

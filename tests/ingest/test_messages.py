@@ -117,6 +117,7 @@ def test_a_retained_message_counts_only_if_it_has_a_time():
         ({"uplink_message": {"frm_payload": "AA=="}}, "no decoded payload"),
         pytest.param("[" * 33 + "]" * 33, "nested more than 32", id="deep"),
         pytest.param("[" * 200_000, "nested more than 32", id="very deep"),
+        pytest.param([{"bn": "a" * 1001, "v": 1}], "longer than the limit", id="long name"),
         pytest.param(" " * 1_000_000 + "1", "limit of 1 MB", id="large"),
     ],
 )
