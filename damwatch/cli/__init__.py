@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from damwatch.cli import backtest, desk, intake, models, service, state, training
+from damwatch.cli import backtest, demo, desk, intake, models, service, state, training
 from damwatch.records import Refusal
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 # Each module has a Typer of its own, named `commands`.
+app.add_typer(demo.commands)
 app.add_typer(backtest.commands)
 app.add_typer(intake.commands)
 app.add_typer(service.commands)

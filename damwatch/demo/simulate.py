@@ -43,7 +43,7 @@ def simulate(
     rng = np.random.default_rng(seed)
     hours = np.arange(-2 * YEAR // HOUR, years * YEAR // HOUR)  # two years to warm the concrete
     kept = (hours >= 0) & (hours % round(every / HOUR) == 0)
-    times = start + hours * HOUR
+    times = hours * HOUR  # its year begins at `start`, so any start gives the same record
     level, air = _level(times, rng), _air(times, rng)
 
     head = (level - CREST + HEIGHT) / HEIGHT
@@ -51,7 +51,7 @@ def simulate(
     creep = 0.12 * _lag(elastic, rng.uniform(20, 90))
     sun = 2 * _wander(len(times), 4, rng) + 0.6 * _wander(len(times), 60, rng)
     thermal = _conduct(air + sun, rng.uniform(80, 160)) * (1.6 - head)
-    ageing = rng.uniform(0, 3) * (1 - np.exp(-(hours * HOUR / YEAR + 2) / 8))
+    ageing = rng.uniform(0, 3) * (1 - np.exp(-(times / YEAR + 2) / 8))
 
     truth, instruments = {}, {}
     channels = {"reservoir": level[kept].round(2), "air": air[kept].round(1)}
@@ -64,7 +64,7 @@ def simulate(
         instruments[name] = Instrument(line="PL13", axis="radial", elevation=elevation)
     loads = Loads(level="reservoir", temperature="air")
     dam = Dam(name="Simulated arch dam", loads=loads, instruments=instruments)
-    return Simulation(dam, times[kept], channels, truth)
+    return Simulation(dam, start + times[kept], channels, truth)
 
 
 def _level(times: Array, rng: np.random.Generator) -> Array:

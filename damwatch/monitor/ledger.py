@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from damwatch.records import BEHAVIOUR, Alarm, Event, Kind, Severity
 
@@ -27,6 +27,7 @@ class Ledger:
         self.open = {(alarm.instrument, family(alarm.kind)): alarm for alarm in alarms}
         self.counts = dict(counts)  # of alarms so far, which keeps ids apart
         self.events: list[Event] = []
+        self._latest: dict[str, int] = {}  # the place of each alarm's last event
         self.imported = False  # whether the reading at hand came from a file
 
     def get(self, subject: str, of: str) -> Alarm | None:
@@ -43,11 +44,20 @@ class Ledger:
             self._tell("raised", alarm)
         elif (alarm.severity, finding.severity) == ("warning", "critical"):
             notes = alarm.notes | {"escalated": f"Now critical: {finding.message}"}
-            self._change("escalated", alarm, severity="critical", notes=notes)
+            self._tell("escalated", self._changed(alarm, severity="critical", notes=notes))
 
     def amend(self, alarm: Alarm, **changes: Any) -> None:
-        if any(getattr(alarm, field) != value for field, value in changes.items()):
-            self._change("updated", alarm, **changes)
+        if all(getattr(alarm, field) == value for field, value in changes.items()):
+            return
+        # A page that has not left yet takes the news along: neighbours are read a moment later.
+        if (at := self._latest.get(alarm.id)) is not None:
+            self.events[at] = self.events[at]._replace(alarm=self._changed(alarm, **changes))
+        else:
+            self._tell("updated", self._changed(alarm, **changes))
+
+    def drain(self) -> list[Event]:
+        events, self.events, self._latest = self.events, [], {}
+        return events
 
     def clear(self, subject: str, of: str, time: float) -> None:
         """A reading from before the alarm says nothing of its end."""
@@ -56,11 +66,12 @@ class Ledger:
             del self.open[subject, of]
             self._tell("cleared", replace(alarm, cleared_at=time, stale=False))
 
-    def _change(self, name: Literal["escalated", "updated"], alarm: Alarm, **changes: Any) -> None:
+    def _changed(self, alarm: Alarm, **changes: Any) -> Alarm:
         changed = self.open[alarm.instrument, family(alarm.kind)] = replace(alarm, **changes)
-        self._tell(name, changed)
+        return changed
 
     def _tell(self, name: Any, alarm: Alarm) -> None:
+        self._latest[alarm.id] = len(self.events)
         self.events.append(Event(name, replace(alarm), self.imported))
 
     def _id(self, subject: str, of: str, time: float) -> str:

@@ -131,8 +131,8 @@ class Monitor:
                 "waiting": self._waiting.copy(),
                 "unmatched": self._sampler.saved(),
             }
-        changes = Changes(self._verdicts, self._ledger.events, states)
-        self._verdicts, self._ledger.events, self._touched = [], [], set()
+        changes = Changes(self._verdicts, self._ledger.drain(), states)
+        self._verdicts, self._touched = [], set()
         return changes
 
     def _take_load(self, gauge: Gauge, reading: Reading) -> None:

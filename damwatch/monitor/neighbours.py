@@ -5,6 +5,7 @@ from typing import Any
 from damwatch.monitor import wording
 from damwatch.monitor.behaviour import Behaviour, Case
 from damwatch.monitor.ledger import Ledger
+from damwatch.monitor.samples import TOGETHER
 
 QUORUM = 2
 
@@ -62,5 +63,4 @@ class Neighbours:
         behaviour = self.behaviour
         if behaviour.episode or self.stirs:
             return "moved"
-        # A step is confirmed one reading after it happens, so the scan before counts too.
-        return "steady" if behaviour.tracker.time >= raised_at - behaviour.interval else "unknown"
+        return "steady" if behaviour.tracker.time >= raised_at - TOGETHER else "unknown"

@@ -35,7 +35,7 @@ def neighbours(states: Mapping[str, str]) -> str:
         state: ", ".join(name for name in states if states[name] == state)
         for state in ("moved", "steady", "unknown")
     }
-    said = {"moved": "moved too", "steady": "did not move", "unknown": "not read since"}
+    said = {"moved": "moved too", "steady": "did not move", "unknown": "not read yet"}
     return "Neighbours: " + "; ".join(f"{who} {said[state]}" for state, who in named.items() if who)
 
 

@@ -1,0 +1,151 @@
+"""The real daemon on a simulated dam, in one process, so that nothing can outlive it."""
+
+import json
+import logging
+import signal
+import threading
+import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import httpx
+import paho.mqtt.publish
+
+from damwatch import config
+from damwatch.daemon.engine import catch_up
+from damwatch.daemon.service import Daemon
+from damwatch.demo import stage
+from damwatch.demo.simulate import Simulation, simulate
+from damwatch.records import DAY, HOUR, YEAR, Refusal, iso
+from damwatch.store import Store
+from damwatch.training.registry import Registry
+
+EVERY, STATIONS = 6 * HOUR, 4
+HISTORY, STREAMED, MOVED, AHEAD = 6 * YEAR, 40 * DAY, 4 * DAY, 30 * DAY
+MOVEMENT = 3.0  # mm downstream at the crest, and less below
+PACE, PATIENCE = 0.04, 120.0  # seconds
+
+
+class Show:
+    def __init__(self, folder: Path, once: bool) -> None:
+        self.once, self.over = once, threading.Event()
+        self.now = time.time() // EVERY * EVERY
+        self.live_from, self.moved_from = self.now - STREAMED, self.now - MOVED
+        years = (HISTORY + STREAMED + AHEAD) / YEAR
+        self.simulation = simulate(years, EVERY, STATIONS, start=self.live_from - HISTORY)
+        self.broker, (hook, self.alarms) = stage.start_broker(), stage.start_receiver()
+        file = folder / "config.toml"
+        file.write_text(_settings(self.simulation, self.broker, hook))
+        self.settings = config.load(file)
+        self.address = f"http://{self.settings.web.listen}"
+
+    def run(self) -> None:
+        _say(f"This dam is SIMULATED: a 305 m arch, with {STATIONS} stations on one plumb line.")
+        self._train()
+        daemon = Daemon(self.settings)
+        for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+            signal.signal(number, lambda *_: daemon.stop())
+        logging.disable(logging.WARNING)  # the alarms are shown as a receiver gets them
+        with ThreadPoolExecutor(1) as pool:
+            playing = pool.submit(self._play)
+            playing.add_done_callback(lambda _: daemon.stop())
+            try:
+                daemon.run()
+            finally:
+                self.over.set()
+            playing.result()
+
+    def _train(self) -> None:
+        _say("Training on its first six years:")
+        with Store(self.settings.site.state_dir) as store:
+            store.add(self.simulation.readings(end=self.live_from), now=time.time(), imported=True)
+            catch_up(self.settings)
+            registry = Registry(self.settings, store, "demo", time.time)
+            for outcome in registry.train(list(self.settings.instruments)):
+                _say(f"  {outcome.instrument}: {outcome.reason}")
+
+    def _play(self) -> None:
+        _say("Starting the daemon.")
+        while not self._healthy():
+            if self.over.wait(0.2):
+                return
+        _say(f"Streaming {STREAMED / DAY:.0f} days over MQTT. Watch them at {self.address}")
+        self._stream(self.live_from, self.moved_from)
+        _say(f"From {iso(self.moved_from + EVERY)[:16]} the crest is {MOVEMENT:g} mm out of place.")
+        self._stream(self.moved_from, self.now)
+        if self.over.is_set():
+            return
+        try:
+            _say(_told(self.alarms.get(timeout=PATIENCE)))
+        except Empty:
+            raise Refusal("the movement raised no alarm") from None
+        if not self.once:
+            _say(f"The daemon runs on at {self.address}; Ctrl-C stops it.")
+            self._keep_going()
+
+    def _keep_going(self) -> None:
+        sent = self.now
+        while not self.over.wait(0.5):
+            for alarm in _drained(self.alarms):
+                _say(_told(alarm, briefly=True))
+            self._stream(sent, sent := time.time())
+
+    def _healthy(self) -> bool:
+        try:
+            return httpx.get(f"{self.address}/healthz", trust_env=False).is_success
+        except httpx.TransportError:
+            return False
+
+    def _stream(self, start: float, end: float) -> None:
+        rows: dict[float, dict[str, float]] = {}
+        for channel, at, value, *_ in self.simulation.readings(start, end):
+            rows.setdefault(at, {})[channel] = value
+        for at, row in rows.items():
+            if self.over.wait(PACE):
+                return
+            for number, name in enumerate(self.settings.instruments):
+                row[name] += (at > self.moved_from) * MOVEMENT * (1 - number / (STATIONS + 1))
+            payload = json.dumps({"time": iso(at)} | row)
+            paho.mqtt.publish.single("dam/PL13", payload, 1, hostname=stage.HOST, port=self.broker)
+
+
+def _settings(simulation: Simulation, broker: int, hook: str) -> str:
+    stations = (
+        f'instruments.{name} = {{ line = "PL13", axis = "radial", elevation = {each.elevation} }}'
+        for name, each in simulation.dam.instruments.items()
+    )
+    return "\n".join(
+        [
+            f'site.name = "{simulation.dam.name}"',
+            'loads = { level = "reservoir", temperature = "air" }',
+            *stations,
+            'training = { schedule = "never", budget = 0.5, jobs = 1 }',
+            f'mqtt = {{ host = "{stage.HOST}", port = {broker}, topics = ["dam/#"] }}',
+            f'web.listen = "{stage.HOST}:{stage.free_port(8080)}"',
+            f'notify = [{{ name = "terminal", url = "{hook}" }}]',
+        ]
+    )
+
+
+def _told(alarm: dict[str, Any], briefly: bool = False) -> str:
+    head = f"ALARM {alarm['event']}: {alarm['instrument']}, {alarm['severity']}, {alarm['kind']}"
+    if briefly or not alarm["attributions"]:
+        return head
+    shares = sorted(alarm["attributions"].items(), key=lambda share: -abs(share[1]))
+    rows = [("usual value", alarm["base_value"]), *shares, ("expected", alarm["expected"])]
+    table = [f"  {name.replace('_', ' '):<14}{value:+8.2f} mm" for name, value in rows]
+    observed = f"  {'measured':<14}{alarm['observed']:+8.2f} mm"
+    lead = "SHAP attributions of the expected value:"
+    return "\n".join(["", head, alarm["message"], "", lead, *table, observed, ""])
+
+
+def _drained(queue: SimpleQueue) -> Iterable[Any]:
+    while not queue.empty():
+        yield queue.get()
+
+
+def _say(text: str) -> None:
+    print(text, flush=True)
