@@ -1,5 +1,7 @@
 """The engine's thread."""
 
+import gc
+import math
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -16,6 +18,21 @@ from damwatch.store import Store, folder
 from damwatch.store.outbox import Notice
 
 POLL = 0.25  # for what other processes write; the daemon's own sources wake it
+FLOOD = 3000  # readings a second, more than any live traffic
+
+
+@dataclass
+class _Inflow:
+    cursor: int
+    recent: float = 0.0
+    measured: float = field(default_factory=time.monotonic)
+
+    def rate(self, cursor: int) -> float:
+        """Readings a second, over about the last second."""
+        now = time.monotonic()
+        self.recent = self.recent * math.exp(self.measured - now) + cursor - self.cursor
+        self.cursor, self.measured = cursor, now
+        return self.recent
 
 
 @dataclass
@@ -46,7 +63,8 @@ class Scorer:
 
     def _score(self, store: Store, stop: threading.Event) -> None:
         self.engine = engine = Engine(self.settings, store, self.shelf, self.started, self._hurry)
-        event = store.last_event()
+        _spare_the_collector()
+        event, inflow = store.last_event(), _Inflow(engine.cursor)
         while not stop.is_set():
             self.wake.clear()
             # First, so that people hear even of a batch that keeps breaking the monitor.
@@ -59,7 +77,8 @@ class Scorer:
             if engine.failure:
                 stop.wait(1.0)
             elif not more:
-                self.wake.wait(POLL)
+                # A model costs much the same for one reading as for many: let a backlog gather.
+                (stop if inflow.rate(engine.cursor) > FLOOD else self.wake).wait(POLL)
 
     def wake_couriers(self) -> None:
         for courier in self.couriers:
@@ -75,3 +94,10 @@ class Scorer:
     def _hurry(self, notices: list[Notice]) -> None:
         for courier in self.couriers:
             courier.hurry(notices)
+
+
+def _spare_the_collector() -> None:
+    """Walking the objects of torch and shap stops every thread for a fifth of a second."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
