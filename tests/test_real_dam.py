@@ -126,6 +126,6 @@ def test_a_piezometers_real_drop_is_seen_within_three_readings_and_held(shared, 
     )
     times = pd.read_csv(tmp_path / "predictions.csv")["time"]
     third = times[times >= "2008-09-11"].iloc[2]
-    *_, (_, _, raised, cleared, _) = behaviour((tmp_path / "alarms.jsonl").read_text())
-    assert "2008-09-11" <= raised <= third
-    assert cleared is None
+    alarms = behaviour((tmp_path / "alarms.jsonl").read_text())
+    ends = [cleared for _, _, raised, cleared, _ in alarms if "2008-09-11" <= raised <= third]
+    assert ends == [None]

@@ -12,7 +12,8 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 import httpx
-import paho.mqtt.publish
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
 
 from damwatch import config
 from damwatch.daemon.engine import catch_up
@@ -37,6 +38,7 @@ class Show:
         years = (HISTORY + STREAMED + AHEAD) / YEAR
         self.simulation = simulate(years, EVERY, STATIONS, start=self.live_from - HISTORY)
         self.broker, (hook, self.alarms) = stage.start_broker(), stage.start_receiver()
+        self.logger = Client(CallbackAPIVersion.VERSION2)
         file = folder / "config.toml"
         file.write_text(_settings(self.simulation, self.broker, hook))
         self.settings = config.load(file)
@@ -72,6 +74,8 @@ class Show:
         while not self._healthy():
             if self.over.wait(0.2):
                 return
+        self.logger.connect(stage.HOST, self.broker)
+        self.logger.loop_start()
         _say(f"Streaming {STREAMED / DAY:.0f} days over MQTT. Watch them at {self.address}")
         self._stream(self.live_from, self.moved_from)
         _say(f"From {iso(self.moved_from + EVERY)[:16]} the crest is {MOVEMENT:g} mm out of place.")
@@ -109,7 +113,7 @@ class Show:
             for number, name in enumerate(self.settings.instruments):
                 row[name] += (at > self.moved_from) * MOVEMENT * (1 - number / (STATIONS + 1))
             payload = json.dumps({"time": iso(at)} | row)
-            paho.mqtt.publish.single("dam/PL13", payload, 1, hostname=stage.HOST, port=self.broker)
+            self.logger.publish("dam/PL13", payload, qos=1)
 
 
 def _settings(simulation: Simulation, broker: int, hook: str) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -24,7 +23,6 @@ def start_broker() -> int:
     """Its port. It lives as long as the process, and keeps nothing: it is no broker for a dam."""
     from amqtt.broker import Broker
 
-    logging.getLogger("amqtt").setLevel(logging.CRITICAL)  # it takes each goodbye for an error
     port, loop = free_port(), asyncio.new_event_loop()
     settings = {
         "listeners": {"default": {"type": "tcp", "bind": f"{HOST}:{port}"}},

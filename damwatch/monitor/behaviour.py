@@ -1,60 +1,20 @@
-"""The three detectors of a dam's behaviour, and the test of its return."""
+"""The three detectors of a dam's behaviour."""
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Self
 
 from damwatch.model.calibration import BAND
 from damwatch.model.noise import Tracker
-from damwatch.model.version import Expectation, Model
-from damwatch.monitor.thresholds import DRIFT_DAYS, Thresholds, thresholds
+from damwatch.model.version import Model
+from damwatch.monitor.case import Assessment, Case, Signal
+from damwatch.monitor.episode import Episode
+from damwatch.monitor.thresholds import Thresholds, thresholds
 from damwatch.records import DAY
 
 HELD, PLAIN = 0.6, 0.9  # to confirm a jump: of its first size, and of the jump limit
 LEAST_DEPARTURE = 0.5  # deviations; a jump to the expected value is a return, not an event
 BACKED = 0.8  # of the drift limit, when the neighbours lean the same way
-RETURN_READINGS, RETURN_DAYS = 2, 4.0
-
-
-class Case(NamedTuple):
-    """A reading, with all that is known of it."""
-
-    time: float
-    value: float
-    active: Expectation
-    baseline: Expectation
-    unseen: float = 0.0  # the deviation that stale loads add to the residual
-    slack: float = 0.0  # and to its change since the last reading
-    blind: bool = False
-    leaping: int = 0  # the way that the neighbours have just leapt, if they agree
-    leaning: int = 0  # and the way that they drift
-
-
-class Signal(NamedTuple):
-    kind: Literal["bound", "jump", "drift"]
-    sign: int
-    size: float  # of the residual, the step, or the mean residual
-    inside: float  # the residual, in its own direction, under which the dam is back
-
-
-class Assessment(NamedTuple):
-    forecast: float
-    sigma: float
-    suspect: bool  # it surprised, and the next reading will tell whether it was real
-    gross: bool
-    signal: Signal | None
-
-
-@dataclass
-class Episode:
-    """An open alarm's terms. They are fixed when it is raised, so nothing can catch up."""
-
-    sign: int
-    sigma: float
-    inside: float
-    abrupt: bool
-    recent: float
-    calm: int = 0
 
 
 @dataclass
@@ -97,7 +57,7 @@ class Behaviour:
             0.0,
         )
         if self.episode:
-            self.episode.recent = 0.0
+            self.episode.recent, self.episode.grave = 0.0, False
 
     def glance(self, case: Case) -> Assessment:
         """Judge a reading that is out of turn. It can raise an alarm, and changes nothing."""
@@ -121,17 +81,23 @@ class Behaviour:
             drift = self._drift(case, days, slow)
         gross = abs(residual) > limits.gross * sigma
         signal = (bound if gross else None) or jump or bound or drift
+        anew = False
         if self.episode:
-            self._follow(self.episode, case, days, bound or jump)
-        return Assessment(forecast, sigma, bool(self.doubt), gross, signal)
+            leapt = jump or (gross and self.doubt)
+            anew = self.episode.is_overtaken(case, case.value - forecast if leapt else 0.0)
+            self.episode.follow(case, days, abrupt=bool(bound or jump), gross=gross)
+        return Assessment(forecast, sigma, bool(self.doubt), gross, signal, anew)
 
     def open(self, signal: Signal, case: Case) -> None:
         residual, abrupt = case.value - case.baseline.expected, signal.kind != "drift"
-        self.episode = Episode(signal.sign, case.active.sigma, signal.inside, abrupt, residual)
+        sigma = case.active.sigma
+        self.episode = Episode(
+            signal.sign, sigma, signal.inside, abrupt, case.time, residual, residual
+        )
 
     @property
     def returned(self) -> bool:
-        return self.episode is not None and self.episode.calm >= RETURN_READINGS
+        return self.episode is not None and self.episode.is_over
 
     def close(self) -> None:
         if self.episode and self.episode.abrupt:  # the mean still remembers what is over
@@ -193,21 +159,6 @@ class Behaviour:
             inside = min(0.6 * limits.drift, BAND / 2) * sigma
             return Signal("drift", sign, self.drift * sigma, inside)
         return None
-
-    def _follow(self, episode: Episode, case: Case, days: float, abrupt: Signal | None) -> None:
-        """Count the readings since the dam came back. Without loads, nobody can tell."""
-        if case.blind:
-            episode.calm = 0
-            return
-        residuals = case.value - case.baseline.expected, case.value - case.active.expected
-        memory = RETURN_DAYS if episode.abrupt else max(DRIFT_DAYS, 2 * days)
-        reach = 2 * BAND * episode.sigma  # so that a wild value is soon forgotten
-        episode.recent = min(max(episode.recent, -reach), reach)
-        episode.recent += -math.expm1(-days / memory) * (residuals[0] - episode.recent)
-        episode.abrupt |= abrupt is not None
-        back = all(episode.sign * r < episode.inside for r in (*residuals, episode.recent))
-        overshot = -episode.sign * residuals[1] > BAND * episode.sigma
-        episode.calm = episode.calm + 1 if back and not overshot and not abrupt else 0
 
 
 def _sign(value: float) -> int:

@@ -13,7 +13,7 @@ from damwatch.dam import Dam
 from damwatch.model.version import Model
 from damwatch.monitor import wording
 from damwatch.monitor.gauges import Gauge, Screen, gauges
-from damwatch.monitor.ledger import Finding, Ledger
+from damwatch.monitor.ledger import Finding, Ledger, family
 from damwatch.monitor.samples import Sample, Sampler
 from damwatch.monitor.scene import Scene
 from damwatch.monitor.silence import CATCH_UP, Pulse
@@ -125,13 +125,14 @@ class Monitor:
         states = {f"pulse {name}": vars(self._pulses[name]).copy() for name in self._touched}
         for name in self._touched & self._watches.keys():
             states[f"instrument {name}"] = self._watches[name].saved()
-        if states or self._ledger.events:
+        events = self._ledger.drain()
+        if states or events:
             states["site"] = {
                 "counts": self._ledger.counts.copy(),
                 "waiting": self._waiting.copy(),
                 "unmatched": self._sampler.saved(),
             }
-        changes = Changes(self._verdicts, self._ledger.drain(), states)
+        changes = Changes(self._verdicts, events, states)
         self._verdicts, self._touched = [], set()
         return changes
 
@@ -240,17 +241,17 @@ class Monitor:
             self._ledger.sound(name, finding, now)
 
     def _mark(self, name: str, stale: bool) -> None:
-        for alarm in [alarm for alarm in self._ledger.open.values() if alarm.instrument == name]:
-            self._ledger.amend(alarm, stale=stale)
+        for alarm in self._ledger.alarms():
+            if alarm.instrument == name:
+                self._ledger.amend(alarm, stale=stale)
 
     def _close_orphans(self) -> None:
         """An alarm on something that has left the settings would otherwise never end."""
-        for (subject, of), alarm in list(self._ledger.open.items()):
-            watch = self._watches.get(subject)
-            no_limits = of == "limit" and watch is not None and not watch.limits
-            if no_limits or (of != "system" and subject not in self._pulses):
-                self._ledger.amend(alarm, notes=alarm.notes | {"end": "It is no longer watched"})
-                self._ledger.clear(subject, of, alarm.raised_at)
+        for alarm in self._ledger.alarms():
+            name, watch = alarm.instrument, self._watches.get(alarm.instrument)
+            no_limits = alarm.kind == "limit" and watch is not None and not watch.limits
+            if no_limits or (alarm.kind != "system" and name not in self._pulses):
+                self._ledger.clear(name, family(alarm.kind), 0, "It is no longer watched")
 
 
 def _gravity(gauge: Gauge) -> Severity:

@@ -3,7 +3,8 @@
 from typing import Any
 
 from damwatch.monitor import wording
-from damwatch.monitor.behaviour import Behaviour, Case
+from damwatch.monitor.behaviour import Behaviour
+from damwatch.monitor.case import Case
 from damwatch.monitor.ledger import Ledger
 from damwatch.monitor.samples import TOGETHER
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from damwatch.monitor.behaviour import Assessment, Case
+from damwatch.monitor.case import Assessment, Case
 from damwatch.monitor.ledger import Finding
 from damwatch.monitor.samples import Sample
 

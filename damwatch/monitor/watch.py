@@ -10,7 +10,8 @@ from damwatch.dam import Dam
 from damwatch.model.calibration import BAND
 from damwatch.model.version import Model
 from damwatch.monitor import wording
-from damwatch.monitor.behaviour import Assessment, Behaviour, Case, Signal
+from damwatch.monitor.behaviour import Behaviour
+from damwatch.monitor.case import Assessment, Case, Signal
 from damwatch.monitor.gauges import Staleness
 from damwatch.monitor.ledger import Finding, Ledger
 from damwatch.monitor.limits import Limits
@@ -67,11 +68,7 @@ class Watch:
         if (
             len(baseline.record.shifts) > place.accepted
         ):  # an engineer has accepted the dam as it is
-            if alarm := self.ledger.get(self.name, "behaviour"):
-                self.ledger.amend(
-                    alarm, notes=alarm.notes | {"end": "Accepted as the new baseline"}
-                )
-                self._end_episode(max(place.time or 0, alarm.raised_at))
+            self._end_episode(place.time or 0, "It is accepted as the new baseline")
             place.accepted, self.behaviour.drift = len(baseline.record.shifts), 0.0
         if place.judged_after is None:
             place.judged_after = active.record.trained_until
@@ -211,7 +208,8 @@ class Watch:
         self, signal: Signal, case: Case, assessment: Assessment, model: Model, scene: Scene
     ) -> None:
         alarm = self.ledger.get(self.name, "behaviour")
-        if alarm and (alarm.severity == "critical" or not assessment.gross):
+        anew = assessment.anew and not self.sensor.erratic
+        if alarm and not anew and (alarm.severity == "critical" or not assessment.gross):
             return
         if not alarm:
             self.behaviour.open(signal, case)
@@ -222,6 +220,7 @@ class Watch:
             self.name,
             Finding(signal.kind, "critical" if assessment.gross else "warning", words),
             case.time,
+            anew=anew,
             observed=case.value,
             expected=expected,
             lower=expected - half,
@@ -242,8 +241,8 @@ class Watch:
             excess = {"level": active.level_excess, "temperature": active.temperature_excess}
             self.place.beyond = [k for k in excess if excess[k] > (0 if k in beyond else EXCESS[k])]
 
-    def _end_episode(self, time: float) -> None:
-        self.ledger.clear(self.name, "behaviour", time)
+    def _end_episode(self, time: float, why: str | None = None) -> None:
+        self.ledger.clear(self.name, "behaviour", time, why)
         if not self.ledger.get(self.name, "behaviour"):
             self.behaviour.close()
             self.active = self._successor

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from damwatch.dam import Instrument
 from damwatch.model.calibration import BAND
-from damwatch.monitor.behaviour import Case, Signal
+from damwatch.monitor.case import Case, Signal
 from damwatch.records import iso
 
 GAUGES = {"level": "level gauge", "temperature": "thermometer", "rainfall": "rain gauge"}

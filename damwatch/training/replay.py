@@ -7,7 +7,8 @@ import numpy as np
 from damwatch.model import Array
 from damwatch.model.factors import factors
 from damwatch.model.version import Model
-from damwatch.monitor.behaviour import Behaviour, Case
+from damwatch.monitor.behaviour import Behaviour
+from damwatch.monitor.case import Case
 from damwatch.training.history import History
 
 
