@@ -112,7 +112,8 @@ class _Fitting:
         self, name: str, evaluations: int, folds: list[Fold], predict: Callable[..., Array]
     ) -> Tuned:
         kind = named(name)
-        starts = [{key: kind.defaults[key] for key in kind.space}]
+        firsts = ({**kind.defaults, **rival} for rival in ({}, *kind.rivals))
+        starts = [{key: first[key] for key in kind.space} for first in firsts]
         if self.earlier and name in self.earlier.settings:
             starts.append({key: self.earlier.settings[name][key] for key in kind.space})
             evaluations = round(evaluations * WARM_SHARE)

@@ -15,6 +15,9 @@ class Learner(ABC):
 
     defaults: ClassVar[Mapping[str, Any]] = {}
     space: ClassVar[Mapping[str, Range]] = {}  # where the optimizer looks
+    rivals: ClassVar[
+        Sequence[Mapping[str, Any]]
+    ] = ()  # changes to the defaults that it tries first
 
     def __init__(
         self, columns: Sequence[str], settings: Mapping[str, Any] | None = None, seed: int = 0

@@ -22,13 +22,15 @@ OUTLIER = 2.0  # robust deviations beyond which a reading loses weight
 AGEING_DOUBT = 3.0  # times the noise, once a model is as old as its record was long
 LEVEL_DOUBT = 0.1  # of the movement that a level beyond the trained ones would bring
 
+FEWEST_YEARS, FADE = 2.5, 0.3  # of the record's length
+
 
 class Hst(Learner):
     defaults: ClassVar[Mapping[str, Any]] = {
         "knots": 6,
         "dry_share": 0.0,
         "season": True,
-        "ageing": "log",
+        "ageing": "fading",
         "wander": 4.0,
         "wander_days": 10.0,
     }
@@ -36,10 +38,12 @@ class Hst(Learner):
         "knots": Integer(2, 9),
         "dry_share": Choice((0.0, 0.1, 0.2, 0.3)),  # of the level's range, with no water to bear
         "season": Choice((False, True)),  # harmonics beside a measured temperature
-        "ageing": Choice(("none", "log", "linear")),
+        "ageing": Choice(("none", "fading", "log", "linear")),
         "wander": Log(0.3, 30),  # the variance of each wander, over that of the scatter
         "wander_days": Log(2, 40),
     }
+
+    rivals: ClassVar = ({"ageing": "log"}, {"ageing": "linear"}, {"season": False})
 
     def fit(self, x: Array, y: Array) -> Self:
         self.weights = {"low": x.min(0), "high": x.max(0), "mean": x.mean(0), "spread": spread(x)}
@@ -121,11 +125,17 @@ class Hst(Learner):
         return [*blocks, self._age(x)]
 
     def _age(self, x: Array) -> Array:
-        years = self._where["years"]
-        age = np.maximum(x[:, years] - self.weights["low"][years], 0)
-        if self.settings["ageing"] == "log":
-            return np.log1p(age / 3)
-        return age * (self.settings["ageing"] == "linear")
+        """Every prediction extrapolates this term, so the default is sober: it needs some years
+        to tell a trend from a wander, and lets the trend fade once the record ends."""
+        years, kind = self._where["years"][0], self.settings["ageing"]
+        first, last = self.weights["low"][years], self.weights["high"][years]
+        age, span = np.maximum(x[:, years, None] - first, 0), last - first
+        if kind == "none" or (kind == "fading" and span < FEWEST_YEARS):
+            return 0 * age
+        if kind == "fading":
+            fade = FADE * span
+            age = np.minimum(age, span) - fade * np.expm1(-np.maximum(age - span, 0) / fade)
+        return age if kind == "linear" else np.log1p(age / 3)
 
     def _bends(self, head: Array) -> Array:
         """Rounded hinges: a smooth curve of the level that runs straight on past both ends."""
