@@ -86,7 +86,7 @@ def outcome(site):
     with site.store() as store:
         return {
             "readings": [r[:3] for r in store.readings_after(0, 10**9) if not r.imported],
-            "verdicts": [v for name in site.instruments for v in store.verdicts(name, TRAINED)],
+            "verdicts": [v for name in site.instruments for v in store.verdicts(name, TRAINED + 1)],
             "alarms": [alarm for alarm in store.alarms() if alarm.kind in BEHAVIOUR],
             "rejects": [reject.content for _, reject in store.rejects()],
         }

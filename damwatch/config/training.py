@@ -7,8 +7,8 @@ from pydantic import Field, field_validator
 from damwatch.config import cron
 from damwatch.dam import Table
 
-Member = Literal["rf", "bigru"]
-Combiner = Literal["linear", "mlp"]
+Member = Literal["stepwise", "rf", "svr", "knn", "bilstm", "bigru", "wnn", "bp"]
+Combiner = Literal["linear", "vote", "bma", "mlp", "lightgbm"]
 
 
 class Training(Table):

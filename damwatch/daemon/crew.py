@@ -8,6 +8,7 @@ from collections.abc import Callable
 from damwatch import ingest
 from damwatch.config import Settings
 from damwatch.daemon.deployed import Shelf
+from damwatch.daemon.distress import Distress
 from damwatch.daemon.explainer import Explainer
 from damwatch.daemon.schedule import Retrainer
 from damwatch.daemon.scorer import Scorer
@@ -20,6 +21,8 @@ from damwatch.notify.transports import transport
 from damwatch.records import MINUTE
 from damwatch.web.app import Health, create_app
 from damwatch.web.server import WebServer
+
+MUTE_AFTER = 20.0  # without a round of the engine, which would have raised the alarm itself
 
 
 class Crew:
@@ -40,6 +43,8 @@ class Crew:
         ]
         explainer = Explainer(site.state_dir, shelf, lambda: self._scorer.wake_couriers())
         self._scorer = Scorer(settings, shelf, explainer, couriers, self.problems, started, clock)
+        self._scoring = Runner(self._scorer, patience=2 * MINUTE)
+        self._distress = Distress(settings.notify, self._scorer.hurry)
         sources = ingest.sources(settings, self._scorer.wake.set, clock)
         self._runners = [
             Runner(WebServer(create_app(settings, self.health), listener)),
@@ -47,7 +52,7 @@ class Crew:
             *(Runner(courier) for courier in couriers),
             *(Runner(publisher) for publisher in publishers(settings)),
             Runner(explainer, urgent=True),
-            Runner(self._scorer, patience=2 * MINUTE),
+            self._scoring,
         ]
         if settings.training.schedule != "never":
             self._runners.append(Runner(Retrainer(settings), urgent=True))
@@ -65,6 +70,10 @@ class Crew:
         for runner in self._runners:
             runner.stop()
         return [runner.worker.name for runner in self._runners if not runner.join(deadline)]
+
+    def mind_the_engine(self, now: float) -> None:
+        mute = time.monotonic() - self._scorer.reported > MUTE_AFTER
+        self._distress.report(self._scoring.breakdown if mute else None, now)
 
     @property
     def ready(self) -> bool:

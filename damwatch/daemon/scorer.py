@@ -48,6 +48,7 @@ class Scorer:
     problem: str | None = None
     engine: Engine | None = None
     scoring: bool = False
+    reported: float = field(default_factory=time.monotonic)  # when it last could raise an alarm
     wake: threading.Event = field(default_factory=threading.Event)
 
     def run(self, stop: threading.Event) -> None:
@@ -62,13 +63,14 @@ class Scorer:
         return None
 
     def _score(self, store: Store, stop: threading.Event) -> None:
-        self.engine = engine = Engine(self.settings, store, self.shelf, self.started, self._hurry)
+        self.engine = engine = Engine(self.settings, store, self.shelf, self.started, self.hurry)
         _spare_the_collector()
         event, inflow = store.last_event(), _Inflow(engine.cursor)
         while not stop.is_set():
             self.wake.clear()
             # First, so that people hear even of a batch that keeps breaking the monitor.
             engine.report(self.problems(), self.clock())
+            self.reported = time.monotonic()
             more = engine.step(self.clock())
             self.scoring = True
             if event != (event := store.last_event()):
@@ -80,6 +82,10 @@ class Scorer:
                 # A model costs much the same for one reading as for many: let a backlog gather.
                 (stop if inflow.rate(engine.cursor) > FLOOD else self.wake).wait(POLL)
 
+    def hurry(self, notices: list[Notice]) -> None:
+        for courier in self.couriers:
+            courier.hurry(notices)
+
     def wake_couriers(self) -> None:
         for courier in self.couriers:
             courier.wake.set()
@@ -90,10 +96,6 @@ class Scorer:
         while not stop.is_set() and time.monotonic() < deadline:
             if self.explainer.warm.wait(0.1):
                 return
-
-    def _hurry(self, notices: list[Notice]) -> None:
-        for courier in self.couriers:
-            courier.hurry(notices)
 
 
 def _spare_the_collector() -> None:

@@ -7,7 +7,7 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Literal
 
@@ -28,13 +28,15 @@ STOP_WITHIN = 10.0
 def serve(settings: config.Settings) -> None:
     """Be the daemon of this process, until SIGTERM or SIGINT."""
     daemon = Daemon(settings)
-    for number in signal.SIGTERM, signal.SIGINT:
-        signal.signal(number, lambda *_: daemon.stop())
-    signal.signal(signal.SIGHUP, lambda *_: daemon.reload())
     systemd.start_logging()
     sys.setswitchinterval(0.001)  # an alarm crosses four threads, and waits at each for the GIL
-    if not daemon.run():
-        os._exit(0)  # all that counts is committed, and a busy thread can crash Python's teardown
+    orders = {signal.SIGTERM: daemon.stop, signal.SIGINT: daemon.stop, signal.SIGHUP: daemon.reload}
+    with ExitStack() as handlers:
+        for number in orders:
+            before = signal.signal(number, lambda got, _: orders[signal.Signals(got)]())
+            handlers.callback(signal.signal, number, before)
+        if not daemon.run():
+            os._exit(0)  # all is committed, and a busy thread can crash Python's teardown
 
 
 class Daemon:
@@ -101,6 +103,7 @@ class Daemon:
             self._announced = True
             log.info("scoring; health is at http://%s/healthz", self._settings.web.listen)
             systemd.notify(READY=1)
+        self._crew.mind_the_engine(self._clock())
         problems = self._crew.problems()
         if self._announced and self._crew.progressing:
             status = "; ".join(f"{name}: {problem.text}" for name, problem in problems.items())

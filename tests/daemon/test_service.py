@@ -1,6 +1,7 @@
 """The whole daemon. A real process takes long to start, so its tests tell long stories."""
 
 import resource
+import select
 import signal
 import socket
 import threading
@@ -12,7 +13,7 @@ import httpx
 import pytest
 
 from damwatch.cli import main
-from damwatch.daemon import workers
+from damwatch.daemon import crew, workers
 from damwatch.daemon.schedule import TRAINED
 from damwatch.daemon.service import Daemon
 from damwatch.monitor import Monitor
@@ -153,7 +154,7 @@ def test_a_broker_or_a_receiver_that_stays_away_is_an_alarm(site, days, mosquitt
     with Webhook(lambda body: 500) as failing:
         site.configure(HASTY, hooks=[hook, failing], broker=mosquitto)
         with running(site) as (_, health):
-            wait_until(lambda: health()["status"] == "ok")
+            wait_until(lambda: health()["status"] in ("ok", "degraded"))
             mosquitto.stop()
             (source,) = wait_until(lambda: health()["problems"].keys() - {"receiver hook1"})
             assert health()["status"] == "failing"
@@ -214,6 +215,17 @@ def test_a_monitor_that_keeps_failing_pages_and_starves_the_watchdog(
         store.add(days(1, 1), now=time.time())
         assert "ZeroDivisionError" in hook.wait_for(instrument="scoring")["message"]
         assert health()["status"] == "failing"
-        manager.settimeout(1.5)  # three times the interval of the watchdog's messages
-        with pytest.raises(TimeoutError):
-            [manager.recv(4096) for _ in range(40)]
+        # 1.5 s is three times the interval of the watchdog's messages.
+        wait_until(lambda: not (select.select([manager], [], [], 1.5)[0] and manager.recv(4096)))
+
+
+def test_a_monitor_that_cannot_even_start_pages_all_the_same(site, hook, monkeypatch):
+    monkeypatch.setattr(workers, "RESTART_PAUSE", 0.1)
+    monkeypatch.setattr(crew, "MUTE_AFTER", 0.5)
+    with site.configure(hooks=[hook]).store() as store:
+        sound = store.states()["site"]
+        store.save_states({"site": {"waiting": 3}})
+        with running(site):
+            alarm = hook.wait_for(instrument="scoring", severity="critical", event="raised")
+            store.save_states({"site": sound})
+            hook.wait_for(id=alarm["id"], event="cleared")
