@@ -1,29 +1,14 @@
-"""A bidirectional GRU over the loads' past. Both directions stay within that past."""
+"""Bidirectional recurrent networks over the loads' past. Both directions stay within that past."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import torch
 from torch import nn
 
 from damwatch.model.learners.network import Network
+from damwatch.model.learners.timeline import timeline
 from damwatch.model.space import Choice, Log, Range
-
-
-def timeline(columns: Sequence[str]) -> list[list[int]]:
-    """The columns to read at each step, oldest first: each load as it was then, and the rest.
-
-    The level's columns set the steps. A load with nothing for a step gives its newest column.
-    """
-    series: dict[str, dict[float, int]] = {}
-    for index, column in enumerate(columns):
-        match = re.fullmatch(r"(.+)_([\d.]+)d", column)
-        series.setdefault(match[1] if match else column, {})[float(match[2]) if match else 0] = (
-            index
-        )
-    steps = sorted(series.get("level", [0]), reverse=True)
-    return [[past.get(days, past[min(past)]) for past in series.values()] for days in steps]
 
 
 class _Bidirectional(nn.Module):
@@ -58,3 +43,7 @@ class BiGru(Network):
     def build(self) -> nn.Module:
         units, dropout = self.settings["units"], self.settings["dropout"]
         return _Bidirectional(self.cell, timeline(self.columns), units, dropout)
+
+
+class BiLstm(BiGru):
+    cell: ClassVar[type] = nn.LSTM
