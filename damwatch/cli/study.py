@@ -1,0 +1,149 @@
+"""Comparing methods on one instrument's record."""
+
+from datetime import UTC
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from damwatch.cli import intake
+from damwatch.cli.backtest import column
+from damwatch.cli.options import DEFAULT_CONFIG, Config, columns, progress
+from damwatch.records import Refusal
+
+if TYPE_CHECKING:
+    from damwatch.config.sources import FileOptions
+    from damwatch.study.prepare import Prepared
+    from damwatch.study.workflow import Study
+
+commands = typer.Typer()
+
+
+class Ranges(StrEnum):
+    COMPACT = "compact"
+    PAPER = "paper"
+
+
+@commands.command()
+def study(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the results.")],
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="CSV, TOA5 or xlsx.")
+    ] = None,
+    target: Annotated[str | None, column("The instrument.")] = None,
+    level: Annotated[str | None, column("The reservoir's level.")] = None,
+    temperature: Annotated[str | None, column("The air's temperature.")] = None,
+    rainfall: Annotated[str | None, column("The rain since the row before.")] = None,
+    time: intake.Time = None,
+    days: Annotated[str | None, column("Days since the first reading, for --time.")] = None,
+    unit: Annotated[str, typer.Option(help="Of the target.")] = "mm",
+    instrument: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A stored instrument, in place of FILE.")
+    ] = None,
+    config: Config = DEFAULT_CONFIG,
+    split: Annotated[float, typer.Option(help="The share of readings that train.")] = 0.8,
+    budget: Annotated[float, typer.Option(help="Multiplies the optimizer's evaluations.")] = 1.0,
+    ranges: Annotated[
+        Ranges, typer.Option(help="Where to search; paper is slow.")
+    ] = Ranges.COMPACT,
+    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Learners tuned at a time.")] = None,
+    timezone: intake.Timezone = None,
+    dates: intake.Dates = None,
+    encoding: intake.Encoding = None,
+    decimal: intake.Decimal = None,
+    sheet: intake.Sheet = None,
+) -> None:
+    """Compare every learner and combiner on a record, and report which to put into service."""
+    if not 0.5 <= split <= 0.95:
+        raise Refusal("--split is a share from 0.5 to 0.95")
+    if not 0 < budget <= 100:
+        raise Refusal("--budget is above 0, and at most 100")
+    if time and days:
+        raise Refusal("give --time or --days, not both")
+    loads = {"level": level, "temperature": temperature, "rainfall": rainfall}
+    if file and target and level and not instrument:
+        options = intake.file_options(timezone, dates, encoding, decimal, sheet)
+        record, source = _read(file, target, loads, time, days, options, split), file.name
+    elif instrument and not any([file, target, time, days, *loads.values()]):
+        record, source, unit = _stored(config, instrument, split)
+    else:
+        raise Refusal("give FILE with --target and --level, or else --instrument alone")
+
+    from damwatch.study import page, results
+    from damwatch.study.workflow import Study
+
+    out.mkdir(parents=True, exist_ok=True)
+    run = Study(record, seed, budget, ranges is Ranges.PAPER)
+    _run(run, jobs, unit)
+    results.write(run, out, dated=not days)
+    page.write(run, out / "report.html", source, unit, dated=not days)
+    print(f"\n{_table(run)}\n\nThe winner in validation is {run.winner.name}, {run.winner.title}.")
+    print(f"The report is {out / 'report.html'}")
+
+
+def _read(
+    file: Path,
+    target: str,
+    loads: dict[str, str | None],
+    time: str | None,
+    days: str | None,
+    options: "FileOptions",
+    split: float,
+) -> "Prepared":
+    from damwatch.dam import Dam, Instrument, Loads
+    from damwatch.ingest import files
+    from damwatch.study.prepare import prepare
+    from damwatch.training.history import Archive
+
+    named = [name for name in (target, *loads.values()) if name is not None]
+    if len({name.strip().casefold() for name in named if len(name) <= 200} - {""}) < len(named):
+        raise Refusal("the target and each load need a column of their own")
+    dam = Dam(loads=Loads.model_validate(loads), instruments={target: Instrument()})
+    found = files.read(file, dam.channels, UTC, time=time, days=days, options=options, require=True)
+    _, *refused = intake.summary(found._replace(skipped=[])).split("\n")
+    if refused:
+        print(f"{file}:", *refused, sep="\n")
+    record = prepare(Archive(dam, ()), target, found.readings, split)
+    if found.rejects:
+        record.notes.append(f"Rows or cells that could not be read: {len(found.rejects):,}.")
+    return record
+
+
+def _stored(config: Path, name: str, split: float) -> tuple["Prepared", str, str]:
+    from damwatch.config import load
+    from damwatch.desk.acts import known
+    from damwatch.store import Store
+
+    settings = load(config)
+    unit = settings.instruments[known(settings.dam, name)].unit
+    from damwatch.study.prepare import stored
+
+    with Store(settings.site.state_dir) as store:
+        return stored(settings, store, name, split), settings.site.name, unit
+
+
+def _run(run: "Study", jobs: int | None, unit: str) -> None:
+    from damwatch.study.workflow import NAMES
+
+    record = run.record
+    trained, tested = len(record.training), len(record.history.times) - record.split
+    print(f"{record.history.instrument}: {trained:,} readings to train on, {tested:,} to test on.")
+    print("".join(f"  {note}\n" for note in record.notes), end="", flush=True)
+    for at, entry in zip(progress(range(len(NAMES)), "Studying"), run.run(jobs), strict=True):
+        score = f"validation RMSE {entry.validation:.3g} {unit}"
+        said = entry.note or ("fitted" if entry.kind == "recipe" else score)
+        print(f"[{at + 1}/{len(NAMES)}] {entry.name}: {said}", flush=True)
+    print(f"Explaining {run.winner.name}", flush=True)
+
+
+def _table(run: "Study") -> str:
+    from damwatch.study.results import scores
+
+    rows = [["RMSE", "training", "validation", "test"]]
+    for name, entry in run.entries.items():
+        found = scores(run, entry)
+        own = (found[f"{period}_rmse"] for period in ("train", "validation", "test"))
+        rows.append([name, *(f"{score:.3g}".replace("nan", "-") for score in own)])
+    return columns(rows)

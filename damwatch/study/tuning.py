@@ -1,0 +1,84 @@
+"""Find one learner's factor set and settings on validation, and fit it."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from damwatch.model import Array
+from damwatch.model.learners.shallow import WAVELETS
+from damwatch.study import presets
+from damwatch.study.bench import Bench, Entry
+from damwatch.training.gwo import Point, Trial, hunt
+
+FACTOR_SETS = ("ensemble", "wavelet", "screened", "damwatch")
+HIDDEN_SIZES = range(3, 14)  # the wavelet paper's
+SWEPT: dict[str, dict[str, Point]] = {
+    "wnn": {f"wnn, {wavelet}": {"wavelet": wavelet} for wavelet in WAVELETS},
+    "bp": {"bp": {}},
+}
+
+
+class Tuning(NamedTuple):
+    """The evidence for a learner's settings. Each number is an RMSE in validation."""
+
+    by_set: dict[str, float]  # at the starting settings
+    wolves: list[float]
+    chance: list[float]  # random search, which is only reported
+    by_size: dict[str, list[float]]
+
+
+def tune(bench: Bench, name: str) -> tuple[Entry, Tuning | None]:
+    learner, title, evaluations, fewest = presets.CONTENDERS[name]
+    if (had := bench.folds[0].past.stop) < fewest:
+        note = f"the record is too short: its earliest fit has {had} readings, and needs {fewest}"
+        return Entry(name, "learner", title, note=note), None
+    start, space = presets.search(learner, len(bench.history.times), bench.paper_ranges)
+
+    @cache
+    def validated(factors: str, settings: tuple[tuple[str, Any], ...]) -> Array:
+        return bench.forward(learner, factors, dict(settings), bench.folds[1:])
+
+    by_set = {key: bench.score(validated(key, tuple(start.items()))) for key in FACTOR_SETS}
+    factors = min(by_set, key=by_set.__getitem__)
+
+    def loss(point: Point) -> float:
+        return bench.score(validated(factors, tuple((start | point).items())))
+
+    first = {key: start[key] for key in space}
+    trials = hunt(loss, space, max(1, round(evaluations * bench.budget)), bench.seed, [first])
+    chance = [loss(point) for point in at_random(presets.Search(first, space), trials, bench.seed)]
+    sweeps = {
+        label: [Trial(point, loss(point)) for point in _sizes(_best(trials) | own)]
+        for label, own in SWEPT.get(name, {}).items()
+    }
+    settings = start | _best([*trials, *(trial for sweep in sweeps.values() for trial in sweep)])
+    forward = np.r_[
+        bench.forward(learner, factors, settings, bench.folds[:1]),
+        validated(factors, tuple(settings.items())),
+    ]
+    fitted, service = bench.fit(learner, factors, settings), bench.service([learner])
+    score = bench.score(forward)
+    entry = Entry(name, "learner", title, fitted, factors, settings, forward, score, service)
+    by_size = {label: [trial.loss for trial in sweep] for label, sweep in sweeps.items()}
+    return entry, Tuning(by_set, [trial.loss for trial in trials], chance, by_size)
+
+
+def at_random(search: presets.Search, trials: list[Trial], seed: int) -> list[Point]:
+    """As many distinct points as the wolves tried. With their seed it begins with their first
+    pack, so that the two differ by method and not by the luck of the start."""
+    rng, points = np.random.default_rng(seed), [search.start]
+    rng.random(len(search.space))  # the draw that the start took the place of
+    while len(points) < len(trials):
+        point = {key: span.value(rng.random()) for key, span in search.space.items()}
+        if point not in points:
+            points.append(point)
+    return points
+
+
+def _sizes(point: Point) -> list[Point]:
+    return [point | {"units": units} for units in HIDDEN_SIZES]
+
+
+def _best(trials: list[Trial]) -> Point:
+    return min(trials, key=lambda trial: trial.loss).point
