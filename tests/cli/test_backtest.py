@@ -1,0 +1,101 @@
+import json
+
+import pandas as pd
+import pytest
+
+from damwatch.cli import main
+from damwatch.demo.simulate import simulate
+from damwatch.records import DAY
+
+UNTIL = "2015-12-31"
+
+
+@pytest.fixture(scope="module")
+def table():
+    dam = simulate(8.5, seed=1)
+    table = pd.DataFrame(dam.channels, pd.to_datetime(dam.times, unit="s").rename("Date"))
+    table.loc[table.index.dayofweek != 3, "PL13-1"] = None  # weekly, beside daily loads
+    return table
+
+
+def backtest(table, folder, *more, until=UNTIL, target="PL13-1"):
+    folder.mkdir(exist_ok=True)
+    table.to_csv(folder / "record.csv")
+    columns = "--time", "Date", "--target", target, "--level", "reservoir", "--temperature", "air"
+    arguments = "backtest", folder / "record.csv", *columns, "--train-until", until, "--out", folder
+    return main([str(argument) for argument in (*arguments, *more)])
+
+
+def results(folder):
+    alarms = [json.loads(line) for line in (folder / "alarms.jsonl").read_text().splitlines()]
+    return pd.read_csv(folder / "predictions.csv"), [a for a in alarms if a["attributions"]]
+
+
+@pytest.fixture(scope="module")
+def first(table, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    assert backtest(table, folder) == 0
+    return folder
+
+
+def test_it_writes_a_row_for_each_later_reading_and_a_report_that_needs_no_network(table, first):
+    rows, _ = results(first)
+    later = table.loc["2016":, "PL13-1"].dropna()
+    assert table.loc[UNTIL, "PL13-1"] > -1e9  # the day itself has a reading, which trains
+    assert rows["observed"].tolist() == later.tolist()
+    assert rows["time"][0] == "2016-01-07T00:00:00+00:00"
+    assert (rows["lower"] < rows["expected"]).all()
+    assert (rows["expected"] < rows["upper"]).all()
+    assert "<script src" not in (first / "report.html").read_text()
+
+
+def test_a_saved_model_gives_the_same_rows_and_the_future_changes_none(table, first, tmp_path):
+    assert backtest(table.loc[:"2016"], tmp_path, "--model", first / "model", "--no-report") == 0
+    rows, _ = results(tmp_path)
+    pd.testing.assert_frame_equal(rows, results(first)[0].head(len(rows)), atol=1e-8)
+    assert not (tmp_path / "report.html").exists()
+
+
+def test_retraining_neither_delays_nor_ends_the_alarm_on_a_creep(table, first, tmp_path):
+    onset, creeping = pd.Timestamp("2016-09-01"), table.copy()
+    creeping["PL13-1"] += 5 * ((table.index - onset).days / 365).to_numpy().clip(0)
+    delays = []
+    for name, more in ("frozen", ()), ("retrained", ("--retrain-every", "180d")):
+        assert backtest(creeping, tmp_path / name, "--model", first / "model", *more) == 0
+        *_, alarm = results(tmp_path / name)[1]
+        assert alarm["cleared_at"] is None
+        assert alarm["base_value"] + sum(alarm["attributions"].values()) == pytest.approx(
+            alarm["expected"]
+        )
+        delays.append((pd.Timestamp(alarm["raised_at"][:10]) - onset).total_seconds() / DAY)
+    assert 0 < delays[1] <= 1.25 * delays[0]
+    assert "held-out readings" in (tmp_path / "retrained/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "more", "cause"),
+    [
+        ({"target": "PL99"}, (), "PL99"),
+        ({"target": "air"}, (), "a column of its own"),
+        ({"until": "31/12/2015"}, (), '"31/12/2015" is not a date'),
+        ({"until": "2030-01-01"}, (), "no reading to test on"),
+        ({"until": "2010-06-01"}, (), "a model needs 20 over 360 days"),
+        ({"until": "2000-01-01"}, (), "0 usable readings"),
+        ({}, ("--retrain-every", "often"), "--retrain-every"),
+        ({}, ("--model", "nowhere"), "missing or damaged"),
+    ],
+)
+def test_a_mistake_is_named(table, tmp_path, capsys, options, more, cause):
+    assert backtest(table, tmp_path, *more, **options) == 1
+    assert cause in capsys.readouterr().err
+
+
+def test_a_model_is_not_tested_on_what_it_was_trained_on(table, first, tmp_path, capsys):
+    assert backtest(table, tmp_path, "--model", first / "model", until="2014-01-01") == 1
+    assert "past --train-until" in capsys.readouterr().err
+
+
+def test_a_model_with_no_history_of_the_loads_says_so(table, first, tmp_path):
+    assert backtest(table.loc["2016":], tmp_path, "--model", first / "model") == 0
+    assert results(tmp_path)[0]["quality"][0] == "no_loads"
+    assert "needs a year's history" in (tmp_path / "alarms.jsonl").read_text()

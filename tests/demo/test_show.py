@@ -1,0 +1,30 @@
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+
+def test_the_demo_shows_an_explained_alarm_and_ctrl_c_leaves_nothing(tmp_path):
+    command, lines = [sys.executable, "-m", "damwatch", "demo"], []
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, env=environment, start_new_session=True, **options) as demo:
+        try:
+            for line in demo.stdout:
+                lines.append(line)
+                if "Ctrl-C" in line:
+                    demo.send_signal(signal.SIGINT)
+            assert demo.wait(60) == 0, "".join(lines)
+        finally:
+            demo.kill()
+
+    shown = "".join(lines)
+    assert "SIMULATED" in shown
+    assert "further downstream than expected" in shown.partition("out of place")[2]
+    assert "SHAP attributions" in shown
+    assert "Traceback" not in shown
+    assert list(tmp_path.glob("damwatch-*")) == []
+    with pytest.raises(ProcessLookupError):
+        os.killpg(demo.pid, 0)

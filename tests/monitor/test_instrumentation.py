@@ -1,0 +1,208 @@
+"""Sensors, gauges, limits and silence."""
+
+from math import isnan, nan
+
+import pytest
+
+from damwatch.dam import Dam
+from damwatch.monitor import Monitor
+from damwatch.records import DAY, HOUR, MINUTE, Reading
+from tests.rig import MIDDLE, TOP, Rig, changed, day, days, history, moved, number, on_expected
+
+ALL = "PL13-1", "PL13-2", "PL13-3"
+
+
+def series(values, every=DAY, channel=TOP):
+    return [Reading(channel, day(0) + every * n, value) for n, value in enumerate(values, 1)]
+
+
+def frozen(readings, channel, first, last):
+    value = next(r.value for r in readings if (r.channel, r.time) == (channel, day(first)))
+    return list(changed(readings, channel, first, last, lambda *_: value))
+
+
+def test_a_sound_record_raises_no_alarm_about_its_instrumentation():
+    assert Rig(*ALL).feed(days(1, 700)).of("sensor", "loads") == []
+
+
+def test_a_loggers_error_codes_are_kept_as_invalid_and_are_no_movement():
+    codes = iter([-99999, nan, -7999])
+    rig = Rig().feed(changed(days(1, 20), TOP, 10, 12, lambda *_: next(codes)))
+    assert [rig.verdict(n).quality for n in range(9, 14)] == ["good", *["invalid"] * 3, "good"]
+    assert rig.verdict(10).observed == -99999
+    assert rig.story() == [("sensor", "warning", 12, 15)]
+
+
+def test_a_stuck_sensor_raises_a_sensor_alarm_until_it_moves_again():
+    rig = Rig().feed(frozen(days(1, 90), TOP, 30, 59))
+    ((_, _, raised, cleared),) = rig.story("sensor")
+    assert 32 <= raised <= 37
+    assert cleared == 62
+    assert "stuck" in rig.verdict(50).quality
+
+
+def test_an_erratic_sensor_pages_twice_at_most_however_long_it_goes_on():
+    rig = Rig().feed(
+        on_expected(120, {n: (0, 8, 0, 0, -7, 0, 0, 0, 9)[n % 9] for n in range(20, 80)})
+    )
+    assert [kind for kind, *_ in rig.story("sensor")] == ["sensor"]
+    assert len(rig.behaviour) == 1
+    assert all(alarm.cleared_at for alarm in rig.alarms.values())
+
+
+@pytest.mark.parametrize("stated", [{"range": (-90, 90)}, {}])
+def test_a_wire_at_the_end_of_its_range_is_critical_and_stays_so(stated):
+    rig = Rig(**stated).feed(changed(days(1, 60), TOP, 20, 60, lambda *_: 90.0))
+    (sensor,) = rig.of("sensor")
+    assert (sensor.severity, sensor.cleared_at) == ("critical", None)
+    assert "the dam may have moved" in sensor.message
+    assert rig.story("bound") == [("bound", "critical", 20, None)]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        pytest.param(lambda rs: changed(rs, "reservoir", 30, 59, lambda *_: 0.0), id="zero"),
+        pytest.param(lambda rs: changed(rs, "reservoir", 30, 59, lambda v, _: v - 1000), id="leap"),
+        pytest.param(lambda rs: changed(rs, "reservoir", 30, 59, lambda *_: -7999), id="code"),
+        pytest.param(lambda rs: changed(rs, "reservoir", 30, 59, lambda *_: None), id="absent"),
+        pytest.param(lambda rs: frozen(rs, "reservoir", 30, 59), id="stuck"),
+    ],
+)
+def test_a_failed_level_gauge_is_one_critical_alarm_and_jumps_are_still_seen(fault):
+    rig = Rig(*ALL).feed(fault(days(1, 90)))
+    ((kind, severity, raised, cleared),) = rig.story()
+    assert (kind, severity) == ("loads", "critical")
+    assert 30 < raised <= 37
+    assert 60 <= cleared <= 62
+    assert "unwatched" in rig.verdict(50).quality
+    assert rig.verdict(70).quality == "good"
+
+    (jump,) = Rig(*ALL).feed(fault(moved(days(1, 90), 45, 90, 8))).behaviour
+    assert (jump.instrument, number(jump.raised_at), jump.cleared_at) == (TOP, 46, None)
+
+
+def test_a_failed_thermometer_is_one_alarm():
+    rig = Rig(*ALL).feed(changed(days(1, 60), "air", 30, 44, lambda *_: -127.0))
+    assert rig.story() == [("loads", "warning", 31, 47)]
+
+
+def test_a_flood_is_believed_and_announced_once_and_its_band_widens_to_a_cap():
+    record = history().loads["level"]
+    highest, rise = (
+        max(record.values),
+        lambda value, since: max(value, highest + 3 * min(since, 40 - since)),
+    )
+    flood = list(changed(days(1, 90), "reservoir", 20, 60, rise))
+    rig = Rig(*ALL, critical={"high": 1000}).feed(flood)
+    assert rig.story("extrapolation", "loads") == [("extrapolation", "warning", 21, 60)]
+    assert "extrapolating" in rig.verdict(40).quality
+
+    calm = Rig().feed(r for r in flood if r.channel != TOP or r.time in (day(1), day(40)))
+    before, peak = calm.verdicts
+    assert peak.expected > history().values.max() + 20
+    assert 1.5 < (peak.upper - peak.lower) / (before.upper - before.lower) <= 3
+
+
+def test_a_reading_just_before_its_loads_gets_the_same_verdict():
+    readings = days(1, 10)
+    early = sorted(readings, key=lambda r: (r.time, r.channel != TOP))
+    one_by_one = Rig()
+    for reading in early:
+        one_by_one.feed([reading]).tick(reading.time + 5)
+    assert [v[:-1] for v in one_by_one.verdicts] == [v[:-1] for v in Rig().feed(readings).verdicts]
+
+
+def test_a_reading_waits_for_its_loads_for_the_grace_but_limits_act_at_once():
+    (reading,) = [r for r in days(1, 1) if r.channel == TOP]
+    rig = Rig(critical={"high": reading.value - 1}).feed([reading]).tick(day(1) + 59)
+    assert (rig.verdicts, rig.story()) == ([], [("limit", "critical", 1, None)])
+    rig.restart().tick(day(1) + 100, started=day(1) + 90)
+    assert rig.verdicts == []
+    assert [v.quality for v in rig.tick(day(1) + 151, day(1) + 90).verdicts] == ["stale_loads"]
+
+
+def test_fixed_limits_need_no_model_and_hovering_is_one_alarm():
+    values = [5, 6, 7, 8, 9, 10.1, 9.9, 10.1, 9.9, 9.9, 9.9, 10.2, 13, 9, 5, 5, 5, 5]
+    rig = Rig(trained=False, warning={"high": 10}, critical={"high": 12}).feed(series(values))
+    assert rig.story() == [("limit", "critical", 6, 16)]
+    assert [event.name for event in rig.events] == ["raised", "escalated", "cleared"]
+    assert all(isnan(verdict.expected) for verdict in rig.verdicts)
+
+
+@pytest.mark.parametrize(
+    ("values", "every", "alarms"),
+    [
+        pytest.param([0, 0.1] * 50, MINUTE, 0, id="scatter is not speed"),
+        pytest.param([0, 0.1], 0.001, 0, id="a burst after an outage"),
+        pytest.param([0.05 * n for n in range(30)], HOUR, 1, id="1.2 a day, hourly"),
+        pytest.param([0.03 * n for n in range(99)], HOUR, 0, id="0.7 a day, hourly"),
+        pytest.param([0, 6, 12], 7 * DAY, 0, id="0.9 a day, weekly"),
+        pytest.param([0, -8], 7 * DAY, 1, id="1.1 a day down, weekly"),
+    ],
+)
+def test_a_rate_limit_is_a_days_movement_at_any_reading_rate(values, every, alarms):
+    rig = Rig(trained=False, warning={"rate": 1}).feed(series(values, every))
+    assert len(rig.of("limit")) == alarms
+
+
+def test_one_instrument_stops_and_another_never_reports():
+    rig = Rig(*ALL).tick(day(0))
+    rig.feed(
+        r for r in days(1, 20) if r.channel != MIDDLE and (r.channel != TOP or r.time <= day(10))
+    )
+    assert [alarm.message for alarm in rig.tick(day(20)).of("silent")] == [
+        "PL13-1 has been silent since 2016-01-10 00:00 UTC",
+        "PL13-2 has never reported",
+    ]
+
+
+def test_silence_marks_an_open_alarm_stale_and_an_old_reading_does_not_end_it():
+    rig = Rig().feed(moved(days(1, 10), 8, 10, 15))
+    rig.feed(r for r in days(11, 30) if r.channel != TOP).tick(day(30))
+    rig.feed([r for r in moved(days(16, 16), 16, 16, 15) if r.channel == TOP], day(30)).tick(
+        day(30)
+    )
+    assert rig.story() == [("bound", "critical", 8, None), ("silent", "warning", 30, None)]
+    assert rig.behaviour[0].stale
+
+    rig.feed(moved(days(31, 31), 31, 31, 15)).tick(day(31))
+    assert rig.story() == [("bound", "critical", 8, None), ("silent", "warning", 30, 31)]
+    assert not rig.behaviour[0].stale
+
+
+def test_a_daemon_that_was_down_lets_the_backlog_in_before_it_calls_anyone_silent():
+    rig = Rig().feed(days(1, 10))
+    assert rig.tick(day(30) + 10, started=day(30)).of("silent") == []
+    assert len(rig.tick(day(30) + HOUR, started=day(30)).of("silent")) == 3
+
+
+def line(**more):
+    return Dam.model_validate(
+        {
+            "loads": {"level": "reservoir"},
+            "instruments": {
+                "direct": {"channel": "wire", "sign": -1, "scale": 10},
+                "inverted": {},
+                "crest": {"sum": ["direct", "inverted"], **more},
+            },
+        }
+    )
+
+
+def test_pendulums_add_up_and_a_missing_link_gives_no_value():
+    monitor = Monitor(line(critical={"high": 8}))
+    monitor.observe(series([-0.1, -0.2, -7999, -0.4], channel="wire"))
+    inverted = series([1, 2, 3, 5], channel="inverted")
+    monitor.observe([r._replace(time=r.time + 20) for r in inverted if r.value != 2])
+    changes = monitor.drain()
+    sums = [(number(v.time), v.observed) for v in changes.verdicts if v.instrument == "crest"]
+    assert sums == [(1, 2.0), (4, 9.0)]
+    assert [(e.alarm.instrument, e.alarm.kind) for e in changes.events] == [("crest", "limit")]
+
+
+def test_an_alarm_on_an_instrument_that_left_the_settings_is_ended_with_a_word():
+    (alarm,) = Rig().feed(moved(days(1, 5), 5, 5, 15)).behaviour
+    (event,) = Monitor(line(), alarms=[alarm]).drain().events
+    assert event.name == "cleared"
+    assert event.alarm.sentence().endswith("It is no longer watched.")
