@@ -20,6 +20,11 @@ class Training(Table):
     jobs: int | None = Field(None, ge=1)
     dask: str | None = None  # a scheduler's address
 
+    @field_validator("members", "combiners")
+    @classmethod
+    def _each_once(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(names))
+
     @field_validator("schedule")
     @classmethod
     def _is_cron(cls, schedule: str) -> str:
