@@ -37,7 +37,13 @@ class Start(NamedTuple):
         regression = Hst(columns, settings).fit(x, y)
         fitted = regression.predict(x)
         limit = 5 * np.median(np.abs(y - fitted))  # so that no member learns a spike
-        return cls(regression, inputs(x, fitted), np.clip(y - fitted, -limit, limit))
+        left = np.clip(y - fitted, -limit, limit)
+        # Nor an episode of years, which it would recognise by that time's loads, and expect again.
+        first, last = (x[:, 0].searchsorted(x[:, 0] + years) for years in (-1, 1))
+        sums = np.r_[0, left.cumsum()]
+        return cls(
+            regression, inputs(x, fitted), left - (sums[last] - sums[first]) / (last - first)
+        )
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,6 @@
 import hashlib
 import json
 import os
-import zipfile
-import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -68,10 +66,7 @@ class Model:
     @cached_property
     def version(self) -> str:
         """Named by its content: the same data and seed give the same version."""
-        digest = hashlib.sha256()
-        for name, array in self._arrays().items():
-            digest.update(name.encode() + array.tobytes())
-        return digest.hexdigest()[:12]
+        return _digest(self._arrays())
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -125,7 +120,8 @@ class Model:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".partial")
         with partial.open("wb") as file:
-            np.savez_compressed(file, allow_pickle=False, **self._arrays())
+            arrays = self._arrays()
+            np.savez_compressed(file, allow_pickle=False, version=_digest(arrays), **arrays)
             file.flush()
             os.fsync(file)
         partial.replace(path)
@@ -135,12 +131,16 @@ class Model:
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
                 arrays = dict(archive)
-            head = json.loads(arrays["head"].tobytes())
-            if head["format"] > FORMAT:
-                raise Refusal(f"{path} was made by a newer damwatch (format {head['format']})")
-            return cls._restore(head, arrays)
-        except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+            version, head = str(arrays.pop("version")), json.loads(arrays["head"].tobytes())
+        except Exception as error:  # a damaged archive can fail in any way
             raise Refusal(f"the model file {path} is missing or damaged ({error})") from error
+        if head["format"] > FORMAT:
+            raise Refusal(f"{path} was made by a newer damwatch (format {head['format']})")
+        if _digest(arrays) != version:
+            raise Refusal(f"the model file {path} is damaged (its checksum is wrong)")
+        model = cls._restore(head, arrays)
+        vars(model)["version"] = version  # which no later format may change
+        return model
 
     @classmethod
     def _restore(cls, head: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
@@ -155,3 +155,10 @@ class Model:
         calibration = head["calibration"] | {"noise": Noise(*head["calibration"]["noise"])}
         ensemble = Ensemble(regression, members, combiner)
         return cls(record, ensemble, Calibration(**calibration), arrays["background"])
+
+
+def _digest(arrays: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for name, array in arrays.items():
+        digest.update(name.encode() + array.tobytes())
+    return digest.hexdigest()[:12]

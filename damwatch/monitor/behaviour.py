@@ -90,9 +90,9 @@ class Behaviour:
 
     def open(self, signal: Signal, case: Case) -> None:
         residual, abrupt = case.value - case.baseline.expected, signal.kind != "drift"
-        sigma = case.active.sigma
+        sigma, recent = case.active.sigma, residual if abrupt else signal.size
         self.episode = Episode(
-            signal.sign, sigma, signal.inside, abrupt, case.time, residual, residual
+            signal.sign, sigma, signal.inside, abrupt, case.time, residual, recent
         )
 
     @property
@@ -156,7 +156,7 @@ class Behaviour:
         sign, share = _sign(self.drift), abs(self.drift) / limits.drift
         self.lean = sign if sign * z > 0 and share > BACKED else 0
         if self.lean and (share > 1 or sign == case.leaning):
-            inside = min(0.6 * limits.drift, BAND / 2) * sigma
+            inside = min(0.75 * limits.drift, BAND / 2) * sigma
             return Signal("drift", sign, self.drift * sigma, inside)
         return None
 

@@ -13,6 +13,8 @@ from damwatch.records import DAY, HOUR, Reading
 REWIND = 100  # samples that can be screened again at once, when a late one comes before them
 DOUBTED, STUCK = 1e-2, 1e-7  # the chance that a working gauge would repeat itself so long
 
+FAST = 5  # times its resolution, from one sample to the next
+
 
 class Screen(NamedTuple):
     """What the samples up to one of them have shown."""
@@ -30,6 +32,7 @@ class Screen(NamedTuple):
     high: float = -math.inf
     pace: float = 0.0  # the usual change between samples, of late
     resolution: float = math.inf
+    longest_rest: float = 0.0
 
     @property
     def failed(self) -> bool:
@@ -59,11 +62,12 @@ class Gauge:
         # The time of the last to arrive, not the latest time: one wrong date must not hold it.
         arrivals = ((reading.id, reading.time) for reading in readings)
         _, self.horizon = max(arrivals, default=(0, -math.inf))
+        self.settle()
 
     def add(self, reading: Reading) -> Screen | None:
         """Take a sample. The result is None for one that is far behind the others."""
         self.horizon, at = reading.time, self._insert(reading)
-        if at is None or len(self.times) - self._settled > REWIND:
+        if at is None or len(self.times) - at > REWIND:
             return None
         self.settle()
         return self._screens[at - len(self.times)]
@@ -74,7 +78,8 @@ class Gauge:
         age = time - trusted
         if age < 0.9 * interval or (self.name == "rainfall" and not failed):
             return Staleness(0.0, False, False)  # many rain gauges speak only when it rains
-        return Staleness(age, failed or age > max(6 * interval, DAY), failed)
+        absent = at < 0 or time - self.times[at] > max(6 * interval, DAY)
+        return Staleness(age, failed or absent, failed)
 
     def settle(self) -> Load:
         """Screen what is new, and all that a late sample came before."""
@@ -114,19 +119,24 @@ class Gauge:
             return Screen(time, last.trusted, interval, fault, last.faults + 1, 0, *last[6:])
         if value == last.value and self.name != "rainfall":
             return self._repeated(last._replace(time=time, interval=interval))
-        pace, resolution = last.pace, last.resolution
+        pace, resolution, rest = last.pace, last.resolution, last.longest_rest
         if (change := abs(value - last.value)) > 1e-9:
-            pace += 0.3 * (change / (last.repeats + 1) - pace)
-            resolution = min(resolution, change)
+            resolution, step = min(resolution, change), change / (last.repeats + 1)
+            if last.repeats and change <= 5 * max(pace, resolution):  # so the rest was real
+                rest = max(rest, last.time - last.since)
+            pace += (0.3 if step > pace else 0.6) * (step - pace)
         low, high = min(last.low, value), max(last.high, value)
-        accepted = value, time, 0, low, high, pace, resolution
+        accepted = value, time, 0, low, high, pace, resolution, rest
         return Screen(time, time, interval, None, 0, last.sound + 1, *accepted)
 
     def _repeated(self, screen: Screen) -> Screen:
-        """A full reservoir may rest for months. One that was moving does not stop dead."""
+        """A reservoir that was moving fast does not stop dead. A slow one may rest, but not for
+        much longer than it ever has."""
         repeats, steps = screen.repeats + 1, screen.pace / screen.resolution
-        chance = (1 + steps) ** -repeats if steps >= 2 else 1.0
-        stuck = chance < STUCK and repeats >= 3 and screen.time - screen.since >= 2 * HOUR
+        rest = screen.time - screen.since
+        unusual = steps >= FAST or rest > max(1.5 * screen.longest_rest, DAY)
+        chance = (1 + steps) ** -repeats if unusual else 1.0
+        stuck = chance < STUCK and repeats >= 3 and rest >= 2 * HOUR
         return screen._replace(
             trusted=screen.since if chance < DOUBTED else screen.time,
             fault="is stuck" if stuck else None,

@@ -13,7 +13,7 @@ CALM_READINGS = 3
 class Limits:
     hours: list[list[float]] = field(default_factory=list)  # of the last day: time, low, high
     last: float | None = None
-    jitter: float = 0.0  # the usual change between readings, which is the margin for clearing
+    jitter: float = 0.0  # the usual change between readings, which sets the margin for clearing
     calm: int = 0
 
     def check(self, name: str, instrument: Instrument, time: float, value: float) -> Finding | None:
@@ -21,9 +21,10 @@ class Limits:
         rate = self._rate(time, value) if warning.rate or critical.rate else 0.0
         if self.last is not None:  # a leap must not leave a margin too wide to come back inside
             change = abs(value - self.last)
-            self.jitter += 0.1 * (min(change, 3 * self.jitter or change / 10) - self.jitter)
+            self.jitter = 0.9 * self.jitter + 0.1 * min(change, 3 * self.jitter) or change
         self.last = value
-        near = any(_breach(limit, value, rate / 0.8, self.jitter) for limit in (warning, critical))
+        margin = self.jitter / 2
+        near = any(_breach(limit, value, rate / 0.8, margin) for limit in (warning, critical))
         self.calm = 0 if near else self.calm + 1
         severity: Severity = "critical" if _breach(critical, value, rate) else "warning"
         limit = getattr(instrument, severity)

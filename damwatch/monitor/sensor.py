@@ -7,7 +7,7 @@ from damwatch.monitor.ledger import Finding
 from damwatch.monitor.samples import Sample
 
 INVALID_READINGS, SOUND_READINGS, FEWEST_REPEATS = 3, 3, 5
-ERRATIC_WINDOW, ERRATIC_SUSPECTS = 16, 5
+ERRATIC_WINDOW, ERRATIC_SUSPECTS, STEADY_READINGS = 16, 5, 4
 
 
 @dataclass
@@ -21,10 +21,15 @@ class Sensor:
     suspects: int = 0  # a bit for each recent reading
     erratic: bool = False
 
+    @property
+    def steady(self) -> bool:
+        """Whether it can vouch for the dam's return."""
+        return not (self.stuck or self.erratic or self.suspects % (1 << STEADY_READINGS))
+
     def frozen(self, value: float) -> bool:
         return self.stuck and value == self.value
 
-    def follow(self, case: Case, assessment: Assessment, longest_run: int) -> None:
+    def follow(self, case: Case, assessment: Assessment, longest_run: int, moved: bool) -> None:
         """Stuck means still for longer than ever before, while the loads say that it must move."""
         expected = case.active.expected
         if case.value != self.value:
@@ -38,7 +43,7 @@ class Sensor:
         if self.repeats > max(2, longest_run):
             long = self.repeats > max(FEWEST_REPEATS, 1.5 * longest_run)
             strayed = abs(expected - self.expected_then) > assessment.sigma
-            self.stuck |= (long and strayed) or assessment.signal is not None
+            self.stuck |= (long and strayed) or (assessment.signal is not None and not moved)
         self.suspects = (self.suspects << 1 | assessment.suspect) % (1 << ERRATIC_WINDOW)
         self.erratic = self.suspects.bit_count() >= (2 if self.erratic else ERRATIC_SUSPECTS)
 

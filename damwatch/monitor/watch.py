@@ -128,6 +128,10 @@ class Watch:
             return sample
         return _flagged(sample, "late")
 
+    @property
+    def _moved(self) -> bool:
+        return self.behaviour.episode is not None
+
     def _in_turn(self, sample: Sample) -> bool:
         return "late" not in sample.flags and "conflict" not in sample.flags
 
@@ -199,7 +203,7 @@ class Watch:
         if self.sensor.frozen(case.value):  # it says nothing of the dam, and so clears nothing
             return self.behaviour.glance(case)
         assessment = self.behaviour.assess(case, model, baseline, self.per_year)
-        self.sensor.follow(case, assessment, model.calibration.longest_run)
+        self.sensor.follow(case, assessment, model.calibration.longest_run, self._moved)
         if not assessment.suspect:
             self.place.believed = [case.time, case.value]
         return assessment
@@ -233,7 +237,7 @@ class Watch:
 
     def _settle(self, case: Case) -> None:
         self.ledger.clear(self.name, "loads", case.time)
-        if self.behaviour.returned and not (self.sensor.erratic or self.sensor.stuck):
+        if self.behaviour.returned and self.sensor.steady:
             self._end_episode(case.time)
         self.neighbours.update()
         beyond, active = self.place.beyond, case.active
@@ -248,7 +252,7 @@ class Watch:
             self.active = self._successor
 
     def _check_sensor(self, sample: Sample) -> None:
-        if finding := self.sensor.check(sample, moved=self.behaviour.episode is not None):
+        if finding := self.sensor.check(sample, self._moved):
             observed = sample.value if math.isfinite(sample.value) else None
             self.ledger.sound(self.name, finding, sample.time, observed=observed)
         elif self.sensor.returned:

@@ -14,6 +14,7 @@ from damwatch.model.loads import Load
 from damwatch.model.noise import Noise, surprises
 from damwatch.records import YEAR
 from damwatch.training.folds import Fold, rmse
+from damwatch.training.history import History
 
 HALF_LIFE = 0.3  # of the validated period: later folds had more to learn from, as the model has
 FORWARD_SHARE = 0.7  # forward errors overstate the model's, and in-sample ones understate them
@@ -22,14 +23,14 @@ TAILS = 30  # Student's degrees of freedom: near normal, but one wild reading ca
 
 def calibrate(
     ensemble: Ensemble,
-    loads: Mapping[str, Load],
+    history: History,
     times: Array,
     y: Array,
     folds: list[Fold],
     forward: tuple[Array, Array],
 ) -> Calibration:
-    """`forward` holds the out-of-fold values and their variances."""
-    values, variances = forward
+    """`times` and `y` are the rows that were fitted; `forward`, out-of-fold values and variances."""
+    loads, (values, variances) = history.loads, forward
     first = folds[0].next.start
     later, errors = times[first:], y[first:] - values
     recency = 0.5 ** ((later[-1] - later) / (HALF_LIFE * np.ptp(later)))
@@ -38,7 +39,7 @@ def calibrate(
     inside = _typical((y - fitted) / own, np.gradient(times))
     outside = _typical(errors / np.sqrt(variances), np.gradient(later) * recency)
     few = 1 + 2 / len(errors)  # a scale from few errors is itself in doubt
-    grain = _resolution(y) / 2
+    grain = _resolution(history.values) / 2
 
     # Each fold is another model: a long pause makes the filter start afresh.
     fold_of = np.searchsorted(
@@ -56,7 +57,7 @@ def calibrate(
         stirred=stirred * few**2,
         least_surprise=max(few * float(np.sqrt(calm * np.quantile(spread, 0.1))), grain),
         swings=_swings(ensemble, loads, times),
-        longest_run=max(len(list(run)) for _, run in groupby(y.tolist())),
+        longest_run=max(len(list(run)) for _, run in groupby(history.values.tolist())),
     )
 
 

@@ -80,12 +80,19 @@ def _smallest(
     starts = quiet[np.linspace(0, len(quiet) - 1, ONSETS).astype(int)].tolist()
 
     def waits(size: float) -> list[float]:
-        trials = [Trial(at, sign * size * shape(at)) for at in starts for sign in (1, -1)]
-        found = [(trial.start, replay.first_alarm(trial)) for trial in trials]
-        cases = replay.cases
-        return [(cases[at + n].time - cases[at].time) / DAY for at, n in found if n is not None]
+        """Days to each trial's alarm. One that an alarm of the record itself overtook is void."""
+        found = []
+        for trial in (Trial(at, sign * size * shape(at)) for at in starts for sign in (1, -1)):
+            at, count = trial.start, replay.first_alarm(trial)
+            if count is not None:
+                found.append((replay.cases[at + count].time - replay.cases[at].time) / DAY)
+            elif not replay.in_alarm[at : at + len(trial.added)].any():
+                found.append(np.inf)
+        return found
 
-    at = bisect_left(
-        sizes.tolist(), True, key=lambda size: len(waits(size)) >= RELIABLY * 2 * ONSETS
-    )
+    def is_caught(size: float) -> bool:
+        days = waits(size)
+        return len(days) >= ONSETS and bool(np.isfinite(days).mean() >= RELIABLY)
+
+    at = bisect_left(sizes.tolist(), True, key=is_caught)
     return Sensitivity(sizes[at], float(np.median(waits(sizes[at])))) if at < len(sizes) else None

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.ndimage import median_filter
 from threadpoolctl import threadpool_limits
 
 from damwatch.config.training import Training
@@ -22,6 +23,7 @@ TUNING_FOLDS, STACKING_FOLDS = 4, 8
 REGRESSION_EVALUATIONS, MEMBER_EVALUATIONS = 40, 8
 WARM_SHARE = 0.25  # of those evaluations, when the search starts from an earlier model's settings
 MOST_ROWS, BACKGROUND_ROWS = 2000, 24
+SPIKE = 6.0  # deviations
 # Folds are few and their errors persist, so a small lead in validation is mostly luck.
 CONVINCING = 0.9
 
@@ -46,6 +48,8 @@ class _Fitting:
         self.times = history.times[rows]
         self.y = history.values[rows] - sum(size * (self.times >= at) for at, size in self.shifts)
         self.columns, self.x = columns(history.loads), factors(history.loads, self.times)
+        sound = ~_spikes(self.y - Hst(self.columns).fit(self.x, self.y).predict(self.x))
+        self.times, self.x, self.y = self.times[sound], self.x[sound], self.y[sound]
 
     def model(self) -> Model:
         tuned = self._tune_all()
@@ -76,9 +80,7 @@ class _Fitting:
             search={name: found.losses for name, found in tuned.items()},
             shifts=self.shifts,
         )
-        calibration = calibrate(
-            ensemble, history.loads, self.times, self.y, folds, (combined, variances)
-        )
+        calibration = calibrate(ensemble, history, self.times, self.y, folds, (combined, variances))
         # Steps of the golden ratio spread the rows evenly, and never fall in with the seasons.
         spread = np.arange(1, BACKGROUND_ROWS + 1) * (5**0.5 - 1) / 2 % 1
         return Model(record, ensemble, calibration, self.x[(spread * len(self.x)).astype(int)])
@@ -174,6 +176,13 @@ class _Fitting:
         )
         chosen = best if scores[best] < CONVINCING * scores[usual] else usual
         return chosen, scores, np.r_[opinions[:first, 0], said[chosen]]
+
+
+def _spikes(residuals: Array) -> np.ndarray:
+    """Lone readings far from those on either side. They would teach the band to expect them."""
+    scatter = 1.4826 * np.median(np.abs(residuals - np.median(residuals)))
+    lone = np.abs(residuals - median_filter(residuals, 3, mode="mirror"))
+    return lone > max(SPIKE * scatter, np.quantile(lone, 0.95))
 
 
 def _thinned(count: int, rng: np.random.Generator) -> np.ndarray:
