@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from damwatch.cli import backtest, demo, desk, intake, models, service, state, study, training
+from damwatch.cli import backtest, demo, desk, init, intake, models, service, state, study, training
 from damwatch.records import Refusal
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
 app.add_typer(demo.commands)
 app.add_typer(backtest.commands)
 app.add_typer(study.commands)
+app.add_typer(init.commands)
 app.add_typer(intake.commands)
 app.add_typer(service.commands)
 app.add_typer(state.commands)

@@ -1,0 +1,114 @@
+"""A first settings file, drafted from the columns of a history file."""
+
+import json
+import re
+from datetime import UTC
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from damwatch.cli import intake
+from damwatch.cli.backtest import column
+from damwatch.cli.options import DEFAULT_CONFIG, Config
+from damwatch.records import Refusal
+
+commands = typer.Typer()
+
+USUAL_NAMES = {
+    "level": r"level|reservoir|headwater|niveau|pegel|stauh|invaso|nivel|^(h|wl|rwl)$",
+    "temperature": r"temp|^air|^t_?[a-z]?$",
+    "rainfall": r"rain|precip|pluie|niederschlag|pioggia|lluvia",
+}
+DRAFT = """\
+# Drafted from {source}. docs/settings.md has every key; `damwatch check` lists any mistakes.
+
+[site]
+name = {name}
+timezone = {zone}  # of times that carry no offset
+
+[loads]
+{loads}
+
+# Give each instrument its unit, and your fixed limits, such as:
+#   warning = {{ low = -10, high = 40, rate = 2 }}
+# Remove any that is no instrument of the dam.
+{instruments}
+
+# Where live readings come from:
+# [mqtt]
+# host = "127.0.0.1"
+# topics = ["dam/#"]
+
+# Who is told:
+# [[notify]]
+# name = "control-room"
+# url = "http://127.0.0.1:9000/hook"
+"""
+
+
+@commands.command()
+def init(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TOA5 or xlsx.")],
+    config: Config = DEFAULT_CONFIG,
+    level: Annotated[str | None, column("The reservoir's level, if its name does not say.")] = None,
+    temperature: Annotated[str | None, column("The air's temperature.")] = None,
+    rainfall: Annotated[str | None, column("The rain since the row before.")] = None,
+    time: intake.Time = None,
+    timezone: intake.Timezone = None,
+    dates: intake.Dates = None,
+    encoding: intake.Encoding = None,
+    decimal: intake.Decimal = None,
+    sheet: intake.Sheet = None,
+) -> None:
+    """Draft a settings file from the columns of a history file."""
+    from zoneinfo import ZoneInfo
+
+    from damwatch.ingest import files
+
+    if config.exists():
+        raise Refusal(f"{config} exists already; name another file with --config")
+    options = intake.file_options(timezone, dates, encoding, decimal, sheet)
+    contents = files.read(file, None, UTC, time=time, options=options)
+    print(f"{file}: {intake.summary(contents)}")
+    given = {"level": level, "temperature": temperature, "rainfall": rainfall}
+    loads, rest = _assign(contents.channels, given)
+    zone = options.timezone.key if isinstance(options.timezone, ZoneInfo) else "UTC"
+    tables = (f'\n[instruments.{_key(name)}]\nunit = "mm"' for name in rest)
+    text = DRAFT.format(
+        source=_text(file.name),
+        name=_text(file.stem),
+        zone=_text(zone),
+        loads="\n".join(f"{load} = {_text(name)}" for load, name in loads.items()),
+        instruments="\n".join(tables),
+    )
+    config.write_text(text, encoding="utf-8")
+    print(*(f"{load}: {name}" for load, name in loads.items()), sep="\n")
+    print(f"instruments: {', '.join(rest)}\nWrote {config}. Check its units and its time zone.")
+
+
+def _assign(names: list[str], given: dict[str, str | None]) -> tuple[dict[str, str], list[str]]:
+    """The column of each load, and the columns left for instruments."""
+    loads, rest = {}, list(names)
+    for load, chosen in given.items():
+        likely = [name for name in rest if re.search(USUAL_NAMES[load], name, re.IGNORECASE)]
+        found = [n for n in rest if n.casefold() == chosen.strip().casefold()] if chosen else likely
+        if len(found) == 1:
+            loads[load] = found[0]
+            # A second thermometer is no instrument, but a piezometer may well be named a level.
+            unwanted = found + likely if load == "temperature" else found
+            rest = [name for name in rest if name not in unwanted]
+        elif found or chosen or load == "level":
+            raise Refusal(f"say with --{load} which column it is: {', '.join(found or rest)}")
+    if not rest:
+        raise Refusal("the file has loads, but no column is left for an instrument")
+    return loads, rest
+
+
+def _text(text: str) -> str:
+    """JSON's strings are TOML's too."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _text(name)

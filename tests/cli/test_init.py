@@ -1,0 +1,42 @@
+import pytest
+
+from damwatch.cli import main
+from damwatch.config import load
+
+
+@pytest.fixture
+def init(tmp_path):
+    def run(header, *more):
+        (tmp_path / "dam.csv").write_text(f"{header}\n2024-03-12{',1.5' * header.count(',')}\n")
+        return main(
+            ["init", str(tmp_path / "dam.csv"), "--config", str(tmp_path / "a.toml"), *more]
+        )
+
+    return run
+
+
+def test_the_draft_is_valid_and_imports_its_own_file(init, tmp_path, capsys):
+    assert (
+        init('Date,Water level,Air temp,"PL 1 ""crest""",Lot.ö', "--timezone", "Europe/Rome") == 0
+    )
+    settings = load(tmp_path / "a.toml")
+    assert settings.loads.channels == {"level": "Water level", "temperature": "Air temp"}
+    assert list(settings.instruments) == ['PL 1 "crest"', "Lot.ö"]
+    assert settings.site.timezone.key == "Europe/Rome"
+    assert main(["import", str(tmp_path / "dam.csv"), "--config", str(tmp_path / "a.toml")]) == 0
+    assert "Stored 4 readings" in capsys.readouterr().out
+
+
+def test_a_choice_between_columns_is_left_to_the_engineer(init, tmp_path, capsys):
+    assert init("Date,Level,Ta,Tb,PL1") == 1
+    assert "--temperature which column it is: Ta, Tb" in capsys.readouterr().err
+    assert init("Date,Level,Ta,Tb,PL1", "--temperature", "tb") == 0
+    assert list(load(tmp_path / "a.toml").instruments) == ["PL1"]
+
+
+def test_it_needs_a_level_and_never_overwrites(init, capsys):
+    assert init("Date,A,B") == 1
+    assert "--level" in capsys.readouterr().err
+    assert init("Date,A,B", "--level", "A") == 0
+    assert init("Date,A,B", "--level", "B") == 1
+    assert "exists already" in capsys.readouterr().err
