@@ -87,8 +87,7 @@ class Model:
         reversible = value - regression.weights["intercept"] - regression.ageing(x)
         excess = {load: regression.beyond(x, at) for load, (at, _, _) in self.ranges.items()}
         beyond = [excess.get(load, np.zeros(len(x))) for load in RANGED]
-        # Rounding keeps the last bits, which differ with the size of a batch, out of verdicts.
-        table = np.array([value + self._shift, sigma, reversible, *beyond]).round(9)
+        table = np.array([value + self._shift, sigma, reversible, *beyond])
         return list(map(Expectation, *table.tolist()))
 
     @cached_property

@@ -29,7 +29,7 @@ def calibrate(
     folds: list[Fold],
     forward: tuple[Array, Array],
 ) -> Calibration:
-    """`times` and `y` are the rows that were fitted; `forward`, out-of-fold values and variances."""
+    """`times` and `y` are the fitted rows; `forward` has out-of-fold values and variances."""
     loads, (values, variances) = history.loads, forward
     first = folds[0].next.start
     later, errors = times[first:], y[first:] - values

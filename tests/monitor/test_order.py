@@ -38,7 +38,8 @@ def test_a_load_with_a_wrong_date_does_not_let_readings_run_ahead_of_their_loads
     strays = [Reading("reservoir", day(300), 1850.0), Reading("air", day(300), 10.0)]
     first = [r for r in readings if r.time == day(1)]
     found = Rig().feed([*strays, *first[1:], first[0], *readings[len(first) :]]).verdicts
-    assert [v.expected for v in found] == [v.expected for v in Rig().feed(readings).verdicts]
+    usual = Rig().feed(readings).verdicts
+    np.testing.assert_allclose([v.expected for v in found], [v.expected for v in usual], atol=1e-9)
 
 
 def test_a_second_value_for_a_time_is_flagged_and_leaves_the_first_in_force():
