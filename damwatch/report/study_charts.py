@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from html import escape
-from itertools import cycle
+from itertools import chain, cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,8 @@ from damwatch.records import DAY
 from damwatch.report.charts import BLUE, INK, Figure
 
 ORANGE, RED = "#e08600", "#c62828"
-COLOURS = (BLUE, ORANGE, "#00897b", "#8e24aa", "#6d4c41", "#d81b60", "#7cb342")
+COLOURS = (BLUE, ORANGE, "#00897b")
+SPARE_COLOURS = ("#8e24aa", "#6d4c41", "#d81b60", "#7cb342", "#00acc1", "#78909c")
 FACTOR_HEIGHT = 22
 
 
@@ -34,7 +35,7 @@ def predictions(series: Series, models: Mapping[str, Array], shown: list[str], u
         rings = {"color": RED, "size": 10, "symbol": "circle-open"}
         data.append(_trace(x[flagged], y[flagged], name="outlier", mode="markers", marker=rings))
     names = dict.fromkeys(name for name in (*shown, *models) if name in models)
-    for name, colour in zip(names, cycle(COLOURS)):
+    for name, colour in zip(names, chain(COLOURS, cycle(SPARE_COLOURS)), strict=False):
         visible = name in shown or "legendonly"
         style: Figure = {"name": name, "legendgroup": name, "visible": visible}
         style |= {"mode": "lines", "line": {"color": colour, "width": 1.3}}
@@ -47,7 +48,9 @@ def predictions(series: Series, models: Mapping[str, Array], shown: list[str], u
         data,
         600,
         hovermode="x unified",
-        xaxis={"anchor": "y2"} | ({"type": "date"} if series.dated else _axis("day")),
+        legend={"tracegroupgap": 0},
+        xaxis={"anchor": "y2"}
+        | ({"type": "date"} if series.dated else _axis("day", zeroline=False)),
         yaxis=_axis(unit, domain=[0.4, 1]),
         yaxis2=_axis(f"residual, {unit}", domain=[0, 0.34]),
         shapes=[test | {"label": {"text": "test", "textposition": "top left"}}],
@@ -71,7 +74,9 @@ def convergence(name: str, wolves: Sequence[float], chance: Sequence[float], uni
         title={"text": name, "x": 0.02, "font": {"size": 15}},
         legend={"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
         xaxis=_axis("evaluations", dtick=max(1, len(counts) // 5)),
-        yaxis=_axis(f"RMSE, {unit}", tickformat=".3r", nticks=5),
+        yaxis=_axis(
+            f"RMSE, {unit}", nticks=5, range=[0.97 * min(*wolves, *chance), 1.03 * wolves[0]]
+        ),
     )
 
 
@@ -136,5 +141,7 @@ def _axis(title: str, **style: Any) -> Figure:
 
 
 def _figure(data: list[Figure], height: int, **layout: Any) -> Figure:
-    margin = {"l": 60, "r": 10, "t": 35, "b": 45}
-    return {"data": data, "layout": {"height": height, "margin": margin, **layout}}
+    margin = {"l": 60, "r": 20, "t": 35, "b": 45}
+    modebar = {"remove": ["sendChartToCloud", "select2d", "lasso2d"]}
+    layout |= {"height": height, "margin": margin, "modebar": modebar}
+    return {"data": data, "layout": layout}

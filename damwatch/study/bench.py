@@ -105,7 +105,8 @@ class Bench:
     def score(self, forward: Array) -> float:
         return rmse(self.residuals(forward))
 
-    def service(self, learners: Sequence[str] | None = None, combiner: str = "linear") -> Training:
-        """The daemon's settings for these members, or its default ones."""
+    def service(self, learners: Sequence[str] | None = None, combiner: str = "vote") -> Training:
+        """The daemon's settings for these members, or its default ones. Voting, unlike the
+        default combiner, is sure to give a lone member a share."""
         parts = {} if learners is None else {"members": learners, "combiners": [combiner]}
         return Training.model_validate({"seed": self.seed, "budget": self.budget} | parts)

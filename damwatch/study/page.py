@@ -11,6 +11,7 @@ from damwatch.report import study_charts as charts
 from damwatch.study import combining, results
 from damwatch.study.tuning import FACTOR_SETS, HIDDEN_SIZES
 from damwatch.study.workflow import Study
+from damwatch.training.fit import CONVINCING
 
 
 def write(study: Study, path: Path, source: str, unit: str, dated: bool) -> None:
@@ -27,6 +28,7 @@ def write(study: Study, path: Path, source: str, unit: str, dated: bool) -> None
         periods=_periods(study, dated),
         factor_sets=FACTOR_SETS,
         rule=combining,
+        convincing=CONVINCING,
         crosses_zero=np.abs(observed).min() < 0.1 * np.ptp(observed),
         block=results.settings_block(study),
         figures=_figures(study, unit, dated),

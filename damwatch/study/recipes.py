@@ -16,7 +16,7 @@ from damwatch.training.history import TooLittleHistory
 
 def literal(bench: Bench) -> Entry:
     """It is fitted once and not validated, since its BiGRU would cost more than all the rest."""
-    entry = Entry("literal", "recipe", "the ensemble paper's stack, to the letter")
+    entry = Entry("literal", "recipe", "the ensemble paper's stack")
     if _too_short(bench, entry, "bigru"):
         return entry
     members = [bench.fit(name, "ensemble", settings) for name, settings in LITERAL.items()]
@@ -27,7 +27,7 @@ def literal(bench: Bench) -> Entry:
 
 
 def literal_network(bench: Bench, name: str) -> Entry:
-    title = f"the wavelet paper's {CONTENDERS[name].title}, to the letter"
+    title = f"the wavelet paper's 4-7-1 {name}"
     entry = Entry(f"literal_{name}", "recipe", title)
     if not _too_short(bench, entry, name):
         entry.factors, entry.settings = "paper's four", PAPER_NETWORK

@@ -19,7 +19,7 @@ METRICS = ("rmse", "mae", "r2", "mape")
 
 def metrics(observed: Array, predicted: Array) -> dict[str, float]:
     """MAPE is in percent, over the readings that are not zero."""
-    errors, nonzero = observed - predicted, observed != 0
+    errors, nonzero = (observed - predicted).round(9), observed != 0
     return {
         "rmse": rmse(errors),
         "mae": np.abs(errors).mean(),

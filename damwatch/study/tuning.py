@@ -1,5 +1,6 @@
 """Find one learner's factor set and settings on validation, and fit it."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -7,11 +8,13 @@ import numpy as np
 
 from damwatch.model import Array
 from damwatch.model.learners.shallow import WAVELETS
+from damwatch.model.learners.stepwise import Stepwise
 from damwatch.study import presets
 from damwatch.study.bench import Bench, Entry
 from damwatch.training.gwo import Point, Trial, hunt
 
 FACTOR_SETS = ("ensemble", "wavelet", "screened", "damwatch")
+MOST_PACKS = 20
 HIDDEN_SIZES = range(3, 14)  # the wavelet paper's
 SWEPT: dict[str, dict[str, Point]] = {
     "wnn": {f"wnn, {wavelet}": {"wavelet": wavelet} for wavelet in WAVELETS},
@@ -45,9 +48,9 @@ def tune(bench: Bench, name: str) -> tuple[Entry, Tuning | None]:
     def loss(point: Point) -> float:
         return bench.score(validated(factors, tuple((start | point).items())))
 
-    first = {key: start[key] for key in space}
-    trials = hunt(loss, space, max(1, round(evaluations * bench.budget)), bench.seed, [first])
-    chance = [loss(point) for point in at_random(presets.Search(first, space), trials, bench.seed)]
+    search = presets.Search({key: start[key] for key in space}, space)
+    trials = _hunted(loss, search, max(1, round(evaluations * bench.budget)), bench.seed)
+    chance = [loss(point) for point in _at_random(search, len(trials), bench.seed)]
     sweeps = {
         label: [Trial(point, loss(point)) for point in _sizes(_best(trials) | own)]
         for label, own in SWEPT.get(name, {}).items()
@@ -59,17 +62,30 @@ def tune(bench: Bench, name: str) -> tuple[Entry, Tuning | None]:
     ]
     fitted, service = bench.fit(learner, factors, settings), bench.service([learner])
     score = bench.score(forward)
+    if isinstance(fitted.model, Stepwise):
+        settings = settings | {"kept": fitted.model.kept}
     entry = Entry(name, "learner", title, fitted, factors, settings, forward, score, service)
     by_size = {label: [trial.loss for trial in sweep] for label, sweep in sweeps.items()}
     return entry, Tuning(by_set, [trial.loss for trial in trials], chance, by_size)
 
 
-def at_random(search: presets.Search, trials: list[Trial], seed: int) -> list[Point]:
-    """As many distinct points as the wolves tried. With their seed it begins with their first
-    pack, so that the two differ by method and not by the luck of the start."""
+def _hunted(
+    loss: Callable[[Point], float], search: presets.Search, evaluations: int, seed: int
+) -> list[Trial]:
+    """Among few choices a pack closes in early. A new one, led by the best, spends what is left."""
+    trials = hunt(loss, search.space, evaluations, seed, [search.start])
+    for pack in range(1, MOST_PACKS):
+        more = hunt(loss, search.space, evaluations - len(trials) + 1, seed + pack, [_best(trials)])
+        trials += [trial for trial in more if all(trial.point != old.point for old in trials)]
+    return trials
+
+
+def _at_random(search: presets.Search, count: int, seed: int) -> list[Point]:
+    """Distinct points. With the wolves' seed they begin with the first pack, so that the two
+    searches differ by method and not by the luck of the start."""
     rng, points = np.random.default_rng(seed), [search.start]
     rng.random(len(search.space))  # the draw that the start took the place of
-    while len(points) < len(trials):
+    while len(points) < count:
         point = {key: span.value(rng.random()) for key, span in search.space.items()}
         if point not in points:
             points.append(point)

@@ -7,6 +7,7 @@ from typing import Any
 
 import joblib
 import numpy as np
+import torch  # noqa: F401  # now, or joblib takes a worker's later growth by it for a leak
 from threadpoolctl import threadpool_limits
 
 from damwatch.model import Array

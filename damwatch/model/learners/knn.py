@@ -30,7 +30,7 @@ class Knn(Scaled):
         apart = self.distances(x)
         count = min(self.settings["neighbours"], apart.shape[1])
         nearest = apart.argpartition(count - 1, axis=1)[:, :count]
-        closeness = 1 / (np.take_along_axis(apart, nearest, axis=1) + 1e-9)
+        closeness = 1 / (np.take_along_axis(apart, nearest, axis=1) + 1e-12)
         shares = closeness if self.settings["weights"] == "distance" else None
         return np.average(self.weights["values"][nearest], axis=1, weights=shares)
 

@@ -38,7 +38,7 @@ class Shallow(Scaled):
     the logarithm of its scale, and its weight in the output."""
 
     learns_scale: ClassVar[bool]
-    defaults: ClassVar[Mapping[str, Any]] = {"units": 7, "decay": 0.1, "iterations": 100}
+    defaults: ClassVar[Mapping[str, Any]] = {"units": 7, "decay": 0.3, "iterations": 100}
     space: ClassVar[Mapping[str, Range]] = {"units": Integer(3, 13), "decay": Log(0.003, 10)}
 
     @abstractmethod

@@ -34,6 +34,10 @@ class Stepwise(Scaled):
     def recall(self, x: Array) -> Array:
         return x @ self.weights["slopes"]
 
+    @property
+    def kept(self) -> list[str]:
+        return [self.columns[at] for at in np.flatnonzero(self.weights["slopes"])]
+
     def _next(self, table: Array, inside: np.ndarray, rows: int) -> int | None:
         """The factor that should leave, or else the one that should enter."""
         from scipy.special import fdtrc
