@@ -123,7 +123,7 @@ def serving():
         columns[name] = {
             "training, s": f"{trained:.1f}",
             "a reading, ms": f"{1000 * each:.1f}",
-            "an alarm's SHAP, s": f"{timed(explain, model, x[0])[1]:.2f}",
+            "an alarm's SHAP, ms": f"{1000 * timed(explain, model, x[0])[1]:.0f}",
         }
     print_table(columns)
 

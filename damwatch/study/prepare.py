@@ -126,6 +126,8 @@ def _known(load: Load, times: Array) -> np.ndarray:
 def _gaps(load: Load, times: Array) -> np.ndarray:
     before, after, usual = _around(load, times)
     missed = (after - before > 1.5 * usual) & (times - before > 0.25 * usual)
+    if np.mean(times == before) > 0.5:  # it is read with the instrument, at whatever intervals
+        missed = times > before
     return missed & (load.name != "rainfall")
 
 
@@ -157,7 +159,7 @@ def _outliers(history: History, split: int) -> np.ndarray:
     """Lone readings whose residual stands far from its neighbours'. A lasting step is not one."""
     x, y = factors(history.loads, history.times), history.values
     residuals = y - Hst(columns(history.loads)).fit(x[:split], y[:split]).predict(x)
-    past, later = (_departures(part) for part in np.split(residuals, [split]))
+    past, later = _departures(residuals[:split]), _departures(residuals)[split:]
     # The mean, since the median is nil for a gauge that reads in coarse steps.
     changes = np.abs(np.diff(residuals[:split]))
     usual = np.minimum(changes, np.quantile(changes, 0.95)).mean()

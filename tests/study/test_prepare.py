@@ -36,6 +36,15 @@ def test_a_gap_in_a_load_is_bridged_in_training():
     assert record.notes == ["Readings whose level was filled in: 19."]
 
 
+def test_a_load_left_blank_beside_an_irregular_reading_is_filled_too():
+    kept = {day for day in range(731) if day % 40 in (0, 12, 24, 37, 38)}
+
+    def change(day, r):
+        return r if day in kept and (day, r.channel) != (118, "reservoir") else None
+
+    assert "Readings whose level was filled in: 1." in prepared(change).notes
+
+
 def test_a_gap_that_ends_after_training_holds_the_last_value():
     found = levels(without("reservoir", range(580, 590)))
     assert (found[580:590] == found[579]).all()
