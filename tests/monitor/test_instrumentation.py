@@ -111,7 +111,8 @@ def test_a_reading_just_before_its_loads_gets_the_same_verdict():
     for reading in early:
         one_by_one.feed([reading]).tick(reading.time + 5)
     for found, usual in zip(one_by_one.verdicts, Rig().feed(readings).verdicts, strict=True):
-        assert found[:-1] == pytest.approx(usual[:-1], rel=1e-12, abs=1e-9)
+        assert (found.time, found.quality) == (usual.time, usual.quality)
+        assert found[2:8] == pytest.approx(usual[2:8], abs=1e-9)
 
 
 def test_a_reading_waits_for_its_loads_for_the_grace_but_limits_act_at_once():
