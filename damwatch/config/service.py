@@ -1,4 +1,4 @@
-"""The tables that describe the service: its site, its address, and whom it tells."""
+"""The tables that describe the service: its site, and whom it tells."""
 
 import re
 from pathlib import Path
@@ -36,23 +36,6 @@ class Site(Table):
     name: Name
     timezone: ZoneInfo = ZoneInfo("UTC")  # of times that carry no offset
     state_dir: RelativePath = Field(Path("state"), validate_default=True)
-
-
-class Web(Table):
-    listen: str = "127.0.0.1:8080"
-
-    @property
-    def address(self) -> tuple[str, int]:
-        host, _, port = self.listen.rpartition(":")
-        return host.strip("[]"), int(port)
-
-    @field_validator("listen")
-    @classmethod
-    def _is_address(cls, listen: str) -> str:
-        match = re.fullmatch(r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\]):(\d{1,5})", listen)
-        if not match or int(match[1]) > 65535:
-            raise ValueError('give a host and a port, as in "127.0.0.1:8080"')
-        return listen
 
 
 class Receiver(Table):

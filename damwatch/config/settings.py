@@ -5,9 +5,10 @@ from pathlib import Path
 
 from pydantic import Field, PrivateAttr
 
-from damwatch.config.service import Receiver, Service, Site, Web
+from damwatch.config.service import Receiver, Service, Site
 from damwatch.config.sources import Folder, InfluxDB, Mqtt
 from damwatch.config.training import Training
+from damwatch.config.web import Web
 from damwatch.dam import Alarms, Dam, Instrument, Loads, Name, Table
 
 
