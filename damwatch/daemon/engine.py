@@ -78,7 +78,7 @@ class Engine:
         raised = list(self._troubles.raised(problems, now))
         cleared = [(subject, None) for subject in self._troubles.cleared(problems, now)]
         for subject, text in [*raised, *cleared]:
-            self.monitor.report(subject, text, now)
+            self.monitor.report(subject, text, now, vital=bool(text) and problems[subject].vital)
         if raised or cleared:
             self._save(now, caught_up=False)
 

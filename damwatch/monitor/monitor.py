@@ -114,10 +114,11 @@ class Monitor:
         for name, pulse in self._pulses.items():
             self._listen(name, pulse, now, started)
 
-    def report(self, subject: str, problem: str | None, now: float) -> None:
-        """Raise or clear an alarm about damwatch itself."""
+    def report(self, subject: str, problem: str | None, now: float, vital: bool = False) -> None:
+        """Raise or clear an alarm about damwatch itself. A vital one leaves the dam unwatched."""
         if problem:
-            self._ledger.sound(subject, Finding("system", "warning", problem.rstrip(".")), now)
+            finding = Finding("system", "critical" if vital else "warning", problem.rstrip("."))
+            self._ledger.sound(subject, finding, now)
         elif alarm := self._ledger.get(subject, "system"):
             self._ledger.clear(subject, "system", max(now, alarm.raised_at))
 
