@@ -1,15 +1,19 @@
 """How fast is the real daemon, between a real Mosquitto and a real webhook, on a large dam?
 
-    python -m benchmarks.live [--instruments 300] [--stored 10000000] [--backlog 300000]
+    python -m benchmarks.live
 
-The instruments are copies of four simulated stations, each with a model file of its own.
+The instruments are copies of four simulated stations, at their costliest: each has an active model
+and another baseline, and every member of both has a share.
 """
 
-import argparse
 import signal
 import socket
+import subprocess
+import sys
 import time
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,6 +23,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from damwatch.daemon.engine import SCORED
 from damwatch.demo.simulate import START, simulate
+from damwatch.model.learners.linear_stack import LinearStack
 from damwatch.model.version import Model
 from damwatch.records import HOUR, YEAR, Reading
 from damwatch.store import Deployment
@@ -28,6 +33,15 @@ from tests.servers import Mosquitto, wait_until
 from tests.sites import Site, message
 
 EVERY, TRAINED = 6 * HOUR, START + 3 * YEAR
+RETRAINED = 24  # instruments with a history to retrain on
+
+
+def hearing_all(model, name="PL13-1", seed=0):
+    """A version of its own, in which no member is spared."""
+    combiner = LinearStack(list(model.record.settings))
+    combiner.weights = {"shares": np.array([0.5, 0.25, 0.25])}
+    record = model.record._replace(instrument=name, seed=seed, combiner="linear")
+    return replace(model, record=record, ensemble=replace(model.ensemble, combiner=combiner))
 
 
 def large_site(folder, simulation, count, stored):
@@ -37,18 +51,22 @@ def large_site(folder, simulation, count, stored):
     with site.store() as store:
         models = {n: Model.load(store.model_path(d.active)) for n, d in store.deployments().items()}
         for name, station in copies.items():
-            model = replace(
-                models[station], record=models[station].record._replace(instrument=name)
-            )
-            model.save(store.model_path(model.version))
-            store.add_model(model.version, name, {}, "first", now=0)
-            store.deploy(name, Deployment(model.version, model.version), who="", reason="", now=0)
-        hours = START - HOUR * np.arange(stored // (count + 2), 0, -1)
+            active, baseline = (hearing_all(models[station], name, seed) for seed in (1, 2))
+            for model in active, baseline:
+                model.save(store.model_path(model.version))
+                store.add_model(model.version, name, model.record._asdict(), "first", now=0)
+            deployment = Deployment(active.version, baseline.version)
+            store.deploy(name, deployment, who="", reason="", now=0)
+        hours = START - HOUR * np.arange(stored // (count - RETRAINED + 2), 0, -1)
         loads = {"reservoir": 1845 + 30 * np.sin(hours / 5e6), "air": 15 + 9 * np.sin(hours / 5e6)}
         for part in np.array_split(np.arange(len(hours)), 20):  # older history, taken as scored
             rows = [(name, hours[at], loads[name][at]) for at in part for name in loads]
-            rows += [(name, hour, 0.0) for hour in hours[part].tolist() for name in copies]
+            others = list(copies)[RETRAINED:]
+            rows += [(name, hour, 0.0) for hour in hours[part].tolist() for name in others]
             store.add([Reading(*row) for row in rows], now=0)
+        past = [r for r in simulation.readings(end=TRAINED) if r.channel in stations]
+        for name in list(copies)[:RETRAINED]:
+            store.add([r._replace(channel=name) for r in past if r.channel == copies[name]], now=0)
         store.set_cursor(SCORED, str(store.last_reading()))
     return Site(folder, list(copies)), copies
 
@@ -67,7 +85,8 @@ def rounds(simulation, copies):
 
 
 class Probe:
-    def __init__(self, broker, store):
+    def __init__(self, broker, store, hook, arrivals, feed):
+        self.broker, self.hook, self.arrivals, self.feed = broker, hook, arrivals, feed
         self.store, self.client = store, Client(CallbackAPIVersion.VERSION2)
         self.client.max_inflight_messages_set(1000)
         self.client.connect(broker.host, broker.port)
@@ -86,6 +105,31 @@ class Probe:
             time.sleep(0.001)
         return time.perf_counter() - started
 
+    def alarms(self, count=100):
+        """Seconds from publishing a gross movement until its explained alarm is at the webhook."""
+        loads, readings = next(self.feed)
+        self.publish(loads)
+        for reading in readings[-count:]:
+            moved, started = reading._replace(value=reading.value + 50), time.perf_counter()
+            self.publish([moved])
+            assert self.hook.wait_for(instrument=moved.channel, observed=moved.value)[
+                "attributions"
+            ]
+            yield self.arrivals[moved.channel] - started
+        self.time(readings[:-count], len(readings) - count)
+
+    def backlog(self, service, times):
+        """Readings a second, from so many times' messages that queued while the daemon stood."""
+        scans = list(islice(self.feed, times))
+        queued = [reading for loads, readings in scans for reading in (*loads, *readings)]
+        target = self.store.last_verdict() + sum(len(readings) for _, readings in scans)
+        service.process.send_signal(signal.SIGSTOP)
+        self.broker.publish("dam/all", *map(message, queued))
+        service.process.send_signal(signal.SIGCONT)
+        started = time.perf_counter()
+        wait_until(lambda: self.store.last_verdict() >= target, 600)
+        return len(queued) / (time.perf_counter() - started)
+
 
 def spread(seconds):
     middle, most = np.percentile(seconds, [50, 99]) * 1000
@@ -97,81 +141,76 @@ def memory(service):
     return f"{int(status.split('VmRSS:')[1].split()[0]) / 1024:.0f} MB"
 
 
-def alarm_delays(probe, hook, arrivals, loads, readings):
-    probe.publish(loads)
-    for reading in readings[:40]:
-        started = time.perf_counter()
-        probe.publish([reading._replace(value=reading.value + 50)])
-        assert hook.wait_for(instrument=reading.channel, observed=reading.value + 50)[
-            "attributions"
-        ]
-        yield arrivals[reading.channel] - started
-    probe.time(readings[40:], len(readings[40:]))
-
-
-def measure(site, feed, backlog):
+@contextmanager
+def running(count, stored, readings):
+    """The daemon on a dam of so many instruments, with so many readings still to come."""
     arrivals = {}
 
     def answer(body):
         arrivals[body["instrument"]] = time.perf_counter()
         return 200
 
-    with (
-        Mosquitto(site.folder / "broker") as broker,
-        Webhook(answer) as hook,
-        site.store() as store,
-    ):
-        site.configure(hooks=[hook], broker=broker)
-        probe, started = Probe(broker, store), time.perf_counter()
-        with Service(site.config) as service:
-            service.wait_healthy()
-            yield (
-                f"start with {store.last_reading():,} readings",
-                f"{time.perf_counter() - started:.1f} s",
+    simulation = simulate(3.1 + readings / count * EVERY / YEAR, EVERY, 4)
+    with TemporaryDirectory() as scratch:
+        site, copies = large_site(Path(scratch), simulation, count, stored)
+        with (
+            Mosquitto(site.folder / "broker") as broker,
+            Webhook(answer) as hook,
+            site.store() as store,
+        ):
+            site.configure(hooks=[hook], broker=broker)
+            probe, began = (
+                Probe(broker, store, hook, arrivals, rounds(simulation, copies)),
+                time.perf_counter(),
             )
-            delays = list(alarm_delays(probe, hook, arrivals, *next(feed)))
-            yield "alarm, publish to webhook", f"first {delays[0] * 1000:.0f} ms, {spread(delays)}"
+            with Service(site.config) as service:
+                service.wait_healthy()
+                yield service, probe, time.perf_counter() - began
 
+
+@contextmanager
+def retraining(service):
+    """As the schedule starts it: at low priority, and here on every core."""
+    config = service.config.with_name("retrain.toml")
+    config.write_text(service.config.read_text().replace("budget = 0.1, jobs = 1, ", ""))
+    train = [sys.executable, "-m", "damwatch", "train", "--config", config]
+    command = [sys.executable, "-m", "damwatch.daemon.tether", *train]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, start_new_session=True, **pipes) as child:
+        child.stdout.readline()  # it is under way
+        yield
+        assert child.poll() is None, "the retraining ended before the measurement did"
+        child.stdin.close()
+
+
+def backlog_of_100(baseline_row):
+    with running(100, 0, 100_000) as (service, probe, _):
+        rate = probe.backlog(service, 1000)
+    figure = f"{rate:,.0f} a second, {rate * baseline_row:.0f} x the baseline"
+    yield "backlog of 100 instruments, stored and scored", figure
+
+
+def large_dam():
+    with running(300, 10**7, 400_000) as (service, probe, start):
+        yield f"start with {probe.store.last_reading():,} readings", f"{start:.1f} s"
+        delays = list(probe.alarms())
+        yield "alarm, publish to webhook", f"first {delays[0] * 1000:.0f} ms, {spread(delays)}"
+        with retraining(service):
             singly, together = [], []
-            for _ in range(3):
-                loads, readings = next(feed)
+            for loads, readings in islice(probe.feed, 3):
                 probe.publish(loads)
                 singly += [probe.time([reading], 1) for reading in readings]
-            yield "reading, publish to verdict", spread(singly)
-            for _ in range(20):
-                loads, readings = next(feed)
+            for loads, readings in islice(probe.feed, 20):
                 probe.publish(readings)
-                wait_until(lambda: service.health()["waiting"] == len(site.instruments))
-                together.append(probe.time(loads, len(readings)))
-            yield "all instruments at once, released by their loads", spread(together)
-
-            for part in range(3):
-                count = backlog // 3 // len(site.instruments)
-                queued = [r for _ in range(count) for each in next(feed) for r in each]
-                target = store.last_verdict() + count * len(site.instruments)
-                service.process.send_signal(signal.SIGSTOP)
-                broker.publish("dam/all", *map(message, queued))
-                service.process.send_signal(signal.SIGCONT)
-                started = time.perf_counter()
-                wait_until(lambda target=target: store.last_verdict() >= target, 600)
-                rate = len(queued) / (time.perf_counter() - started)
-                yield (
-                    f"backlog {part + 1}, stored and scored",
-                    f"{rate:,.0f} a second, {memory(service)}",
-                )
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"instruments": 300, "stored": 10**7, "backlog": 300_000}.items():
-        parser.add_argument(f"--{name}", type=int, default=default)
-    options = parser.parse_args()
-    simulation = simulate(3.1 + options.backlog / options.instruments * EVERY / YEAR, EVERY, 4)
-    with TemporaryDirectory() as scratch:
-        site, copies = large_site(Path(scratch), simulation, options.instruments, options.stored)
-        for name, figure in measure(site, rounds(simulation, copies), options.backlog):
-            print(f"{name:<52}{figure}", flush=True)
+                wait_until(lambda: service.health()["waiting"] == 300)
+                together.append(probe.time(loads, 300))
+        yield "a reading to its verdict, while retraining", spread(singly)
+        yield "300 released at once by their loads, while retraining", spread(together)
+        for name, times in ("30,000", 100), ("300,000 more", 1000):
+            rate = probe.backlog(service, times)
+            yield f"memory after a backlog of {name}", f"{memory(service)}, {rate:,.0f} a second"
 
 
 if __name__ == "__main__":
-    main()
+    for name, figure in large_dam():
+        print(f"{name:<56}{figure}", flush=True)
