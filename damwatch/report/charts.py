@@ -1,46 +1,140 @@
 """Each chart, drawn once, as plotly's own JSON: building its objects would take far longer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, tzinfo
 from html import escape
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
-from damwatch.records import Alarm, Verdict
+from damwatch.records import Alarm, Offset, Verdict
 
 Figure = dict[str, Any]
+# Verdicts, or a table of the valid ones by time: time, observed, expected, lower, upper, corrected.
+History = Sequence[Verdict] | np.ndarray
 MOST_POINTS = 4000
 INK, BLUE, BAND = "#1f2933", "#1565c0", "rgba(21,101,192,0.16)"
-ALARM_COLOURS = {"warning": "rgba(230,145,0,0.18)", "critical": "rgba(198,40,40,0.18)"}
+GREY, AMBER = "#7b8794", "#b45309"
+ALARM_COLOURS = {"warning": "rgba(230,145,0,0.16)", "critical": "rgba(198,40,40,0.14)"}
+ALARM_MARKS = {"warning": ("triangle-up", AMBER), "critical": ("diamond", "#b71c1c")}
 
 
-def behaviour(verdicts: Sequence[Verdict], alarms: Iterable[Alarm], unit: str) -> Figure:
+def behaviour(
+    verdicts: History,
+    alarms: Iterable[Alarm],
+    unit: str,
+    zone: tzinfo = UTC,
+    offsets: Iterable[Offset] = (),
+) -> Figure:
     """Measured and expected values with the band, above the residual; alarms are shaded."""
-    valid = [verdict[1:6] for verdict in verdicts if "invalid" not in verdict.quality]
-    table = np.array(sorted(valid), float).reshape(-1, 5)
-    time, observed, expected, lower, upper = table[
-        thinned(table[:, 1], table[:, 1] - table[:, 2])
-    ].T
-    end = time.max(initial=0)
-    return {
-        "data": [
-            *_band(time, lower, upper, "y"),
-            _line(time, expected, "expected", BLUE),
-            _line(time, observed, "measured", INK, mode="markers", marker={"size": 4}),
-            *_band(time, lower - expected, upper - expected, "y2"),
-            _line(time, observed - expected, "residual", INK, yaxis="y2", showlegend=False),
-        ],
-        "layout": {
-            "height": 520,
-            "margin": {"l": 60, "r": 10, "t": 30, "b": 40},
-            "hovermode": "x unified",
-            "legend": {"orientation": "h", "y": 1.08},
-            "xaxis": {"type": "date", "anchor": "y2"},
-            "yaxis": {"domain": [0.4, 1], "title": {"text": escape(unit)}},
-            "yaxis2": {"domain": [0, 0.34], "title": {"text": f"residual, {escape(unit)}"}},
-            "shapes": [_shade(alarm, end) for alarm in alarms],
-        },
-    }
+    table, alarms = _table(verdicts), list(alarms)
+    table = table[thinned(table[:, 1], table[:, 1] - table[:, 2])]
+    time, observed, expected, lower, upper = table[np.isfinite(table[:, 2]), :5].T
+    x, end = wall(time, zone), table[:, 0].max(initial=0)
+    data = [
+        *_band(x, lower, upper, "y"),
+        _line(x, expected, "expected", BLUE),
+        _dots(wall(table[:, 0], zone), table[:, 1], "measured"),
+        *_band(x, lower - expected, upper - expected, "y2"),
+        _dots(x, observed - expected, "residual", yaxis="y2", showlegend=False),
+        *_marks(alarms, zone),
+    ]
+    return _figure(
+        data,
+        520,
+        hovermode="x unified",
+        xaxis={"type": "date", "anchor": "y2"},
+        yaxis=_axis(unit, domain=[0.4, 0.96]),
+        yaxis2=_axis(f"residual, {unit}", domain=[0, 0.34]),
+        yaxis3={"domain": [0.96, 1], "visible": False, "fixedrange": True},
+        shapes=[*(_shade(alarm, end, zone) for alarm in alarms), *_offsets(offsets, zone)],
+    )
+
+
+def corrected(
+    verdicts: History,
+    unit: str,
+    zone: tzinfo = UTC,
+    offsets: Iterable[Offset] = (),
+    trend: Sequence[tuple[float, float]] = (),
+) -> Figure:
+    """The readings less what the loads explain. `trend` is a line's two ends: time and value."""
+    table = _table(verdicts)
+    table = table[np.isfinite(table[:, 5])]
+    table = table[thinned(table[:, 5])]
+    data = [_dots(wall(table[:, 0], zone), table[:, 5], "corrected for the loads")]
+    if trend:
+        times, values = np.array(trend).T
+        data.append(_line(wall(times, zone), values, "drift", AMBER, width=2))
+    shapes = _offsets(offsets, zone)
+    return _figure(data, 300, xaxis={"type": "date"}, yaxis=_axis(unit), shapes=shapes)
+
+
+def against_level(level: np.ndarray, observed: np.ndarray, unit: str) -> Figure:
+    """Readings in time order. The newest tenth stand out, to show whether they keep to the loop."""
+    known = np.isfinite(level)
+    level, observed, recent = level[known], observed[known], int(0.9 * known.sum())
+    newest = {"size": 12, "symbol": "star", "color": AMBER, "line": {"width": 1, "color": "white"}}
+    data = [
+        _dots(level[:recent], observed[:recent], "earlier", marker={"size": 3, "color": "#9aa5b1"}),
+        _dots(level[recent:], observed[recent:], "recent", marker={"size": 5, "color": BLUE}),
+        _dots(level[-1:], observed[-1:], "last", marker=newest),
+    ]
+    return _figure(data, 300, xaxis=_axis("reservoir level"), yaxis=_axis(unit))
+
+
+def deflection(stations: Mapping[str, tuple[float, Verdict]], unit: str) -> Figure:
+    """A plumb line's shape, from each station's elevation and last verdict."""
+    names = sorted(stations, key=lambda name: stations[name][0])
+    table = np.array([(stations[name][0], *stations[name][1][2:6]) for name in names])
+    elevation, observed, expected, _, upper = table.T
+    band = {"array": _listed(upper - expected), "color": BLUE, "thickness": 1, "width": 5}
+    label = {"text": [escape(name) for name in names], "mode": "lines+markers"}
+    data = [
+        _line(expected, elevation, "expected, 99% band", BLUE, dash="dash", error_x=band),
+        _line(observed, elevation, "measured", INK, marker={"size": 7}, **label),
+    ]
+    return _figure(data, 300, xaxis=_axis(unit), yaxis=_axis("elevation"))
+
+
+def waterfall(base_value: float, attributions: Mapping[str, float], unit: str) -> Figure:
+    """From the usual value to the expected one. SHAP says nothing of the departure from that."""
+    groups = sorted(attributions, key=lambda group: -abs(attributions[group]))
+    shares = np.array([attributions[group] for group in groups])
+    ends = base_value + np.r_[0, shares.cumsum()]
+    # The figures are in the labels, where no narrow screen can cut them off.
+    rows = [f"{_words(group)} <b>{attributions[group]:+.2f}</b>" for group in groups]
+    first, last = f"usual value <b>{ends[0]:.2f}</b>", f"expected <b>{ends[-1]:.2f}</b>"
+    colours = [BLUE if share > 0 else AMBER for share in shares]
+    path = {"color": GREY, "width": 1, "shape": "vh", "dash": "dot"}
+    data = [
+        _line(np.r_[ends, ends[-1]], [first, *rows, last], "", GREY, line=path, hoverinfo="skip"),
+        _bars(rows, shares, base=_listed(ends[:-1]), marker={"color": colours}, hoverinfo="y"),
+        _dots(ends[[0, -1]], [first, last], "", marker={"size": 11, "color": INK}, hoverinfo="y"),
+    ]
+    return _ranking(data, len(rows) + 2, unit)
+
+
+def ranked(values: Mapping[str, float], title: str) -> Figure:
+    """Bars, the longest on top."""
+    names = sorted(values, key=lambda name: -values[name])
+    rows = [f"{_words(name)} <b>{values[name]:.3g}</b>" for name in names]
+    bars = _bars(rows, [values[name] for name in names], marker={"color": BLUE}, hoverinfo="y")
+    return _ranking([bars], len(rows), title)
+
+
+def search(losses: Mapping[str, Sequence[float]], unit: str) -> Figure:
+    """Each member's least error so far, as the optimizer tries one setting after another."""
+    dashes, colours = ("solid", "dash", "dot"), (BLUE, AMBER, INK, GREY)
+    data = []
+    for n, (name, own) in enumerate(losses.items()):
+        line = {"color": colours[n % 4], "dash": dashes[n % 3], "shape": "hv"}
+        counts, best = np.arange(1, len(own) + 1), np.minimum.accumulate(own)
+        style = {"line": line, "mode": "lines+markers", "marker": {"size": 4}}
+        data.append(_line(counts, best, _words(name), INK, **style))
+    return _figure(data, 280, xaxis=_axis("evaluations"), yaxis=_axis(f"least error, {unit}"))
 
 
 def thinned(*series: np.ndarray) -> np.ndarray:
@@ -57,37 +151,103 @@ def thinned(*series: np.ndarray) -> np.ndarray:
     return np.unique(np.concatenate(kept))
 
 
-def _line(time: np.ndarray, values: np.ndarray, name: str, colour: str, **style: Any) -> Figure:
-    y = np.where(np.isfinite(values), values.round(5), None).tolist()  # type: ignore[call-overload]
-    line = {"color": colour, "width": 1.2}
-    return {
-        "x": (time * 1000).tolist(),
-        "y": y,
-        "name": name,
-        "mode": "lines",
-        "line": line,
-    } | style
+def wall(times: ArrayLike, zone: tzinfo) -> list[int]:
+    """Milliseconds as the site's clocks count them, since plotly knows no zones."""
+    utc = pd.DatetimeIndex(np.round(np.multiply(times, 1000)).astype("datetime64[ms]"), tz=UTC)
+    return utc.tz_convert(zone).tz_localize(None).to_numpy().astype(np.int64).tolist()
 
 
-def _band(time: np.ndarray, lower: np.ndarray, upper: np.ndarray, axis: str) -> list[Figure]:
-    style = {"yaxis": axis, "hoverinfo": "skip", "line": {"width": 0}}
-    fill = {"fill": "tonexty", "fillcolor": BAND, "showlegend": axis == "y"}
+def _table(verdicts: History) -> np.ndarray:
+    if isinstance(verdicts, np.ndarray):
+        return verdicts
+    valid = [(*v[1:6], v.corrected) for v in verdicts if "invalid" not in v.quality]
+    return np.array(sorted(valid), float).reshape(-1, 6)
+
+
+def _figure(data: list[Figure], height: int, **layout: Any) -> Figure:
+    common = {
+        "height": height,
+        "margin": {"l": 55, "r": 10, "t": 30, "b": 45},
+        "font": {"family": "system-ui, sans-serif", "color": INK},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
+        "showlegend": True,
+    }
+    return {"data": data, "layout": common | layout}
+
+
+def _ranking(data: list[Figure], rows: int, title: str) -> Figure:
+    names = {"type": "category", "autorange": "reversed", "automargin": True, "ticksuffix": " "}
+    margin = {"l": 10, "r": 10, "t": 5, "b": 45}
+    axes = {"xaxis": _axis(title), "yaxis": names}
+    return _figure(data, 60 + 34 * rows, showlegend=False, margin=margin, **axes)
+
+
+def _axis(title: str, **style: Any) -> Figure:
+    return {"title": {"text": escape(title, quote=False)}, "zeroline": False} | style
+
+
+def _words(name: str) -> str:
+    return escape(name.replace("_", " "))
+
+
+def _listed(values: Any) -> list:
+    if not isinstance(values, np.ndarray):
+        return values
+    return np.where(np.isfinite(values), values.round(5), None).tolist()  # type: ignore[call-overload]
+
+
+def _line(
+    x: Any, y: Any, name: str, colour: str, width: float = 1.2, dash: str = "solid", **style: Any
+) -> Figure:
+    line = {"color": colour, "width": width, "dash": dash}
+    return {"x": _listed(x), "y": _listed(y), "name": name, "mode": "lines", "line": line} | style
+
+
+def _dots(x: Any, y: Any, name: str, **style: Any) -> Figure:
+    marker = {"size": 3 if len(x) > 400 else 5}
+    return _line(x, y, name, INK, mode="markers", marker=marker) | style
+
+
+def _bars(rows: list[str], lengths: Any, **style: Any) -> Figure:
+    return {"type": "bar", "orientation": "h", "y": rows, "x": _listed(lengths)} | style
+
+
+def _band(x: list[int], lower: np.ndarray, upper: np.ndarray, axis: str) -> list[Figure]:
+    style: Figure = {"yaxis": axis, "hoverinfo": "skip", "width": 0}
+    fill: Figure = {"fill": "tonexty", "fillcolor": BAND, "showlegend": axis == "y"}
     return [
-        _line(time, lower, "", BLUE, showlegend=False, **style),
-        _line(time, upper, "99% band", BLUE, **fill, **style),
+        _line(x, lower, "", BLUE, showlegend=False, **style),
+        _line(x, upper, "99% band", BLUE, **fill, **style),
     ]
 
 
-def _shade(alarm: Alarm, end: float) -> Figure:
-    return {
-        "type": "rect",
-        "yref": "paper",
-        "y0": 0,
-        "y1": 1,
-        "x0": alarm.raised_at * 1000,
-        "x1": (alarm.cleared_at or max(end, alarm.raised_at)) * 1000,
-        "fillcolor": ALARM_COLOURS[alarm.severity],
-        "line": {"width": 0},
-        "layer": "below",
-        "label": {"text": alarm.kind, "textposition": "top left", "font": {"size": 11}},
-    }
+def _marks(alarms: list[Alarm], zone: tzinfo) -> Iterable[Figure]:
+    """Where each alarm was raised, along the top: a short one's shade is too thin to see."""
+    for severity, (symbol, colour) in ALARM_MARKS.items():
+        if own := [alarm for alarm in alarms if alarm.severity == severity]:
+            yield _dots(
+                wall([alarm.raised_at for alarm in own], zone),
+                [0] * len(own),
+                severity,
+                yaxis="y3",
+                marker={"symbol": symbol, "color": colour, "size": 10},
+                text=[f"{severity} {alarm.kind} alarm" for alarm in own],
+                customdata=[alarm.id for alarm in own],
+                hoverinfo="text",
+            )
+
+
+def _shade(alarm: Alarm, end: float, zone: tzinfo) -> Figure:
+    x0, x1 = wall([alarm.raised_at, alarm.cleared_at or max(end, alarm.raised_at)], zone)
+    style = {"fillcolor": ALARM_COLOURS[alarm.severity], "line": {"width": 0}, "layer": "below"}
+    return {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "x0": x0, "x1": x1} | style
+
+
+def _offsets(offsets: Iterable[Offset], zone: tzinfo) -> list[Figure]:
+    line = {"type": "line", "yref": "paper", "y0": 0, "y1": 1}
+    style = {"line": {"color": GREY, "width": 1.5, "dash": "dash"}}
+    return [
+        line | style | {"x0": x, "x1": x, "label": {"text": f"offset {offset.amount:+g}"}}
+        for offset in offsets
+        for x in wall([offset.since], zone)
+    ]
