@@ -1,11 +1,15 @@
-"""An engineer's records and choices of model."""
+"""An engineer's answers to alarms, records, and choices of model."""
 
 import math
 from dataclasses import dataclass
 
 from damwatch.dam import Dam
-from damwatch.records import Exclusion, Offset, Refusal
+from damwatch.desk.handling import LONGEST_OUTAGE, LONGEST_SHELF, USUAL_OUTAGE, handling, lift
+from damwatch.records import DAY, HOUR, YEAR, Alarm, Exclusion, Offset, Reading, Refusal, iso
 from damwatch.store import Deployment, Store
+from damwatch.store.handling import Mark
+
+MOST_WORDS = 2000  # characters of a reason or a comment
 
 
 def known(dam: Dam, name: str) -> str:
@@ -17,7 +21,20 @@ def known(dam: Dam, name: str) -> str:
 def stated(reason: str) -> str:
     if not reason.strip():
         raise Refusal("give a reason: it goes into the audit trail")
-    return reason.strip()
+    return _brief(reason)
+
+
+def _brief(words: str) -> str:
+    if len(words) > MOST_WORDS:
+        raise Refusal(f"a reason or a comment has at most {MOST_WORDS} characters")
+    return words.strip().encode(errors="replace").decode()
+
+
+def _capped(duration: float, longest: float, what: str) -> float:
+    if not 0 < duration <= longest:
+        most = "a day" if longest == DAY else f"{longest / DAY:g} days"
+        raise Refusal(f"{what} for at most {most}" if duration > 0 else "give a length of time")
+    return duration
 
 
 @dataclass
@@ -26,6 +43,91 @@ class Desk:
     store: Store
     who: str
     now: float
+
+    def alarm(self, alarm_id: str) -> Alarm:
+        if alarm := self.store.alarm(alarm_id):
+            return alarm
+        raise Refusal(f"there is no alarm {alarm_id}")
+
+    def acknowledge(self, alarm_id: str, comment: str = "", *, seen: str | None = None) -> None:
+        """Say that somebody has it. `seen` is the severity that they were looking at."""
+        with self.store.transaction():
+            alarm, comment = self._as_seen(alarm_id, seen), _brief(comment)
+            first = self.store.mark("acknowledge", alarm_id, self.now)
+            if first and not comment:
+                raise Refusal(f"{first.who} has acknowledged it already; you can add a comment")
+            if not first:
+                self.store.set_mark(Mark("acknowledge", alarm_id, self.now, self.who, comment))
+                self.store.drop_mark("shelve", alarm_id)
+                self.store.set_unanswered(alarm_id, None)
+            self._audit("comment" if first else "acknowledge", alarm, comment=comment)
+
+    def shelve(
+        self, alarm_id: str, duration: float, reason: str, *, seen: str | None = None
+    ) -> float:
+        """Put an alarm by, and say until when. It then comes back unacknowledged."""
+        with self.store.transaction():
+            alarm, reason = self._as_seen(alarm_id, seen), stated(reason)
+            if alarm.cleared_at is not None:
+                raise Refusal("that alarm is over: acknowledge it instead")
+            what = f"a {alarm.severity} alarm can be shelved"
+            until = self.now + _capped(duration, LONGEST_SHELF[alarm.severity], what)
+            self.store.drop_mark("acknowledge", alarm_id)
+            self.store.set_mark(Mark("shelve", alarm_id, self.now, self.who, reason, until))
+            self.store.set_unanswered(alarm_id, self.now)
+            self._audit("shelve", alarm, reason=reason, until=until)
+        return until
+
+    def unshelve(self, alarm_id: str, reason: str) -> None:
+        with self.store.transaction():
+            mark = self.store.mark("shelve", alarm_id, self.now)
+            if not mark:
+                state = handling(self.store, self.alarm(alarm_id), self.now).state
+                raise Refusal(f"that alarm is not shelved, but {state}")
+            lift(self.store, mark, stated(reason), who=self.who, now=self.now)
+
+    def out_of_service(self, name: str, reason: str, duration: float = USUAL_OUTAGE) -> float:
+        """Keep an instrument's alarms from paging, and say until when. It is still judged."""
+        names, reason = self.with_sums(name), stated(reason)
+        until = self.now + _capped(duration, LONGEST_OUTAGE, "an instrument can be out of service")
+        detail = {"reason": reason, "until": until}
+        with self.store.transaction():
+            for each in names:
+                self.store.set_mark(Mark("out of service", each, self.now, self.who, reason, until))
+                self.store.record("out of service", each, detail, who=self.who, now=self.now)
+        return until
+
+    def in_service(self, name: str, reason: str) -> None:
+        with self.store.transaction():
+            marks = [self.store.mark("out of service", n, self.now) for n in self.with_sums(name)]
+            if not marks[0]:
+                raise Refusal(f"{name} is in service already")
+            for mark in filter(None, marks):
+                lift(self.store, mark, stated(reason), who=self.who, now=self.now)
+
+    def with_sums(self, name: str) -> list[str]:
+        """An instrument, and the sums that it is a link of."""
+        sums = [total for total, each in self.dam.instruments.items() if name in each.sum]
+        return [known(self.dam, name), *sums]
+
+    def enter(self, channel: str, time: float, value: float) -> bool:
+        """Store a raw reading made by hand, and say whether it counts: the first of a time does."""
+        if channel not in self.dam.channels:
+            instrument = self.dam.instruments[known(self.dam, channel)]
+            if instrument.sum:
+                raise Refusal(f"{channel} is a sum: enter {' and '.join(instrument.sum)}")
+            channel = instrument.channel or channel
+        if not math.isfinite(value):
+            raise Refusal("a reading is a finite number")
+        if not -70 * YEAR < time <= self.now + HOUR:
+            raise Refusal(f"that time is in the future or before 1900; it is {iso(int(self.now))}")
+        with self.store.transaction():
+            added = self.store.add([Reading(channel, time, value)], now=self.now)
+            if not added.stored:
+                raise Refusal("that reading is stored already")
+            detail = {"time": time, "value": value}
+            self.store.record("enter", channel, detail, who=self.who, now=self.now)
+        return not added.conflicts
 
     def offset(self, offset: Offset, reason: str) -> None:
         known(self.dam, offset.instrument)
@@ -64,11 +166,21 @@ class Desk:
     def roll_back(self, name: str, reason: str) -> str:
         """Pin the version that served before the active one."""
         current = self._deployment(name)
-        acts = (act for act in self.store.audit() if (act.act, act.subject) == ("deploy", name))
+        acts = (act for act in self.store.audit(name) if act.act == "deploy")
         served = list(dict.fromkeys(act.detail["active"] for act in acts))
         if current.active in (served[0], current.baseline):
             raise Refusal(f"{name} is on its baseline: there is nothing to go back to")
         return self.pin(name, served[served.index(current.active) - 1], reason)
+
+    def _as_seen(self, alarm_id: str, seen: str | None) -> Alarm:
+        alarm = self.alarm(alarm_id)
+        if seen and seen != alarm.severity:
+            raise Refusal(f"that alarm has become {alarm.severity} meanwhile: look at it again")
+        return alarm
+
+    def _audit(self, act: str, alarm: Alarm, **detail: object) -> None:
+        detail = {"instrument": alarm.instrument, "severity": alarm.severity} | detail
+        self.store.record(act, alarm.id, detail, who=self.who, now=self.now)
 
     def _deployment(self, name: str) -> Deployment:
         deployment = self.store.deployments().get(known(self.dam, name))

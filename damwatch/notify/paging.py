@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from uuid import NAMESPACE_OID, uuid5
 
 from damwatch.config.service import Receiver
+from damwatch.desk import handling
 from damwatch.records import Alarm, Event
 from damwatch.store import Store
 from damwatch.store.alarms import encode
@@ -20,6 +21,8 @@ def record(
     """Store the events and queue their notices. Call it in the transaction of their verdicts."""
     for event in events:
         store.add_event(event, now=now)
+        if event.name == "cleared":
+            handling.close(store, event.alarm, now)
         news = _news(event, store.told(event.alarm.id))
         if news and not _is_history(event):
             _page(store, news, event.alarm, receivers, now)
@@ -66,3 +69,5 @@ def _page(store: Store, news: str, alarm: Alarm, receivers: Sequence[Receiver], 
     with store.transaction():
         store.queue(notices(news, alarm, receivers), now=now)
         store.mark_told(alarm.id)
+        if news != "cleared":
+            handling.call(store, alarm, now)

@@ -1,6 +1,7 @@
 """Everything that damwatch remembers: one SQLite file, and the model files beside it."""
 
 from damwatch.store.engineer import Act, EngineerRecords
+from damwatch.store.handling import Marks
 from damwatch.store.models import Deployment, Models, ModelVersion
 from damwatch.store.outbox import Outbox
 from damwatch.store.readings import Added, Readings
@@ -9,5 +10,5 @@ from damwatch.store.verdicts import Verdicts
 __all__ = ["Act", "Added", "Deployment", "ModelVersion", "Store"]
 
 
-class Store(Readings, Verdicts, Outbox, Models, EngineerRecords):
+class Store(Readings, Verdicts, Outbox, Marks, Models, EngineerRecords):
     """One connection to a state folder. Each thread opens its own; processes may share a folder."""

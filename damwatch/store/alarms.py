@@ -52,6 +52,12 @@ class Alarms(Database):
         where += " AND cleared_at IS NULL" if open_only else ""
         return self._alarms(f"{where} ORDER BY raised_at, rowid", end, start, instrument)
 
+    def events(self, alarm_id: str) -> list[tuple[float, str, Alarm]]:
+        """When an alarm was raised, escalated and cleared, by the wall clock."""
+        query = "SELECT at, name, alarm FROM events WHERE alarm_id = ? AND name != 'updated'"
+        rows = self.db.execute(f"{query} ORDER BY id", [alarm_id])
+        return [(at, name, decode(alarm, None)) for at, name, alarm in rows]
+
     def last_event(self) -> int:
         return self._one("SELECT max(id) FROM events") or 0
 

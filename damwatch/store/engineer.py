@@ -1,6 +1,7 @@
 """What an engineer has decided, and the audit trail that says who and when."""
 
 import json
+from math import inf
 from typing import Any, NamedTuple
 
 from damwatch.records import Exclusion, Offset
@@ -14,6 +15,11 @@ class Act(NamedTuple):
     subject: str
     detail: dict[str, Any]
 
+    @property
+    def words(self) -> str:
+        """The reason or the comment that came with it."""
+        return self.detail.get("reason") or self.detail.get("comment", "")
+
 
 class Audit(Database):
     def record(
@@ -23,8 +29,11 @@ class Audit(Database):
         values = now, who, act, subject, json.dumps(detail)
         self._write("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?)", *values)
 
-    def audit(self) -> list[Act]:
-        rows = self.db.execute("SELECT at, who, act, subject, detail FROM audit ORDER BY id")
+    def audit(self, subject: str | None = None, start: float = -inf, end: float = inf) -> list[Act]:
+        """Oldest first. The subject of an act on an alarm is the alarm's id."""
+        where = ("? IS NULL" if subject is None else "subject = ?") + " AND at BETWEEN ? AND ?"
+        query = f"SELECT at, who, act, subject, detail FROM audit WHERE {where} ORDER BY id"
+        rows = self.db.execute(query, (subject, start, end))
         return [Act._make([*row, json.loads(detail)]) for *row, detail in rows]
 
     def revision(self) -> int:

@@ -25,9 +25,26 @@ class Owed(NamedTuple):
     error: str | None = None  # of the last attempt
 
 
+class Delivery(NamedTuple):
+    receiver: str
+    event: str
+    queued: float
+    sent: float | None
+    error: str | None  # of the last attempt that failed
+
+
 class Outbox(Alarms):
     def told(self, alarm_id: str) -> bool:
         return bool(self._one("SELECT told FROM alarms WHERE id = ?", alarm_id))
+
+    def heard(self, alarm_id: str) -> dict[str, float]:
+        """The receivers that were paged about an alarm, each with the last time."""
+        query = "SELECT receiver, max(queued) FROM outbox WHERE alarm_id = ? GROUP BY receiver"
+        return dict(self.db.execute(query, [alarm_id]))
+
+    def deliveries(self, alarm_id: str) -> list[Delivery]:
+        query = f"SELECT {', '.join(Delivery._fields)} FROM outbox WHERE alarm_id = ? ORDER BY id"
+        return [Delivery(*row) for row in self.db.execute(query, [alarm_id])]
 
     def mark_told(self, alarm_id: str) -> None:
         self._write("UPDATE alarms SET told = 1, held = NULL WHERE id = ?", alarm_id)

@@ -74,6 +74,10 @@ class Readings(Database):
         where = "channel = ? AND time BETWEEN ? AND ? AND conflict <= ? ORDER BY time, id"
         return self._readings(where, channel, start, end, conflicts)
 
+    def newest_reading(self, channel: str, end: float = inf) -> Reading | None:
+        where = "channel = ? AND time <= ? AND NOT conflict ORDER BY time DESC LIMIT 1"
+        return next(iter(self._readings(where, channel, end)), None)
+
     def readings_after(self, rowid: int, limit: int) -> list[Reading]:
         return self._readings("id > ? ORDER BY id LIMIT ?", rowid, limit)
 

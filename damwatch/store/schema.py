@@ -28,12 +28,20 @@ MIGRATIONS = [
         explanation TEXT,
         explaining INTEGER NOT NULL,  -- its explanation is still to come
         told INTEGER NOT NULL DEFAULT 0,  -- people have been paged
-        held TEXT  -- the event that an import keeps back
+        held TEXT,  -- the event that an import keeps back
+        unanswered REAL  -- since when, by the wall clock, it has waited for an acknowledgement
     );
     CREATE INDEX alarms_by_instrument ON alarms (instrument, raised_at);
     CREATE INDEX alarms_open ON alarms (raised_at) WHERE cleared_at IS NULL;
     CREATE INDEX alarms_explaining ON alarms (told) WHERE explaining;
     CREATE INDEX alarms_held ON alarms (held) WHERE held IS NOT NULL;
+    CREATE INDEX alarms_unanswered ON alarms (unanswered) WHERE unanswered IS NOT NULL;
+    -- Acknowledgements, shelves and outages as they stand; the audit trail has their history.
+    CREATE TABLE marks (
+        kind TEXT NOT NULL, subject TEXT NOT NULL, at REAL NOT NULL, who TEXT NOT NULL,
+        words TEXT NOT NULL, until REAL NOT NULL,
+        PRIMARY KEY (kind, subject)
+    ) WITHOUT ROWID;
     CREATE TABLE events (
         id INTEGER PRIMARY KEY, at REAL NOT NULL, name TEXT NOT NULL,
         alarm_id TEXT NOT NULL REFERENCES alarms, alarm TEXT NOT NULL, imported INTEGER NOT NULL
@@ -46,6 +54,7 @@ MIGRATIONS = [
         UNIQUE (notice, receiver)
     );
     CREATE INDEX outbox_unsent ON outbox (receiver, alarm_id) WHERE sent IS NULL;
+    CREATE INDEX outbox_by_alarm ON outbox (alarm_id, receiver, queued);
 
     CREATE TABLE models (
         version TEXT PRIMARY KEY, instrument TEXT NOT NULL, made REAL NOT NULL,
@@ -63,6 +72,7 @@ MIGRATIONS = [
         id INTEGER PRIMARY KEY, at REAL NOT NULL, who TEXT NOT NULL, act TEXT NOT NULL,
         subject TEXT NOT NULL, detail TEXT NOT NULL
     );
+    CREATE INDEX audit_by_subject ON audit (subject);
     CREATE TRIGGER audit_is_never_changed BEFORE UPDATE ON audit
         BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
     CREATE TRIGGER audit_is_never_shortened BEFORE DELETE ON audit

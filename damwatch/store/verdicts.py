@@ -27,6 +27,12 @@ class Verdicts(Database):
         query = f"SELECT {_COLUMNS} FROM verdicts WHERE {where}"
         return [_verdict(row) for row in self.db.execute(query, (instrument, start, end))]
 
+    def newest_verdict(self, instrument: str) -> Verdict | None:
+        """That of the newest reading that counts."""
+        where = "instrument = ? AND quality NOT LIKE '%conflict%' ORDER BY time DESC, id DESC"
+        query = f"SELECT {_COLUMNS} FROM verdicts WHERE {where} LIMIT 1"
+        return next(map(_verdict, self.db.execute(query, [instrument]).fetchall()), None)
+
     def verdicts_after(self, rowid: int, limit: int) -> list[tuple[int, Verdict]]:
         """Verdicts in the order they were given, each with its row id."""
         query = f"SELECT id, {_COLUMNS} FROM verdicts WHERE id > ? ORDER BY id LIMIT ?"

@@ -5,9 +5,10 @@ CREATE TABLE alarms (
         explanation TEXT,
         explaining INTEGER NOT NULL,  -- its explanation is still to come
         told INTEGER NOT NULL DEFAULT 0,  -- people have been paged
-        held TEXT  -- the event that an import keeps back
+        held TEXT,  -- the event that an import keeps back
+        unanswered REAL  -- since when, by the wall clock, it has waited for an acknowledgement
     );
-INSERT INTO "alarms" VALUES('a','PL1',1262304000.0,NULL,'{"id": "a", "instrument": "PL1", "kind": "bound", "severity": "warning", "raised_at": 1262304000.0, "message": "PL1 moved", "cleared_at": null, "observed": null, "expected": null, "lower": null, "upper": null, "model": "v1", "base_value": null, "attributions": null, "stale": false, "evidence": {}, "factors": [1.0]}','{"base_value": 28.0, "attributions": {"level": 2.0}}',0,1,NULL);
+INSERT INTO "alarms" VALUES('a','PL1',1262304000.0,NULL,'{"id": "a", "instrument": "PL1", "kind": "bound", "severity": "warning", "raised_at": 1262304000.0, "message": "PL1 moved", "cleared_at": null, "observed": null, "expected": null, "lower": null, "upper": null, "model": "v1", "base_value": null, "attributions": null, "stale": false, "evidence": {}, "notes": {}, "factors": [1.0]}','{"base_value": 28.0, "attributions": {"level": 2.0}}',0,1,NULL,1262304000.0);
 CREATE TABLE audit (
         id INTEGER PRIMARY KEY, at REAL NOT NULL, who TEXT NOT NULL, act TEXT NOT NULL,
         subject TEXT NOT NULL, detail TEXT NOT NULL
@@ -26,9 +27,14 @@ CREATE TABLE events (
         id INTEGER PRIMARY KEY, at REAL NOT NULL, name TEXT NOT NULL,
         alarm_id TEXT NOT NULL REFERENCES alarms, alarm TEXT NOT NULL, imported INTEGER NOT NULL
     );
-INSERT INTO "events" VALUES(1,1262304000.0,'raised','a','{"id": "a", "instrument": "PL1", "kind": "bound", "severity": "warning", "raised_at": 1262304000.0, "message": "PL1 moved", "cleared_at": null, "observed": null, "expected": null, "lower": null, "upper": null, "model": "v1", "base_value": null, "attributions": null, "stale": false, "evidence": {}, "factors": [1.0]}',0);
+INSERT INTO "events" VALUES(1,1262304000.0,'raised','a','{"id": "a", "instrument": "PL1", "kind": "bound", "severity": "warning", "raised_at": 1262304000.0, "message": "PL1 moved", "cleared_at": null, "observed": null, "expected": null, "lower": null, "upper": null, "model": "v1", "base_value": null, "attributions": null, "stale": false, "evidence": {}, "notes": {}, "factors": [1.0]}',0);
 CREATE TABLE exclusions (name TEXT NOT NULL, start REAL NOT NULL, "end" REAL NOT NULL);
 INSERT INTO "exclusions" VALUES('PL1',1262304000.0,1262304009.0);
+CREATE TABLE marks (
+        kind TEXT NOT NULL, subject TEXT NOT NULL, at REAL NOT NULL, who TEXT NOT NULL,
+        words TEXT NOT NULL, until REAL NOT NULL,
+        PRIMARY KEY (kind, subject)
+    ) WITHOUT ROWID;
 CREATE TABLE models (
         version TEXT PRIMARY KEY, instrument TEXT NOT NULL, made REAL NOT NULL,
         outcome TEXT NOT NULL, record TEXT NOT NULL
@@ -42,7 +48,7 @@ CREATE TABLE outbox (
         queued REAL NOT NULL, sent REAL, error TEXT,
         UNIQUE (notice, receiver)
     );
-INSERT INTO "outbox" VALUES(1,'db740f23-4d31-5d64-bce2-506d446b4b54','desk','raised','a','{"id": "a", "instrument": "PL1", "kind": "bound", "severity": "warning", "raised_at": 1262304000.0, "message": "PL1 moved", "cleared_at": null, "observed": null, "expected": null, "lower": null, "upper": null, "model": "v1", "base_value": null, "attributions": null, "stale": false, "evidence": {}, "factors": [1.0]}',1262304000.0,NULL,NULL);
+INSERT INTO "outbox" VALUES(1,'55103256-1d42-56cb-9434-eb8f7de4e086','desk','raised','a','{"id": "a", "instrument": "PL1", "kind": "bound", "severity": "warning", "raised_at": 1262304000.0, "message": "PL1 moved", "cleared_at": null, "observed": null, "expected": null, "lower": null, "upper": null, "model": "v1", "base_value": null, "attributions": null, "stale": false, "evidence": {}, "notes": {}, "factors": [1.0]}',1262304000.0,NULL,NULL);
 CREATE TABLE readings (
         id INTEGER PRIMARY KEY, channel TEXT NOT NULL, time REAL NOT NULL, value REAL,
         received REAL NOT NULL, imported INTEGER NOT NULL, conflict INTEGER NOT NULL
@@ -67,9 +73,12 @@ CREATE INDEX alarms_by_instrument ON alarms (instrument, raised_at);
 CREATE INDEX alarms_open ON alarms (raised_at) WHERE cleared_at IS NULL;
 CREATE INDEX alarms_explaining ON alarms (told) WHERE explaining;
 CREATE INDEX alarms_held ON alarms (held) WHERE held IS NOT NULL;
+CREATE INDEX alarms_unanswered ON alarms (unanswered) WHERE unanswered IS NOT NULL;
 CREATE INDEX events_by_alarm ON events (alarm_id);
 CREATE INDEX outbox_unsent ON outbox (receiver, alarm_id) WHERE sent IS NULL;
+CREATE INDEX outbox_by_alarm ON outbox (alarm_id, receiver, queued);
 CREATE INDEX models_by_instrument ON models (instrument);
+CREATE INDEX audit_by_subject ON audit (subject);
 CREATE TRIGGER audit_is_never_changed BEFORE UPDATE ON audit
         BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
 CREATE TRIGGER audit_is_never_shortened BEFORE DELETE ON audit

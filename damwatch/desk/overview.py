@@ -1,0 +1,143 @@
+"""The dam at a glance, worst first, for the page and the terminal. It imports nothing heavy."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from math import isfinite, nan
+from typing import NamedTuple
+
+from damwatch.dam import Dam
+from damwatch.desk.handling import STATES as HANDLING_STATES
+from damwatch.desk.handling import Handling, handling
+from damwatch.records import Alarm, Reading, Verdict
+from damwatch.store import Store
+from damwatch.store.handling import Mark
+
+__all__ = ["STATES", "Handling", "handling", "instruments", "listed", "loads", "story"]
+
+STATES = (
+    "critical", "warning", "silent", "not fully watched", "out of service", "waiting for a model",
+    "normal",
+)  # fmt: skip
+
+
+class Listed(NamedTuple):
+    alarm: Alarm
+    handling: Handling
+
+
+class Step(NamedTuple):
+    """One thing that happened to an alarm, by the wall clock."""
+
+    at: float
+    what: str  # an event, an act, "sent", "not sent yet"
+    who: str  # the person or the receiver; empty for an event
+    words: str
+
+
+class InstrumentState(NamedTuple):
+    name: str
+    state: str  # one of STATES
+    verdict: Verdict | None  # of its newest reading
+    residual: float  # NaN where nothing was predicted
+    share: float  # the residual in half-widths of the band: beyond 1 it is outside
+    alarms: list[Alarm]  # the open ones, worst first
+    outage: Mark | None
+
+
+class LoadState(NamedTuple):
+    load: str  # level, temperature or rainfall
+    channel: str
+    state: str  # critical, warning, silent, "no reading yet" or normal
+    reading: Reading | None  # the newest
+    alarms: list[Alarm]
+
+
+def listed(store: Store, now: float) -> list[Listed]:
+    """The open alarms, and those that returned to normal with nobody acknowledging them."""
+    alarms = [*store.alarms(open_only=True), *store.unanswered(cleared=True)]
+    return sorted((Listed(alarm, handling(store, alarm, now)) for alarm in alarms), key=_urgency)
+
+
+def _urgency(row: Listed) -> tuple[bool, bool, int, float]:
+    alarm, place = row.alarm, HANDLING_STATES.index(row.handling.state)
+    return alarm.cleared_at is not None, alarm.severity != "critical", place, -alarm.raised_at
+
+
+def story(store: Store, alarm_id: str) -> list[Step]:
+    """An alarm's events, deliveries and acts, oldest first."""
+    steps = [Step(at, name, "", _news(name, alarm)) for at, name, alarm in store.events(alarm_id)]
+    steps += [Step(act.at, act.act, act.who, act.words) for act in store.audit(alarm_id)]
+    for receiver, event, queued, sent, error in store.deliveries(alarm_id):
+        if sent is None:
+            steps.append(Step(queued, "not sent yet", receiver, f"{event}: {error or 'queued'}"))
+        else:
+            steps.append(Step(sent, "sent", receiver, event))
+    return sorted(steps, key=lambda step: step.at)
+
+
+def _news(event: str, alarm: Alarm) -> str:
+    if event == "cleared":
+        return alarm.notes.get("end", "It returned to normal")
+    return alarm.notes.get(event, alarm.message)
+
+
+def instruments(dam: Dam, store: Store, now: float) -> list[InstrumentState]:
+    alarms, deployments = _by_subject(store.alarms(open_only=True)), store.deployments()
+    outages = {mark.subject: mark for mark in store.marks("out of service") if mark.holds(now)}
+    blind = any(
+        alarm.kind in ("loads", "silent")
+        for channel in dam.loads.channels.values()
+        for alarm in alarms[channel]
+    )
+    found = []
+    for name in dam.instruments:
+        verdict, outage = store.newest_verdict(name), outages.get(name)
+        state = _alarmed(alarms[name])
+        if outage and state != "critical":
+            state = "out of service"
+        elif not state and name not in deployments:
+            state = "waiting for a model"
+        elif not state:
+            hindered = blind or alarms[f"model of {name}"] or alarms["scoring"] or _unseen(verdict)
+            state = "not fully watched" if hindered else "normal"
+        row = InstrumentState(name, state, verdict, *_departure(verdict), alarms[name], outage)
+        found.append(row)
+    return sorted(found, key=_gravity)
+
+
+def _gravity(row: InstrumentState) -> tuple[int, float]:
+    return STATES.index(row.state), -abs(row.share) if isfinite(row.share) else 0.0
+
+
+def _unseen(verdict: Verdict | None) -> bool:
+    flags = verdict.quality.split() if verdict else ()
+    return not {"unwatched", "no_loads", "invalid", "stuck"}.isdisjoint(flags)
+
+
+def _departure(verdict: Verdict | None) -> tuple[float, float]:
+    if not verdict or "invalid" in verdict.quality:
+        return nan, nan
+    residual, half = verdict.observed - verdict.expected, verdict.upper - verdict.expected
+    return residual, residual / half if half else nan
+
+
+def loads(dam: Dam, store: Store) -> list[LoadState]:
+    found = []
+    for load, channel in dam.loads.channels.items():
+        alarms = _by_subject(store.alarms(channel, open_only=True))[channel]
+        reading = store.newest_reading(channel)
+        state = _alarmed(alarms) or ("normal" if reading else "no reading yet")
+        found.append(LoadState(load, channel, state, reading, alarms))
+    return found
+
+
+def _by_subject(alarms: Iterable[Alarm]) -> defaultdict[str, list[Alarm]]:
+    found = defaultdict(list)
+    for alarm in sorted(alarms, key=lambda alarm: (alarm.severity != "critical", -alarm.raised_at)):
+        found[alarm.instrument].append(alarm)
+    return found
+
+
+def _alarmed(alarms: Iterable[Alarm]) -> str | None:
+    states = ("silent" if alarm.kind == "silent" else alarm.severity for alarm in alarms)
+    return min(states, key=STATES.index, default=None)
