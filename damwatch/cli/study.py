@@ -28,9 +28,7 @@ class Ranges(StrEnum):
 @commands.command()
 def study(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the results.")],
-    file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="CSV, TOA5 or xlsx.")
-    ] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="CSV, TOA5 or xlsx.")] = None,
     target: Annotated[str | None, column("The instrument.")] = None,
     level: Annotated[str | None, column("The reservoir's level.")] = None,
     temperature: Annotated[str | None, column("The air's temperature.")] = None,
