@@ -48,7 +48,7 @@ def fit_bigru(x: np.ndarray, y: np.ndarray, epochs: int = 100) -> BiGru:
 
 
 def measure(level: np.ndarray, y: np.ndarray) -> dict[str, float]:
-    """Seconds, on one core: to fit the BiGRU (the mean of two), to predict a row, to explain one."""
+    """Seconds on one core to fit the BiGRU (the mean of two), predict a row, and explain one."""
     torch.set_num_threads(1)
     x, y = factors(level), (y - y.mean()) / y.std()
     began = time.process_time()

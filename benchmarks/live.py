@@ -2,8 +2,8 @@
 
     python -m benchmarks.live
 
-The instruments are copies of four simulated stations, at their costliest: each has an active model
-and another baseline, and every member of both has a share.
+The instruments are copies of four simulated stations, by default at their costliest: each has an
+active model and another baseline, and every member of both has a share.
 """
 
 import signal
@@ -44,7 +44,7 @@ def hearing_all(model, name="PL13-1", seed=0):
     return replace(model, record=record, ensemble=replace(model.ensemble, combiner=combiner))
 
 
-def large_site(folder, simulation, count, stored):
+def large_site(folder, simulation, count, stored, costliest):
     stations = list(simulation.dam.instruments)
     site = Site(folder, stations).train(simulation.readings(end=TRAINED))
     copies = {f"P{number}": stations[number % len(stations)] for number in range(count)}
@@ -52,7 +52,10 @@ def large_site(folder, simulation, count, stored):
         models = {n: Model.load(store.model_path(d.active)) for n, d in store.deployments().items()}
         for name, station in copies.items():
             active, baseline = (hearing_all(models[station], name, seed) for seed in (1, 2))
-            for model in active, baseline:
+            if not costliest:
+                record = models[station].record._replace(instrument=name)
+                active = baseline = replace(models[station], record=record)
+            for model in {active, baseline}:
                 model.save(store.model_path(model.version))
                 store.add_model(model.version, name, model.record._asdict(), "first", now=0)
             deployment = Deployment(active.version, baseline.version)
@@ -118,6 +121,13 @@ class Probe:
             yield self.arrivals[moved.channel] - started
         self.time(readings[:-count], len(readings) - count)
 
+    def scans(self, service, count=20):
+        """Seconds from the loads that every instrument waits for until all have their verdicts."""
+        for loads, readings in islice(self.feed, count):
+            self.publish(readings)
+            wait_until(lambda n=len(readings): service.health()["waiting"] == n)
+            yield self.time(loads, len(readings))
+
     def backlog(self, service, times):
         """Readings a second, from so many times' messages that queued while the daemon stood."""
         scans = list(islice(self.feed, times))
@@ -142,7 +152,7 @@ def memory(service):
 
 
 @contextmanager
-def running(count, stored, readings):
+def running(count, stored, readings, costliest=True):
     """The daemon on a dam of so many instruments, with so many readings still to come."""
     arrivals = {}
 
@@ -152,7 +162,7 @@ def running(count, stored, readings):
 
     simulation = simulate(3.1 + readings / count * EVERY / YEAR, EVERY, 4)
     with TemporaryDirectory() as scratch:
-        site, copies = large_site(Path(scratch), simulation, count, stored)
+        site, copies = large_site(Path(scratch), simulation, count, stored, costliest)
         with (
             Mosquitto(site.folder / "broker") as broker,
             Webhook(answer) as hook,
@@ -196,19 +206,22 @@ def large_dam():
         delays = list(probe.alarms())
         yield "alarm, publish to webhook", f"first {delays[0] * 1000:.0f} ms, {spread(delays)}"
         with retraining(service):
-            singly, together = [], []
+            singly = []
             for loads, readings in islice(probe.feed, 3):
                 probe.publish(loads)
                 singly += [probe.time([reading], 1) for reading in readings]
-            for loads, readings in islice(probe.feed, 20):
-                probe.publish(readings)
-                wait_until(lambda: service.health()["waiting"] == 300)
-                together.append(probe.time(loads, 300))
+            together = list(probe.scans(service))
         yield "a reading to its verdict, while retraining", spread(singly)
         yield "300 released at once by their loads, while retraining", spread(together)
         for name, times in ("30,000", 100), ("300,000 more", 1000):
             rate = probe.backlog(service, times)
             yield f"memory after a backlog of {name}", f"{memory(service)}, {rate:,.0f} a second"
+
+
+def usual_dam():
+    with running(300, 0, 30_000, costliest=False) as (service, probe, _), retraining(service):
+        together = list(probe.scans(service))
+    yield "the same 300 at once, with first models as trained", spread(together)
 
 
 if __name__ == "__main__":

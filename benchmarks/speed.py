@@ -1,7 +1,8 @@
-"""Each speed that is promised, beside its baseline, in one run: `make bench`. Keep the machine idle."""
+"""Each promised speed beside its baseline, in one run: `make bench`. Keep the machine idle."""
 
 import time
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -63,9 +64,7 @@ def main() -> None:
         "MQTT backlog, stored and acknowledged",
         f"{ours:,.0f} a second, {ours / bare:.2f} x bare paho",
     )
-    for name, figure in live.backlog_of_100(row):
-        say(name, figure)
-    for name, figure in live.large_dam():
+    for name, figure in chain(live.backlog_of_100(row), live.large_dam(), live.usual_dam()):
         say(name, figure)
     commands.main()
 

@@ -113,6 +113,10 @@ class Alarms(Table):
         {-99999, -9999, -7999, -6999, 6999, 7999, 9999, 99999}
     )
 
+    def is_valid(self, raw: float) -> bool:
+        """NaN is not, nor are the huge numbers that some loggers send in its place."""
+        return abs(raw) < 1e12 and raw not in self.invalid_values
+
 
 class Dam(Table):
     name: str = "dam"

@@ -50,7 +50,7 @@ class Gauge:
 
     def __init__(self, load: str, dam: Dam, readings: Sequence[Reading]) -> None:
         self.name, self.channel, self.load = load, dam.loads.channels[load], Load(load)
-        self._invalid = dam.alarms.invalid_values
+        self._is_valid = dam.alarms.is_valid
         self._range = dam.loads.level_range if load == "level" else None
         self.times: list[float] = []
         self._values: list[float] = []
@@ -146,7 +146,7 @@ class Gauge:
         )
 
     def _implausible(self, last: Screen, time: float, value: float) -> str | None:
-        if not math.isfinite(value) or value in self._invalid:
+        if not self._is_valid(value):
             return "gives no valid number"
         if self.name == "rainfall":
             return "reads below zero" if value < 0 else None

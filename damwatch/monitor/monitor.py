@@ -188,8 +188,10 @@ class Monitor:
         self._touched.add(sample.instrument)
         if "unwatched" in verdict.quality:
             for load, state in scene.stale(sample.time).items():
-                if state.blind and not state.failed:
-                    self._fail(self._gauges[load], "has stopped reporting", sample.time)
+                gauge = self._gauges[load]
+                known = state.failed or self._ledger.get(gauge.channel, "silent")
+                if state.blind and not known:
+                    self._fail(gauge, "has stopped reporting", sample.time)
         if watch.place.beyond != beyond:
             self._judge_extrapolation(watch, scene, sample.time)
 
@@ -200,9 +202,8 @@ class Monitor:
             self._ledger.clear(gauge.channel, "loads", screen.time)
 
     def _fail(self, gauge: Gauge, fault: str, time: float) -> None:
-        if not self._ledger.get(gauge.channel, "silent"):  # people know already
-            message = wording.gauge(gauge.name, gauge.channel, fault)
-            self._ledger.sound(gauge.channel, Finding("loads", _gravity(gauge), message), time)
+        message = wording.gauge(gauge.name, gauge.channel, fault)
+        self._ledger.sound(gauge.channel, Finding("loads", _gravity(gauge), message), time)
 
     def _judge_extrapolation(self, watch: Watch, scene: Scene, time: float) -> None:
         """One alarm for a load, however many models it takes beyond their experience."""

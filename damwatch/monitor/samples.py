@@ -1,6 +1,5 @@
 """From a channel's raw readings to an instrument's values: signs, offsets, and sums of links."""
 
-import math
 from bisect import bisect_left, insort
 from collections.abc import Iterable
 from copy import deepcopy
@@ -69,7 +68,7 @@ class Sampler:
 
     def _flags(self, name: str, reading: Reading) -> str:
         ends, flags = self.dam.instruments[name].range, " conflict" * reading.conflict
-        if not math.isfinite(reading.value) or reading.value in self.dam.alarms.invalid_values:
+        if not self.dam.alarms.is_valid(reading.value):
             return flags + " invalid"
         return flags + " out_of_range" * bool(ends and not ends[0] < reading.value < ends[1])
 

@@ -26,7 +26,7 @@ def test_a_sound_record_raises_no_alarm_about_its_instrumentation():
 
 
 def test_a_loggers_error_codes_are_kept_as_invalid_and_are_no_movement():
-    codes = iter([-99999, nan, -7999])
+    codes = iter([-99999, nan, 3.4e38])
     rig = Rig().feed(changed(days(1, 20), TOP, 10, 12, lambda *_: next(codes)))
     assert [rig.verdict(n).quality for n in range(9, 14)] == ["good", *["invalid"] * 3, "good"]
     assert rig.verdict(10).observed == -99999
