@@ -125,7 +125,7 @@ class Probe:
         """Seconds from the loads that every instrument waits for until all have their verdicts."""
         for loads, readings in islice(self.feed, count):
             self.publish(readings)
-            wait_until(lambda n=len(readings): service.health()["waiting"] == n)
+            wait_until(lambda held=readings: service.health()["waiting"] == len(held))
             yield self.time(loads, len(readings))
 
     def backlog(self, service, times):

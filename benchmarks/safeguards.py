@@ -68,9 +68,8 @@ def neighbours(seeds=range(200, 206)):
     labels = {"step": "days to a step", "drift": "days to a drift", "none": "false alarms a year"}
     for shape, label in labels.items():
         mean = np.median if shape == "step" else fmean
-        print(
-            f"{label}: {mean(found[shape, True]):.2f} as neighbours, {mean(found[shape, False]):.2f} apart"
-        )
+        together, apart = mean(found[shape, True]), mean(found[shape, False])
+        print(f"{label}: {together:.2f} as neighbours, {apart:.2f} apart")
 
 
 def creep():

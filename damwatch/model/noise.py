@@ -56,6 +56,12 @@ class Tracker:
         self.slow_variance -= slow * slow / variance
         self.covariance -= fast * slow / variance
 
+    def hand_over(self, share: float) -> float:
+        """Give up a share of what it follows, to someone who knows that it will last."""
+        given = share * (self.fast + self.slow)
+        self.fast, self.slow = (1 - share) * self.fast, (1 - share) * self.slow
+        return given
+
 
 def surprises(noise: Noise, times: Array, rows: Any) -> tuple[Array, Array]:
     """What each row adds to those before it, and the variance of that."""

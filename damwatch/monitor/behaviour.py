@@ -9,18 +9,19 @@ from damwatch.model.noise import Tracker
 from damwatch.model.version import Model
 from damwatch.monitor.case import Assessment, Case, Signal
 from damwatch.monitor.episode import Episode
-from damwatch.monitor.thresholds import Thresholds, thresholds
+from damwatch.monitor.thresholds import DRIFT_DAYS, Thresholds, thresholds
 from damwatch.records import DAY
 
 HELD, PLAIN = 0.6, 0.9  # to confirm a jump: of its first size, and of the jump limit
 LEAST_DEPARTURE = 0.5  # deviations; a jump to the expected value is a return, not an event
+RETURNED = 0.6  # of the drift limit
 BACKED = 0.8  # of the drift limit, when the neighbours lean the same way
 
 
 @dataclass
 class Behaviour:
     tracker: Tracker = field(default_factory=Tracker)
-    shift: float = 0.0  # confirmed jumps, which the tracker would otherwise expect to fade
+    shift: float = 0.0  # the movement in alarm, which the tracker would otherwise expect to fade
     interval: float = DAY
     expected: float = 0.0  # at the last reading that the tracker took in
     doubt: float = 0.0  # the surprise of the last reading, if that was suspect
@@ -82,9 +83,10 @@ class Behaviour:
         gross = abs(residual) > limits.gross * sigma
         signal = (bound if gross else None) or jump or bound or drift
         anew = False
-        if self.episode:
+        if self.episode and case.time > self.episode.since:
             leapt = jump or (gross and self.doubt)
             anew = self.episode.is_overtaken(case, case.value - forecast if leapt else 0.0)
+            self.shift += self.tracker.hand_over(-math.expm1(-days / DRIFT_DAYS))
             self.episode.follow(case, days, abrupt=bool(bound or jump), gross=gross)
         return Assessment(forecast, sigma, bool(self.doubt), gross, signal, anew)
 
@@ -156,7 +158,7 @@ class Behaviour:
         sign, share = _sign(self.drift), abs(self.drift) / limits.drift
         self.lean = sign if sign * z > 0 and share > BACKED else 0
         if self.lean and (share > 1 or sign == case.leaning):
-            inside = min(0.75 * limits.drift, BAND / 2) * sigma
+            inside = min(RETURNED * limits.drift, BAND / 2) * sigma
             return Signal("drift", sign, self.drift * sigma, inside)
         return None
 

@@ -21,7 +21,7 @@ from damwatch.monitor.scene import Scene
 from damwatch.monitor.sensor import Sensor
 from damwatch.records import Offset, Verdict
 
-FOLLOW_AFTER = 3  # late readings in a row, after which it is the newest date that was wrong
+FOLLOW_AFTER = 3  # late readings in a row, which are a gap being filled, or follow a wrong date
 EXCESS = {"level": 0.02, "temperature": 0.1}  # of the trained range, before it is extrapolation
 
 Band = tuple[float, float, float, float, float]  # expected, lower, upper, forecast, corrected
@@ -65,9 +65,7 @@ class Watch:
 
     def deploy(self, active: Model, baseline: Model) -> None:
         place = self.place
-        if (
-            len(baseline.record.shifts) > place.accepted
-        ):  # an engineer has accepted the dam as it is
+        if len(baseline.record.shifts) > place.accepted:  # only an engineer adds one
             self._end_episode(place.time or 0, "It is accepted as the new baseline")
             place.accepted, self.behaviour.drift = len(baseline.record.shifts), 0.0
         if place.judged_after is None:
@@ -122,7 +120,7 @@ class Watch:
         if "conflict" in sample.flags:
             return sample
         late = place.time is not None and sample.time <= place.time
-        place.late = place.late + (not sample.imported) if late else 0
+        place.late = place.late + 1 if late else 0
         if not late or place.late >= FOLLOW_AFTER:
             place.time, place.late = sample.time, 0
             return sample

@@ -26,6 +26,7 @@ MOST_ROWS, BACKGROUND_ROWS = 2000, 24
 SPIKE = 6.0  # deviations
 # Folds are few and their errors persist, so a small lead in validation is mostly luck.
 CONVINCING = 0.9
+FEWEST_TO_STACK = 100  # out-of-fold rows, before any combiner but the first may win
 
 
 class Tuned(NamedTuple):
@@ -174,7 +175,8 @@ class _Fitting:
             self.training.combiners[0],
             min(self.training.combiners, key=scores.__getitem__),
         )
-        chosen = best if scores[best] < CONVINCING * scores[usual] else usual
+        convincing = len(truth) >= FEWEST_TO_STACK and scores[best] < CONVINCING * scores[usual]
+        chosen = best if convincing else usual
         return chosen, scores, np.r_[opinions[:first, 0], said[chosen]]
 
 

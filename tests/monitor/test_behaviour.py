@@ -210,3 +210,10 @@ def test_false_alarms_stay_within_the_tolerance_at_any_reading_rate(every, years
             behaviour.close()
     assert raised / years <= tolerated
     assert raised > 0 or tolerated * years < 5
+
+
+def test_a_creep_that_goes_on_is_one_alarm_and_is_still_forecast():
+    weekly = [r for r in days(1, 700) if r.channel != TOP or number(r.time) % 7 == 0]
+    rig = Rig().feed(changed(weekly, TOP, 50, 700, lambda value, since: value + 0.03 * since))
+    assert [cleared for *_, cleared in rig.story("bound", "jump", "drift", "sensor")] == [None]
+    assert abs(np.mean([v.observed - v.forecast for v in rig.verdicts[-20:]])) < 0.5

@@ -89,3 +89,15 @@ def test_any_batching_and_any_restarts_give_the_same_verdicts_and_alarms(cuts):
         a.id: a.sentence() for a in whole.alarms.values()
     }
     assert sorted(found.story(), key=str) == sorted(whole.story(), key=str)
+
+
+def test_a_gap_filled_from_a_file_is_judged_as_it_happened_and_leaves_an_open_alarm_alone():
+    readings = moved(moved(days(1, 90), 20, 25, 15), 80, 90, 15)
+    gap = [r._replace(imported=True) for r in own(readings) if day(10) <= r.time <= day(50)]
+    rest = [r for r in readings if r._replace(imported=True) not in gap]
+
+    rig = Rig().feed(r for r in rest if r.time <= day(70)).feed(gap)
+    ((_, _, raised, cleared),) = rig.story()
+    assert (raised, cleared < 40) == (20, True)
+
+    assert Rig().feed(rest).feed(gap).story() == [("bound", "critical", 80, None)]
