@@ -20,13 +20,15 @@ def departure(name: str, instrument: Instrument, case: Case, signal: Signal, sig
     """Such as "PL1 is 1.8 mm further downstream than expected (32.4, band 31.7 to 33.1)"."""
     digits = max(0, 1 - math.floor(math.log10(2 * BAND * sigma)))
     expected, unit = case.active.expected, instrument.unit
-    ways = instrument.directions or DIRECTIONS[instrument.axis]
+    up, down = instrument.directions or DIRECTIONS[instrument.axis]
     low, high = expected - BAND * sigma, expected + BAND * sigma
     band = f"({expected:.{digits}f}, band {low:.{digits}f} to {high:.{digits}f})"
     size, residual = f"{abs(signal.size):.{digits}f} {unit}", case.value - expected
-    stands = f"is {abs(residual):.{digits}f} {unit} {ways[residual < 0]} than expected {band}"
+    stands = (
+        f"is {abs(residual):.{digits}f} {unit} {up if residual >= 0 else down} than expected {band}"
+    )
     if signal.kind == "drift":
-        return f"{name} has drifted {size} {ways[signal.sign < 0]} than its baseline, and {stands}"
+        return f"{name} has drifted {size} {up if signal.sign > 0 else down} than its baseline, and {stands}"
     return f"{name} jumped by {size}, and {stands}" if signal.kind == "jump" else f"{name} {stands}"
 
 

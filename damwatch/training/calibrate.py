@@ -38,6 +38,7 @@ def calibrate(
     fitted = ensemble.estimate(factors(loads, times))[0]
     inside = _typical((y - fitted) / own, np.gradient(times))
     outside = _typical(errors / np.sqrt(variances), np.gradient(later) * recency)
+    blended = outside**FORWARD_SHARE * inside ** (1 - FORWARD_SHARE)
     few = 1 + 2 / len(errors)  # a scale from few errors is itself in doubt
     grain = _resolution(history.values) / 2
 
@@ -51,7 +52,7 @@ def calibrate(
     changes = np.diff(values, prepend=0)
     calm, stirred = _stirring(new, spread, changes * follows, recency)
     return Calibration(
-        scale=float(max(few * outside**FORWARD_SHARE * inside ** (1 - FORWARD_SHARE), grain / own)),
+        scale=float(max(few * _unseen(history.span) * blended, grain / own)),
         noise=noise,
         calm=calm * few**2,
         stirred=stirred * few**2,
@@ -59,6 +60,12 @@ def calibrate(
         swings=_swings(ensemble, loads, times),
         longest_run=max(len(list(run)) for _, run in groupby(history.values.tolist())),
     )
+
+
+def _unseen(span: float) -> float:
+    """A record of two years holds no wander of years, so its errors understate those to come.
+    A long one's folds overstate them. The curve is fitted to 70 real and simulated splits."""
+    return min(0.85 + (1.4 * YEAR / span) ** 2, 1.5)
 
 
 def _typical(errors: Array, weights: Array) -> float:
