@@ -24,11 +24,10 @@ def departure(name: str, instrument: Instrument, case: Case, signal: Signal, sig
     low, high = expected - BAND * sigma, expected + BAND * sigma
     band = f"({expected:.{digits}f}, band {low:.{digits}f} to {high:.{digits}f})"
     size, residual = f"{abs(signal.size):.{digits}f} {unit}", case.value - expected
-    stands = (
-        f"is {abs(residual):.{digits}f} {unit} {up if residual >= 0 else down} than expected {band}"
-    )
+    way, trend = (up if amount >= 0 else down for amount in (residual, signal.sign))
+    stands = f"is {abs(residual):.{digits}f} {unit} {way} than expected {band}"
     if signal.kind == "drift":
-        return f"{name} has drifted {size} {up if signal.sign > 0 else down} than its baseline, and {stands}"
+        return f"{name} has drifted {size} {trend} than its baseline, and {stands}"
     return f"{name} jumped by {size}, and {stands}" if signal.kind == "jump" else f"{name} {stands}"
 
 
