@@ -6,7 +6,22 @@ import sys
 
 import typer
 
-from damwatch.cli import backtest, demo, desk, init, intake, models, service, state, study, training
+from damwatch.cli import (
+    backtest,
+    demo,
+    desk,
+    handling,
+    init,
+    intake,
+    models,
+    report,
+    service,
+    state,
+    status,
+    study,
+    training,
+    users,
+)
 from damwatch.records import Refusal
 
 app = typer.Typer(
@@ -23,10 +38,14 @@ app.add_typer(study.commands)
 app.add_typer(init.commands)
 app.add_typer(intake.commands)
 app.add_typer(service.commands)
+app.add_typer(status.commands)
+app.add_typer(handling.commands)
+app.add_typer(report.commands)
 app.add_typer(state.commands)
 app.add_typer(training.commands)
 app.add_typer(models.commands)
 app.add_typer(desk.commands)
+app.add_typer(users.commands)
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -70,3 +70,19 @@ def exclude(
         period = moment("--from", start, zone), moment("--to", end, zone, end_of_day=True)
         desk.exclude(Exclusion(name, *period), reason)
     print(f"{name} from {start} to {end} will not train.")
+
+
+@commands.command(context_settings={"ignore_unknown_options": True})  # a value may be negative
+def enter(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="An instrument or a channel.")],
+    value: Annotated[float, typer.Argument(metavar="VALUE", help="Raw, as it was read.")],
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="Default: now.")] = None,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Store a reading made by hand. It is judged, and pages, like a live one."""
+    with opened(config) as (settings, desk):
+        when = moment("--at", at, settings.site.timezone) if at else float(int(desk.now))
+        counts = desk.enter(name, when, value)
+    print(f"{name} read {value:.10g} at {iso(when)}.")
+    if not counts:
+        print("It had another value for that time. Both are kept, and the first counts.")

@@ -1,12 +1,12 @@
 """Commands that set up and run the service."""
 
 import time
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
 from damwatch.cli.options import DEFAULT_CONFIG, Config
-from damwatch.records import Alarm, Refusal
+from damwatch.records import BEHAVIOUR, Alarm, Kind, Refusal
 
 if TYPE_CHECKING:
     from damwatch.config import Settings
@@ -36,7 +36,23 @@ def _cautions(settings: "Settings") -> list[str]:
         "There is no source, so readings come only by `damwatch import`.": not live,
         "There is no [[notify]] receiver, so nobody is told of an alarm.": not settings.notify,
     }
-    return [caution for caution, applies in cautions.items() if applies]
+    return [caution for caution, applies in cautions.items() if applies] + _gaps(settings)
+
+
+def _gaps(settings: "Settings") -> list[str]:
+    """The warnings that the routes leave to the page alone. A critical alarm is never left."""
+    from damwatch.report.words import some
+
+    kinds: dict[str, tuple[str, ...]]
+    kinds = dict.fromkeys(settings.instruments, (*BEHAVIOUR, "limit", "sensor", "silent"))
+    kinds |= dict.fromkeys(settings.loads.channels.values(), ("loads", "silent", "extrapolation"))
+    gaps: dict[str, list[str]] = {}
+    for name, own in (kinds | {"damwatch": ("system",)}).items():
+        alarms = [Alarm("", name, cast(Kind, kind), "warning", 0, "") for kind in own]
+        if lost := [a.kind for a in alarms if not any(r.takes(a) for r in settings.notify)]:
+            gaps.setdefault(", ".join(lost), []).append(name)
+    found = [f"No receiver takes a warning of {some(names)}: {k}." for k, names in gaps.items()]
+    return found if settings.notify else []
 
 
 @commands.command()
@@ -71,7 +87,7 @@ def notify_test(
     failed = []
     for notice in notices("raised", alarm, [known[name] for name in names or known]):
         try:
-            transport(known[notice.receiver], settings.site.name)(notice)
+            transport(known[notice.receiver], settings)(notice)
             print(f"{notice.receiver}: delivered")
         except (Undelivered, Refusal) as error:
             print(f"{notice.receiver}: {error}")

@@ -1,11 +1,13 @@
 """Commands that read the state folder, or copy it. All but `restore` work beside the service."""
 
+import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from damwatch.cli.options import DEFAULT_CONFIG, Config
+from damwatch.cli.status import standing
 
 commands = typer.Typer()
 
@@ -20,11 +22,14 @@ def alarms(
     from pydantic_core import to_json
 
     from damwatch.config import load
+    from damwatch.desk.handling import handling
     from damwatch.records import iso
     from damwatch.store import Store
 
-    with Store(load(config).site.state_dir) as store:
+    site = load(config).site
+    with Store(site.state_dir) as store:
         found = store.alarms(open_only=open_only)
+        handled = {} if as_json else {a.id: handling(store, a, time.time()) for a in found}
     for alarm in found:
         if as_json:
             print(to_json(alarm.as_json(), inf_nan_mode="null").decode())
@@ -33,6 +38,7 @@ def alarms(
             state += ", stale" if alarm.stale else ""
             print(f"{iso(int(alarm.raised_at))}  {alarm.severity} {alarm.kind}, {state}")
             print(f"  {alarm.sentence()}")
+            print(f"  {alarm.id}: {standing(handled[alarm.id], site.timezone)}")
     if not found and not as_json:
         print("No alarm is open." if open_only else "There has been no alarm.")
 

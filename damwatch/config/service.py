@@ -1,13 +1,15 @@
 """The tables that describe the service: its site, and whom it tells."""
 
 import re
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
     AnyHttpUrl,
+    BeforeValidator,
     Field,
     SecretStr,
     ValidationError,
@@ -15,9 +17,12 @@ from pydantic import (
     field_validator,
 )
 
+from damwatch.config import cron
 from damwatch.config.paths import RelativePath
-from damwatch.dam import Duration, Name, Table
-from damwatch.records import MINUTE
+from damwatch.dam import Duration, Name, Table, seconds
+from damwatch.records import BEHAVIOUR, DAY, HOUR, MINUTE, Alarm, Kind, Severity
+
+Wait = Annotated[float, BeforeValidator(seconds)]  # a duration that may be none
 
 
 def _is_http(url: SecretStr) -> bool:
@@ -32,16 +37,45 @@ def _http(url: SecretStr) -> SecretStr:
     return url
 
 
+def matches(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatchcase(name, pattern)
+
+
 class Site(Table):
     name: Name
     timezone: ZoneInfo = ZoneInfo("UTC")  # of times that carry no offset
     state_dir: RelativePath = Field(Path("state"), validate_default=True)
 
 
+class Remind(Table):
+    """How often an alarm that nobody has acknowledged is sent again."""
+
+    critical: Duration = HOUR
+    warning: Duration = DAY
+
+
 class Receiver(Table):
     name: Name
     url: SecretStr  # it often holds a password or a token
     timeout: Duration = 10.0
+    severity: Severity = "warning"  # the least that it takes
+    kinds: tuple[Literal[Kind, "behaviour"], ...] | None = Field(None, min_length=1)
+    instruments: tuple[Name, ...] | None = Field(None, min_length=1)  # names, or patterns with *
+    after: Wait = 0.0  # it is told only of what has gone unacknowledged for so long
+    remind: Remind = Remind()
+    digest: Wait = 30.0  # the quiet after a message, in which more are gathered; not for webhooks
+
+    def takes(self, alarm: Alarm) -> bool:
+        kinds = {alarm.kind, "behaviour" if alarm.kind in BEHAVIOUR else None}
+        return (
+            self.severity in ("warning", alarm.severity)
+            and not (self.kinds and kinds.isdisjoint(self.kinds))
+            and any(matches(alarm.instrument, each) for each in self.instruments or ["*"])
+        )
+
+    @property
+    def is_mail(self) -> bool:
+        return self.url.get_secret_value().lower().startswith(("mailto://", "mailtos://"))
 
     @property
     def is_webhook(self) -> bool:
@@ -60,6 +94,20 @@ class Receiver(Table):
             if not apprise.Apprise().add(url.get_secret_value()):
                 raise ValueError("is not a URL that Apprise understands")
         return url
+
+
+class Report(Table):
+    schedule: str = "never"
+    to: tuple[Name, ...] | None = Field(
+        None, min_length=1
+    )  # receivers; by default, all that are mail
+
+    @field_validator("schedule")
+    @classmethod
+    def _is_cron(cls, schedule: str) -> str:
+        if schedule != "never":
+            cron.parse(schedule)
+        return schedule
 
 
 class Service(Table):

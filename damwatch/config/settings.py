@@ -3,9 +3,9 @@
 from functools import cached_property
 from pathlib import Path
 
-from pydantic import Field, PrivateAttr
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
 
-from damwatch.config.service import Receiver, Service, Site
+from damwatch.config.service import Receiver, Report, Service, Site, matches
 from damwatch.config.sources import Folder, InfluxDB, Mqtt
 from damwatch.config.training import Training
 from damwatch.config.web import Web
@@ -24,6 +24,7 @@ class Settings(Table):
     web: Web = Web()
     service: Service = Service()
     notify: list[Receiver] = Field(default_factory=list)
+    report: Report = Report()
     _file: Path = PrivateAttr(Path("config.toml"))
 
     @property
@@ -36,3 +37,26 @@ class Settings(Table):
         return Dam(
             name=self.site.name, loads=self.loads, instruments=self.instruments, alarms=self.alarms
         )
+
+    @field_validator("notify")
+    @classmethod
+    def _routes_lead_somewhere(cls, notify: list[Receiver], info: ValidationInfo) -> list[Receiver]:
+        """A misspelt name would leave a receiver deaf, and nobody the wiser."""
+        if {"instruments", "loads"} <= info.data.keys():
+            names = [*info.data["instruments"], *info.data["loads"].channels.values()]
+            for receiver in notify:
+                for pattern in receiver.instruments or ():
+                    if not any(matches(name, pattern) for name in names):
+                        raise ValueError(f"{receiver.name} takes {pattern}, which is no instrument")
+        return notify
+
+    @field_validator("report")
+    @classmethod
+    def _goes_by_mail(cls, report: Report, info: ValidationInfo) -> Report:
+        if "notify" in info.data:
+            mailboxes = {receiver.name for receiver in info.data["notify"] if receiver.is_mail}
+            if others := set(report.to or ()) - mailboxes:
+                raise ValueError(f"{min(others)} is not a [[notify]] receiver with a mailto url")
+            if report.schedule != "never" and not mailboxes:
+                raise ValueError("a scheduled report needs a [[notify]] receiver with a mailto url")
+        return report

@@ -7,22 +7,31 @@ from collections.abc import Callable
 
 from damwatch import ingest
 from damwatch.config import Settings
+from damwatch.config.service import Receiver
 from damwatch.daemon.deployed import Shelf
 from damwatch.daemon.distress import Distress
 from damwatch.daemon.explainer import Explainer
-from damwatch.daemon.schedule import Retrainer
+from damwatch.daemon.schedule import Reporter, Retrainer
 from damwatch.daemon.scorer import Scorer
 from damwatch.daemon.troubles import Problem
 from damwatch.daemon.workers import Runner
+from damwatch.notify import mail
 from damwatch.notify.courier import Courier
 from damwatch.notify.heartbeat import Heartbeat
 from damwatch.notify.publish import publishers
+from damwatch.notify.reminders import Reminders
 from damwatch.notify.transports import transport
 from damwatch.records import MINUTE
 from damwatch.web.app import Health, create_app
 from damwatch.web.server import WebServer
 
 MUTE_AFTER = 20.0  # without a round of the engine, which would have raised the alarm itself
+
+
+def _courier(receiver: Receiver, settings: Settings) -> Courier:
+    digest = 0.0 if receiver.is_webhook else receiver.digest
+    send = transport(receiver, settings)
+    return Courier(receiver.name, send, settings.site.state_dir, digest=digest)
 
 
 class Crew:
@@ -38,29 +47,37 @@ class Crew:
         self.reload_problem: Problem | None = None
         self._short_of_space = False
         site, service = settings.site, settings.service
-        couriers = [
-            Courier(r.name, transport(r, site.name), site.state_dir) for r in settings.notify
-        ]
+        couriers = [_courier(receiver, settings) for receiver in settings.notify]
         explainer = Explainer(site.state_dir, shelf, lambda: self._scorer.wake_couriers())
         self._scorer = Scorer(settings, shelf, explainer, couriers, self.problems, started, clock)
         self._scoring = Runner(self._scorer, patience=2 * MINUTE)
         self._distress = Distress(settings.notify, self._scorer.hurry)
+        reminders = Reminders(
+            site.state_dir, settings.notify, lambda: self.ready, self._scorer.wake_couriers,
+            started, clock,
+        )  # fmt: skip
         sources = ingest.sources(settings, self._scorer.wake.set, clock)
+        app = create_app(settings, self.health, self.workers, shelf.get, clock)
         self._runners = [
-            Runner(WebServer(create_app(settings, self.health), listener)),
+            Runner(WebServer(app, listener)),
             *(Runner(source, vital=True) for source in sources),
             *(Runner(courier) for courier in couriers),
             *(Runner(publisher) for publisher in publishers(settings)),
             Runner(explainer, urgent=True),
             self._scoring,
+            Runner(reminders),
         ]
         if settings.training.schedule != "never":
             self._runners.append(Runner(Retrainer(settings), urgent=True))
+        if settings.report.schedule != "never":
+            self._runners.append(Runner(Reporter(settings), urgent=True))
         if service.heartbeat_url:
             beat = Heartbeat(service.heartbeat_url, service.heartbeat_every, self._can_alert)
             self._runners.append(Runner(beat))
 
     def start(self) -> None:
+        if any(receiver.is_mail for receiver in self.settings.notify):
+            mail.warm_up()
         for runner in self._runners:
             runner.start()
 
@@ -82,6 +99,9 @@ class Crew:
     @property
     def progressing(self) -> bool:
         return not any(runner.breakdown for runner in self._runners)
+
+    def workers(self) -> list[str]:
+        return [runner.worker.name for runner in self._runners]
 
     def problems(self) -> dict[str, Problem]:
         found = {runner.worker.name: runner.problem for runner in self._runners}

@@ -1,4 +1,4 @@
-"""Retraining on a schedule, in a child process."""
+"""Retraining and reports on a schedule, each in a child process."""
 
 import logging
 import os
@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
+from math import inf
 from typing import IO
 
 from apscheduler.schedulers.background import BackgroundScheduler
@@ -19,11 +20,12 @@ from apscheduler.triggers.combining import OrTrigger
 from apscheduler.triggers.cron import CronTrigger
 
 from damwatch.config import Settings, cron
+from damwatch.records import HOUR, iso
 from damwatch.store import Store
 
 log = logging.getLogger(__name__)
 
-TRAINED, FAILURE = "training.done", "training.failure"  # cursors
+TRAINED, REPORTED = "training.done", "report.done"  # cursors
 
 
 def trigger(schedule: str) -> BaseTrigger:
@@ -45,53 +47,68 @@ def _listed(values: Iterable[int]) -> str:
     return ",".join(map(str, sorted(values)))
 
 
-class Retrainer:
-    name = "training"
+class Job:
+    """A damwatch command that is run on a schedule, at low priority."""
 
-    def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
+    name: str
+    doing: str
+    retry = inf  # after a failure
+
+    def __init__(
+        self, settings: Settings, schedule: str, arguments: list[str], clock: Callable[[], float]
+    ) -> None:
         self.problem: str | None = None
-        self.command = [sys.executable, "-P", "-m", "damwatch", "train"]
-        self.command += ["--config", str(settings.file), "--scheduled"]
-        self._settings, self._clock = settings, clock
+        self.command = [sys.executable, "-P", "-m", "damwatch", *arguments]
+        self.command += ["--config", str(settings.file)]
+        self._state_dir, self._schedule, self._clock = settings.site.state_dir, schedule, clock
+        self._done, self._failure = f"{self.name}.done", f"{self.name}.failure"
         self._due = threading.Event()
 
+    def period(self, last: float, now: float) -> list[str]:
+        """Arguments that depend on when the last run that succeeded began."""
+        return []
+
     def run(self, stop: threading.Event) -> None:
-        with Store(self._settings.site.state_dir, patience=1.0) as store:
-            self.problem = store.cursor(FAILURE) or None
-            if not store.cursor(TRAINED):
-                self._remember(store, {TRAINED: str(self._clock())}, stop)
-            scheduler = self._scheduler(float(store.cursor(TRAINED) or self._clock()))
+        with Store(self._state_dir, patience=1.0) as store:
+            self.problem = store.cursor(self._failure) or None
+            if not store.cursor(self._done):
+                self._remember(store, {self._done: str(self._clock())}, stop)
+            scheduler, again = self._scheduler(self._last(store)), inf
             try:
                 while not stop.is_set():
-                    if self._due.wait(0.25):
+                    if self._due.wait(0.25) or time.monotonic() >= again:
                         self._due.clear()
-                        self._train(store, stop)
+                        self._work(store, stop)
+                        again = time.monotonic() + self.retry if self.problem else inf
             finally:
                 scheduler.shutdown(wait=False)
 
-    def _scheduler(self, trained: float) -> BackgroundScheduler:
+    def _last(self, store: Store) -> float:
+        return min(float(store.cursor(self._done) or inf), self._clock())
+
+    def _scheduler(self, last: float) -> BackgroundScheduler:
         """Counting from the last success makes up, once, for runs missed, failed or cut short."""
-        when = trigger(self._settings.training.schedule)
-        since = datetime.fromtimestamp(min(trained, self._clock()), UTC)
+        when = trigger(self._schedule)
         scheduler = BackgroundScheduler(timezone=UTC)
-        first = when.get_next_fire_time(None, since)
+        first = when.get_next_fire_time(None, datetime.fromtimestamp(last, UTC))
         scheduler.add_job(
             self._due.set, when, next_run_time=first, misfire_grace_time=None, coalesce=True
         )
         scheduler.start()
         return scheduler
 
-    def _train(self, store: Store, stop: threading.Event) -> None:
-        log.info("retraining")
+    def _work(self, store: Store, stop: threading.Event) -> None:
+        log.info(self.doing)
         started = self._clock()
-        status, cause = _run_tethered(self.command, stop)
+        command = self.command + self.period(self._last(store), started)
+        status, cause = _run_tethered(command, stop, self.name)
         if status == 0:
-            log.info("retraining is done")
+            log.info("%s is done", self.doing)
             self.problem = None
-            self._remember(store, {TRAINED: str(started), FAILURE: ""}, stop)
+            self._remember(store, {self._done: str(started), self._failure: ""}, stop)
         elif not stop.is_set():
-            self.problem = f"retraining failed: {cause or f'exit status {status}'}"
-            self._remember(store, {FAILURE: self.problem}, stop)
+            self.problem = f"{self.doing} failed: {cause or f'exit status {status}'}"
+            self._remember(store, {self._failure: self.problem}, stop)
 
     def _remember(self, store: Store, cursors: dict[str, str], stop: threading.Event) -> None:
         while True:
@@ -104,7 +121,26 @@ class Retrainer:
                 return
 
 
-def _run_tethered(command: list[str], stop: threading.Event) -> tuple[int, str]:
+class Retrainer(Job):
+    name, doing = "training", "retraining"
+
+    def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
+        super().__init__(settings, settings.training.schedule, ["train", "--scheduled"], clock)
+
+
+class Reporter(Job):
+    """Each report begins where the last one that was delivered ended."""
+
+    name, doing, retry = "report", "mailing the report", 6 * HOUR
+
+    def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
+        super().__init__(settings, settings.report.schedule, ["report", "--mail"], clock)
+
+    def period(self, last: float, now: float) -> list[str]:
+        return ["--from", iso(int(last)), "--to", iso(int(now))]
+
+
+def _run_tethered(command: list[str], stop: threading.Event, name: str = "") -> tuple[int, str]:
     """The command's exit status, and the last line of its standard error."""
     environment = {key: value for key, value in os.environ.items() if key != "NOTIFY_SOCKET"}
     last = [""]
@@ -116,7 +152,7 @@ def _run_tethered(command: list[str], stop: threading.Event) -> tuple[int, str]:
         errors="replace",
         start_new_session=True,
     ) as child:
-        relay = threading.Thread(target=_relay, args=(child.stderr, last), daemon=True)
+        relay = threading.Thread(target=_relay, args=(name, child.stderr, last), daemon=True)
         relay.start()
         while child.poll() is None and not stop.wait(0.1):
             pass
@@ -126,7 +162,7 @@ def _run_tethered(command: list[str], stop: threading.Event) -> tuple[int, str]:
     return child.returncode, last[0]
 
 
-def _relay(lines: IO[str], last: list[str]) -> None:
+def _relay(name: str, lines: IO[str], last: list[str]) -> None:
     for line in filter(None, map(str.strip, lines)):
-        log.info("training: %s", line)
+        log.info("%s: %s", name, line)
         last[0] = line.removeprefix("damwatch: ")[:500]

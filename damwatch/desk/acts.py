@@ -1,6 +1,7 @@
 """An engineer's answers to alarms, records, and choices of model."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from damwatch.dam import Dam
@@ -19,15 +20,16 @@ def known(dam: Dam, name: str) -> str:
 
 
 def stated(reason: str) -> str:
-    if not reason.strip():
+    if not (reason := _brief(reason)):
         raise Refusal("give a reason: it goes into the audit trail")
-    return _brief(reason)
+    return reason
 
 
 def _brief(words: str) -> str:
     if len(words) > MOST_WORDS:
         raise Refusal(f"a reason or a comment has at most {MOST_WORDS} characters")
-    return words.strip().encode(errors="replace").decode()
+    # A control character would act on the terminal of whoever reads the trail.
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]+", " ", words).strip()
 
 
 def _capped(duration: float, longest: float, what: str) -> float:

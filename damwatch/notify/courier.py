@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
 
+from damwatch.notify.digest import Digest
 from damwatch.notify.transports import Transport, Undelivered
 from damwatch.store import Store
 from damwatch.store.outbox import Notice, Owed
@@ -29,6 +30,7 @@ class _Delivery:
     error: str | None = None
     attempt: threading.Thread | None = None
     done: bool = False
+    notice: Notice | None = None  # read once, since a digest looks at it on every round
 
 
 class Courier:
@@ -40,14 +42,16 @@ class Courier:
         send: Transport,
         state_dir: Path,
         clock: Callable[[], float] = time.monotonic,
+        digest: float = 0.0,
     ) -> None:
         self.name = f"receiver {receiver}"
         self.problem: str | None = None
         self.receiver, self._send, self._state_dir, self._clock = receiver, send, state_dir, clock
+        self._digest = Digest(digest) if digest else None
         self.wake = threading.Event()
         self._deliveries: dict[str, _Delivery] = {}
         self._unstored: dict[str, Notice] = {}
-        self._outcomes: SimpleQueue[tuple[_Delivery, str | None]] = SimpleQueue()
+        self._outcomes: SimpleQueue[tuple[list[_Delivery], str | None]] = SimpleQueue()
 
     def hurry(self, notices: Iterable[Notice]) -> None:
         """Send these without waiting for them to reach the outbox."""
@@ -71,8 +75,8 @@ class Courier:
             owed.setdefault(notice.id, Owed(notice.id, notice.alarm.id))
         for notice_id in owed.keys() - self._deliveries.keys():
             self._deliveries[notice_id] = _Delivery(self._clock(), error=owed[notice_id].error)
-        for notice_id in self._due(owed.values()):
-            self._start(self._unstored.get(notice_id) or store.notice(notice_id, self.receiver))
+        for message in self._messages(store, list(owed.values())):
+            self._start(message)
         errors = [each.error for each in self._deliveries.values() if each.error]
         self.problem = f"a notification was not delivered: {errors[-1]}" if errors else None
         self._note(store, stored)
@@ -86,42 +90,76 @@ class Courier:
         self._collect()
         self._note(store, store.unsent(self.receiver))
 
-    def _due(self, owed: Iterable[Owed]) -> list[str]:
+    def _messages(self, store: Store, owed: list[Owed]) -> list[list[Notice]]:
+        """What to send now. A digest is several notices in one message."""
+        room = AT_ONCE - len({each.attempt for each in self._deliveries.values()} - {None})
+        due = self._due(owed)
+        if not self._digest or room < 2:
+            return [[self._read(store, each)] for each in due[:room]]
+        failed = [self._read(store, each) for each in due if self._deliveries[each.notice].error]
+        fresh = [self._read(store, each) for each in due if not self._deliveries[each.notice].error]
+        messages = [self._digest.choose(fresh, self._clock()), failed]
+        return [
+            self._with_sequels(store, message, owed) if message[1:] else message
+            for message in messages
+            if message
+        ]
+
+    def _with_sequels(self, store: Store, digest: list[Notice], owed: list[Owed]) -> list[Notice]:
+        """A digest must not call an alarm open when its end is waiting behind it."""
+        alarms = {notice.alarm.id for notice in digest}
+        own = (o for o in owed if o.alarm in alarms and not self._deliveries[o.notice].done)
+        return [self._read(store, each) for each in own]
+
+    def _read(self, store: Store, owed: Owed) -> Notice:
+        delivery = self._deliveries[owed.notice]
+        notice = self._unstored.get(owed.notice) or delivery.notice
+        notice = notice or store.notice(owed.notice, self.receiver)
+        delivery.notice = None if owed.explaining else notice
+        return notice
+
+    def _due(self, owed: Iterable[Owed]) -> list[Owed]:
         first: dict[str, Owed] = {}
         for each in owed:
             if not self._deliveries[each.notice].done:
                 first.setdefault(each.alarm, each)
-        ready = [each.notice for each in first.values() if self._is_ready(each)]
-        ready.sort(key=lambda notice_id: self._deliveries[notice_id].due)  # the untried first
-        return ready[: AT_ONCE - sum(bool(each.attempt) for each in self._deliveries.values())]
+        ready = [each for each in first.values() if self._is_ready(each)]
+        return sorted(ready, key=lambda each: self._deliveries[each.notice].due)  # untried first
 
     def _is_ready(self, owed: Owed) -> bool:
         delivery = self._deliveries[owed.notice]
         due = max(delivery.due, delivery.seen + EXPLANATION_WAIT * owed.explaining)
         return not delivery.attempt and self._clock() >= due
 
-    def _start(self, notice: Notice) -> None:
-        delivery = self._deliveries[notice.id]
-        attempt = threading.Thread(target=self._attempt, args=(notice, delivery), daemon=True)
+    def _start(self, message: list[Notice]) -> None:
+        deliveries = [self._deliveries[notice.id] for notice in message]
+        attempt = threading.Thread(target=self._attempt, args=(message, deliveries), daemon=True)
         attempt.start()
-        delivery.attempt = attempt
+        for delivery in deliveries:
+            delivery.attempt = attempt
 
-    def _attempt(self, notice: Notice, delivery: _Delivery) -> None:
+    def _attempt(self, message: list[Notice], deliveries: list[_Delivery]) -> None:
         error = None
         try:
-            self._send(notice)
-            log.info("%s was told: %s %s", self.name, notice.alarm.id, notice.event)
+            self._send(*message)
+            news = ", ".join(f"{notice.alarm.id} {notice.event}" for notice in message)
+            log.info("%s was told: %s", self.name, news)
         except Exception as failure:  # whatever else it says might hold the URL
             error = str(failure) if isinstance(failure, Undelivered) else type(failure).__name__
-        self._outcomes.put((delivery, error))
+        self._outcomes.put((deliveries, error))
         self.wake.set()
 
     def _collect(self) -> None:
         while not self._outcomes.empty():
-            delivery, error = self._outcomes.get()
-            delivery.attempt, delivery.error, delivery.done = None, error, error is None
-            delivery.pause = min(max(FIRST_RETRY, 2 * delivery.pause), LONGEST_RETRY)
-            delivery.due = self._clock() + delivery.pause
+            deliveries, error = self._outcomes.get()
+            if error and self._digest:
+                self._digest.forget()
+            # Those that failed together are tried again together.
+            pause = min(max(FIRST_RETRY, 2 * min(d.pause for d in deliveries)), LONGEST_RETRY)
+            due = self._clock() + pause
+            for delivery in deliveries:
+                delivery.attempt, delivery.error, delivery.done = None, error, error is None
+                delivery.pause, delivery.due = pause, due
 
     def _note(self, store: Store, stored: list[Owed]) -> None:
         known = [(o, self._deliveries[o.notice]) for o in stored if o.notice in self._deliveries]

@@ -1,10 +1,11 @@
-"""Which events people are paged about.
+"""Who is paged about an event.
 
 An import is history: its alarms are held back, and only those still open at its end are raised.
-Whoever was told of an alarm is told of its end, and nobody else.
+Whoever was told of an alarm is told when it worsens and when it ends, and nobody else.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from uuid import NAMESPACE_OID, uuid5
 
 from damwatch.config.service import Receiver
@@ -40,17 +41,35 @@ def preview(
     store: Store, events: Iterable[Event], receivers: Sequence[Receiver]
 ) -> Iterator[Notice]:
     """The notices that `record` would queue, for when the store cannot be written."""
-    told = set()
+    heard: dict[str, set[str]] = {}
     for event in events:
-        news = _news(event, event.alarm.id in told or store.told(event.alarm.id))
+        alarm = event.alarm
+        news = _news(event, alarm.id in heard or store.told(alarm.id))
         if news and not _is_history(event):
-            told.add(event.alarm.id)
-            yield from notices(news, event.alarm, receivers)
+            before = heard.setdefault(alarm.id, set(store.heard(alarm.id)))
+            found = _routed(store, news, alarm, before, receivers, time.time())
+            before.update(notice.receiver for notice in found)
+            yield from found
 
 
-def notices(news: str, alarm: Alarm, receivers: Sequence[Receiver]) -> list[Notice]:
+def audience(alarm: Alarm, receivers: Sequence[Receiver]) -> dict[str, float]:
+    """The receivers that take an alarm, each with how long it may go unacknowledged first.
+
+    No gap in the routes may lose or delay a critical alarm.
+    """
+    waits = {each.name: each.after for each in receivers if each.takes(alarm)}
+    if alarm.severity != "critical":
+        return waits
+    waits = waits or {each.name: each.after for each in receivers}
+    first = min(waits.values(), default=0.0)
+    return {name: 0.0 if wait == first else wait for name, wait in waits.items()}
+
+
+def notices(
+    news: str, alarm: Alarm, receivers: Sequence[Receiver], occasion: str = ""
+) -> list[Notice]:
     """The id comes from the content, so it is the same if the reading has to be scored again."""
-    notice_id = str(uuid5(NAMESPACE_OID, news + encode(alarm)))
+    notice_id = str(uuid5(NAMESPACE_OID, news + encode(alarm) + occasion))
     return [Notice(notice_id, receiver.name, news, alarm) for receiver in receivers]
 
 
@@ -65,9 +84,27 @@ def _is_history(event: Event) -> bool:
     return event.imported and event.name != "cleared"
 
 
+def _routed(
+    store: Store,
+    news: str,
+    alarm: Alarm,
+    heard: Collection[str],
+    receivers: Sequence[Receiver],
+    now: float,
+) -> list[Notice]:
+    found = notices(news, alarm, [each for each in receivers if each.name in heard])
+    if news == "cleared":
+        return found
+    if not heard and handling.handling(store, alarm, now).state == "out of service":
+        return []
+    waits = audience(alarm, receivers)
+    fresh = [each for each in receivers if each.name not in heard and waits.get(each.name) == 0]
+    return found + notices("raised", alarm, fresh)
+
+
 def _page(store: Store, news: str, alarm: Alarm, receivers: Sequence[Receiver], now: float) -> None:
     with store.transaction():
-        store.queue(notices(news, alarm, receivers), now=now)
-        store.mark_told(alarm.id)
         if news != "cleared":
             handling.call(store, alarm, now)
+        store.queue(_routed(store, news, alarm, store.heard(alarm.id), receivers, now), now=now)
+        store.mark_told(alarm.id)

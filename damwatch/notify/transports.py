@@ -5,17 +5,23 @@ import re
 import ssl
 from collections.abc import Callable
 from functools import partial
+from mimetypes import guess_type
 from typing import Any
 from urllib.parse import unquote
 
 from pydantic import SecretStr
 from pydantic_core import to_json
 
+from damwatch.config import Settings
 from damwatch.config.service import Receiver
-from damwatch.records import Refusal, iso
+from damwatch.notify import mail, texts
+from damwatch.notify.digest import gravity
+from damwatch.records import Refusal
 from damwatch.store.outbox import Notice
 
-Transport = Callable[[Notice], None]
+log = logging.getLogger(__name__)
+
+Transport = Callable[..., None]  # of a notice; or, but for a webhook, of several as one message
 
 # Both would log URLs.
 logging.getLogger("httpx").setLevel(logging.WARNING)
@@ -26,12 +32,12 @@ class Undelivered(Exception):
     """Its message is safe to show."""
 
 
-def transport(receiver: Receiver, site: str) -> Transport:
+def transport(receiver: Receiver, settings: Settings) -> Transport:
     if receiver.is_webhook:
-        return partial(_post, Endpoint(receiver.url, receiver.timeout), site)
+        return partial(_post, Endpoint(receiver.url, receiver.timeout), settings.site.name)
     if len(_services(receiver)) == 0:
         raise Refusal(f"Apprise does not understand the url of the receiver {receiver.name}")
-    return partial(_apprise, receiver, site)
+    return partial(_write if receiver.is_mail else _tell, receiver, settings)
 
 
 class Endpoint:
@@ -68,15 +74,42 @@ def _post(endpoint: Endpoint, site: str, notice: Notice) -> None:
     endpoint.request("POST", content=to_json(body, inf_nan_mode="null"), headers=headers)
 
 
-def _apprise(receiver: Receiver, site: str, notice: Notice) -> None:
-    tone = "failure" if notice.alarm.severity == "critical" else "warning"
-    result = _services(receiver).notify(
-        title=title(notice, site),
-        body=text(notice),
+def _tell(receiver: Receiver, settings: Settings, *notices: Notice) -> None:
+    worst = max(notices, key=gravity)
+    tone = "failure" if worst.alarm.severity == "critical" else "warning"
+    _apprise(
+        receiver,
+        _services(receiver),
+        title=texts.title(notices, settings.site.name),
+        body=texts.text(notices, settings),
         body_format="text",
-        notify_type="success" if notice.event == "cleared" else tone,
-        timeout=3 * receiver.timeout,  # for a whole exchange, of several steps
+        notify_type="success" if worst.event == "cleared" else tone,
     )
+
+
+def _write(receiver: Receiver, settings: Settings, *notices: Notice) -> None:
+    try:
+        letter = mail.compose(notices, settings)
+    except Exception:
+        log.exception("a mail goes as plain text")
+        return _tell(receiver, settings, *notices)
+    return send_mail(receiver, letter)
+
+
+def send_mail(receiver: Receiver, letter: mail.Mail) -> None:
+    from apprise.attachment.memory import AttachMemory
+
+    services = _services(receiver)
+    for service in services:
+        service.inline = True  # a picture shows in its place, not as a download
+    files = [AttachMemory(data, name, guess_type(name)[0]) for name, data in letter.files.items()]
+    parts = {"title": letter.subject, "body": letter.html, "attach": files or None}
+    _apprise(receiver, services, body_format="html", **parts)
+
+
+def _apprise(receiver: Receiver, services: Any, **message: Any) -> None:
+    # The timeout is for a whole exchange, of several steps.
+    result = services.notify(timeout=3 * receiver.timeout, **message)
     if not result:
         reasons = [entry.message for entry in result.logs()]
         raise Undelivered(_without(receiver.url, reasons[0] if reasons else result.status.name))
@@ -91,21 +124,6 @@ def _services(receiver: Receiver) -> Any:
     )
     services.add(receiver.url.get_secret_value())
     return services
-
-
-def title(notice: Notice, site: str) -> str:
-    alarm = notice.alarm
-    line = f"{site}: {alarm.severity} {alarm.kind} alarm {notice.event}, {alarm.instrument}"
-    return " ".join(line.split())
-
-
-def text(notice: Notice) -> str:
-    alarm = notice.alarm
-    lines = [alarm.sentence(), "", f"Raised: {iso(int(alarm.raised_at))}"]
-    if alarm.cleared_at is not None:
-        lines[0] = f"This alarm is over. It was: {alarm.sentence()}"
-        lines.append(f"Cleared: {iso(int(alarm.cleared_at))}")
-    return "\n".join([*lines, f"Alarm: {alarm.id}", f"Notice: {notice.id}"])
 
 
 def _without(url: SecretStr, message: str) -> str:

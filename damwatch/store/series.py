@@ -1,15 +1,20 @@
-"""Years of one instrument, thinned for a chart within SQLite.
+"""Long histories, read fast: thinned within SQLite, or a page at a time.
 
-Each query answers with one row of JSON. SQLite lets go of the GIL while it works, and a row at a
-time would have to win it back from the monitor for each.
+Verdicts come as one row of JSON. SQLite lets go of the GIL while it works, and a row at a time
+would have to win it back from the monitor for each.
 """
 
 import json
-from math import inf
+from collections.abc import Sequence
+from math import inf, nan
+from typing import Any
 
 import numpy as np
 
+from damwatch.records import Alarm, Verdict
+from damwatch.store.alarms import decode
 from damwatch.store.database import Database
+from damwatch.store.engineer import Act
 
 STRETCHES = 500
 MOST_ROWS = 7 * STRETCHES  # as many as thinning can keep
@@ -25,16 +30,12 @@ _PEAKS = [
     for of in ("observed", "observed - expected", "corrected")
     for way in ("min", "max")
 ]
+_EACH = "FROM json_each(:stretches) stretch"
+_LAST = f"SELECT (SELECT id {_PERIOD} ORDER BY time DESC LIMIT 1)"
+_EVEN = f"SELECT (SELECT id {_STRETCH} ORDER BY time LIMIT 1) {_EACH} UNION {_LAST}"
 # Beside min() or max(), a bare column comes from the row that holds the extreme.
-_THINNED = " UNION ".join(
-    [
-        f"SELECT (SELECT id FROM (SELECT id, {peak} {_STRETCH})) FROM json_each(:stretches) stretch"
-        for peak in _PEAKS
-    ]
-    + [
-        f"SELECT (SELECT id {_STRETCH} ORDER BY time LIMIT 1) FROM json_each(:stretches) stretch",
-        f"SELECT (SELECT id {_PERIOD} ORDER BY time DESC LIMIT 1)",
-    ]
+_WITH_PEAKS = _EVEN + "".join(
+    f" UNION SELECT (SELECT id FROM (SELECT id, {peak} {_STRETCH})) {_EACH}" for peak in _PEAKS
 )
 _LEVEL = """
     SELECT value FROM readings WHERE channel = :level AND NOT conflict
@@ -49,8 +50,8 @@ def span(
     """The times of an instrument's first and last valid readings in a period."""
     ends = (f"(SELECT time {_PERIOD} ORDER BY time {way} LIMIT 1)" for way in ("ASC", "DESC"))
     values = {"name": name, "start": start, "end": end}
-    [(first, last)] = store.db.execute(f"SELECT {', '.join(ends)}", values)
-    return None if first is None else (first, last)
+    [(oldest, newest)] = store.db.execute(f"SELECT {', '.join(ends)}", values)
+    return None if oldest is None else (oldest, newest)
 
 
 def history(
@@ -61,13 +62,84 @@ def history(
     Each stretch of a long period keeps its highest and lowest reading, residual and corrected
     reading. The level is the last of the channel `level`, if that is no more than a day old.
     """
+    columns = [*COLUMNS[:-1], f"({_LEVEL})"]
+    rows, thinned = _chosen(store, columns, _WITH_PEAKS, name, start, end, level=level)
+    table = np.array(rows, float).reshape(-1, len(COLUMNS))
+    return table[table[:, 0].argsort(kind="stable")], thinned
+
+
+def sample(store: Database, name: str, start: float = -inf, end: float = inf) -> list[Verdict]:
+    """A period's valid verdicts or, of a long one, an even sample: peaks would bias a trend."""
+    return list(map(_verdict, _chosen(store, Verdict._fields, _EVEN, name, start, end)[0]))
+
+
+def first(store: Database, name: str, start: float, end: float, limit: int) -> list[Verdict]:
+    """The earliest verdicts of a period, invalid ones too."""
+    rows = "FROM verdicts WHERE instrument = :name AND time BETWEEN :start AND :end"
+    values = {"name": name, "start": start, "end": end, "limit": limit}
+    page = f"FROM (SELECT * {rows} ORDER BY time, id LIMIT :limit)"
+    found = map(_verdict, _rows(store, Verdict._fields, page, values))
+    return sorted(found, key=lambda verdict: (verdict.time, verdict.reading))
+
+
+def around(store: Database, name: str, time: float, count: int) -> tuple[float, float]:
+    """The period of `count` readings on each side of a time; with no end if there are fewer."""
+    query = "SELECT time FROM verdicts WHERE instrument = ? AND time {} LIMIT 1 OFFSET ?"
+    before, after = (
+        store.db.execute(query.format(side), (name, time, count)).fetchall()
+        for side in ("<= ? ORDER BY time DESC", ">= ? ORDER BY time")
+    )
+    return before[0][0] if before else -inf, after[0][0] if after else inf
+
+
+def latest_alarms(store: Database, subject: str | None, skip: int, limit: int) -> list[Alarm]:
+    """Newest first."""
+    where = "? IS NULL" if subject is None else "instrument = ?"
+    page = f"SELECT rowid FROM alarms WHERE {where} ORDER BY raised_at DESC, rowid LIMIT ? OFFSET ?"
+    query = f"SELECT alarm, explanation FROM alarms WHERE rowid IN ({page})"
+    rows = store.db.execute(f"{query} ORDER BY raised_at DESC, rowid", (subject, limit, skip))
+    return [decode(*row) for row in rows]
+
+
+def latest_acts(store: Database, subject: str | None, skip: int, limit: int) -> list[Act]:
+    """Newest first. The acts on an instrument include those on its alarms."""
+    own = "subject IN (SELECT ?1 UNION SELECT id FROM alarms WHERE instrument = ?1)"
+    query = f"""
+        SELECT at, who, act, subject, detail FROM audit
+        WHERE {"?1 IS NULL" if subject is None else own} ORDER BY id DESC LIMIT ?2 OFFSET ?3
+    """
+    rows = store.db.execute(query, (subject, limit, skip))
+    return [Act._make([*row, json.loads(detail)]) for *row, detail in rows]
+
+
+def rejects_so_far(store: Database) -> int:
+    """Also those that are no longer kept."""
+    return store.db.execute("SELECT coalesce(max(id), 0) FROM rejects").fetchall()[0][0]
+
+
+def _chosen(
+    store: Database,
+    columns: Sequence[str],
+    choice: str,
+    name: str,
+    start: float,
+    end: float,
+    **values: object,
+) -> tuple[list[list[Any]], bool]:
     start, end = span(store, name, start, end) or (0.0, -1.0)
-    values = {"name": name, "level": level, "start": start, "end": end}
+    values |= {"name": name, "start": start, "end": end}
     values |= {"width": (end - start + 0.001) / STRETCHES, "stretches": str([0] * STRETCHES)}
     beyond = f"SELECT 1 {_PERIOD} LIMIT 1 OFFSET {MOST_ROWS}"
     long = bool(store.db.execute(beyond, values).fetchall())
-    rows = f"FROM verdicts WHERE id IN ({_THINNED})" if long else _PERIOD
-    query = f"SELECT json_group_array(json_array({', '.join(COLUMNS[:-1])}, ({_LEVEL}))) {rows}"
+    rows = f"FROM verdicts WHERE id IN ({choice})" if long else _PERIOD
+    return _rows(store, columns, rows, values), long
+
+
+def _rows(store: Database, columns: Sequence[str], rows: str, values: dict) -> list[list[Any]]:
+    query = f"SELECT json_group_array(json_array({', '.join(columns)})) {rows}"
     [(found,)] = store.db.execute(query, values)
-    table = np.array(json.loads(found), float).reshape(-1, len(COLUMNS))
-    return table[table[:, 0].argsort(kind="stable")], long
+    return json.loads(found)
+
+
+def _verdict(row: list[Any]) -> Verdict:
+    return Verdict._make([*(nan if value is None else value for value in row[:-2]), *row[-2:]])

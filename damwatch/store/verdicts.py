@@ -33,6 +33,19 @@ class Verdicts(Database):
         query = f"SELECT {_COLUMNS} FROM verdicts WHERE {where} LIMIT 1"
         return next(map(_verdict, self.db.execute(query, [instrument]).fetchall()), None)
 
+    def time_before(self, instrument: str, time: float, count: int) -> float | None:
+        """The time of the verdict that is `count` before `time`, or else of the first."""
+        last = "SELECT time FROM verdicts WHERE instrument = ? AND time < ? ORDER BY time DESC"
+        return self._one(f"SELECT min(time) FROM ({last} LIMIT ?)", instrument, time, count)
+
+    def extremes(self, instrument: str, before: float) -> tuple[float | None, float | None]:
+        """The lowest and the highest valid reading before a time."""
+        query = """
+            SELECT min(observed), max(observed) FROM verdicts WHERE instrument = ? AND time < ?
+            AND (quality = 'good' OR quality NOT LIKE '%invalid%' AND quality NOT LIKE '%conflict%')
+        """
+        return self.db.execute(query, (instrument, before)).fetchall()[0]
+
     def verdicts_after(self, rowid: int, limit: int) -> list[tuple[int, Verdict]]:
         """Verdicts in the order they were given, each with its row id."""
         query = f"SELECT id, {_COLUMNS} FROM verdicts WHERE id > ? ORDER BY id LIMIT ?"

@@ -8,6 +8,7 @@ from damwatch.notify.courier import EXPLANATION_WAIT, FIRST_RETRY, LONGEST_RETRY
 from damwatch.notify.transports import transport
 from damwatch.records import Alarm, Event
 from damwatch.store import Store
+from tests.desk.kit import settings
 from tests.receivers import Webhook
 from tests.servers import wait_until
 
@@ -21,7 +22,7 @@ class Desk:
         self.restart()
 
     def restart(self):
-        send = transport(self.receivers[0], "Dam")
+        send = transport(self.receivers[0], settings(self.store.state_dir))
         self.courier = Courier("desk", send, self.store.state_dir, lambda: self.now)
 
     def page(self, alarm_id, name="raised", **fields):

@@ -8,6 +8,7 @@ from damwatch.config.service import Receiver
 from damwatch.notify.transports import Undelivered, transport
 from damwatch.records import Alarm
 from damwatch.store.outbox import Notice
+from tests.desk.kit import settings
 from tests.receivers import Mailbox, Webhook
 from tests.servers import free_port
 
@@ -15,7 +16,8 @@ from tests.servers import free_port
 def send(url, instrument="PL1", **keys):
     alarm = Alarm("a", instrument, "bound", "critical", 0.0, f"{instrument} is <b>far</b> & high")
     alarm.attributions, alarm.lower = {"level": 9.1}, nan
-    transport(Receiver(name="desk", url=url, **keys), "Möhne")(Notice("n", "desk", "raised", alarm))
+    deliver = transport(Receiver(name="desk", url=url, **keys), settings("no-such-folder"))
+    deliver(Notice("n", "desk", "raised", alarm))
 
 
 def test_a_webhook_gets_the_alarm_as_strict_json_with_its_event():
@@ -43,10 +45,11 @@ def test_mail_carries_the_sentence_and_names_stay_text():
     with Mailbox() as box:
         send(box.url, instrument="PL1\r\nBcc: other@example.org")
     (message,) = box.messages
-    assert message["Subject"].startswith("Möhne: critical bound alarm raised, PL1")
+    assert message["Subject"].startswith("Möhne: CRITICAL: PL1 Bcc")
     assert message["Bcc"] is None
     body = message.get_body(["plain"]).get_content()
-    assert "is <b>far</b> & high; of the expected value, level gives +9.1." in body
+    assert "is <b>far</b> & high." in body
+    assert "is &lt;b&gt;far&lt;/b&gt; &amp; high." in message.get_body(["html"]).get_content()
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,93 @@
+"""The report of a period."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from damwatch.cli.desk import opened
+from damwatch.cli.handling import duration
+from damwatch.cli.options import DEFAULT_CONFIG, Config, moment, progress
+from damwatch.records import DAY, YEAR, Refusal
+
+if TYPE_CHECKING:
+    from damwatch.config import Settings
+    from damwatch.config.service import Receiver
+
+commands = typer.Typer()
+
+
+@commands.command()
+def report(
+    start: Annotated[str | None, typer.Option("--from", metavar="DATE")] = None,
+    end: Annotated[str | None, typer.Option("--to", metavar="DATE", help="Default: now.")] = None,
+    last: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="In place of --from. Default: 30d.")
+    ] = None,
+    chosen: Annotated[
+        list[str] | None, typer.Option("--instrument", metavar="NAME", help="Only these.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Default: report.html, unless it is mailed.")
+    ] = None,
+    mail: Annotated[bool, typer.Option("--mail", help="Send it to report.to.")] = False,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Write a period's availability, extremes, drift, alarms and model changes, as one file."""
+    from damwatch.desk.acts import known
+    from damwatch.report import html, period
+
+    with opened(config) as (settings, desk), desk.store.snapshot():
+        readers = _readers(settings) if mail else []
+        names = [known(desk.dam, name) for name in dict.fromkeys(chosen or ())]
+        span, steps = (
+            _period(start, end, last, settings, desk.now),
+            partial(progress, label="Reading"),
+        )
+        context = period.gather(desk.store, settings, span, desk.now, names, steps)
+    if out or not mail:
+        html.write(out := out or Path("report.html"), "period.html", **context)
+        print(*(f"{finding}." for finding in context["findings"]), f"Wrote {out}.", sep="\n")
+    if mail:
+        _mail(readers, context)
+
+
+def _period(
+    start: str | None, end: str | None, last: str | None, settings: "Settings", now: float
+) -> tuple[float, float]:
+    """What has not come yet would count against availability."""
+    zone = settings.site.timezone
+    if start and last:
+        raise Refusal("give --from or --last, not both")
+    until = min(moment("--to", end, zone, end_of_day=True), now) if end else now
+    length = duration("--last", last) if last else 30 * DAY
+    since = moment("--from", start, zone) if start else until - length
+    if since >= until:
+        raise Refusal("the period must start before it ends, and before now")
+    if since < -70 * YEAR:
+        raise Refusal("the period starts before 1900")
+    return since, until
+
+
+def _readers(settings: "Settings") -> list["Receiver"]:
+    wanted = settings.report.to
+    found = [r for r in settings.notify if r.is_mail and (not wanted or r.name in wanted)]
+    if not found:
+        raise Refusal("there is no [[notify]] receiver with a mailto url")
+    return found
+
+
+def _mail(readers: list["Receiver"], context: dict[str, Any]) -> None:
+    from damwatch.notify.mail import period_report
+    from damwatch.notify.transports import Undelivered, send_mail
+
+    letter, failures = period_report(context), []
+    for reader in readers:
+        try:
+            send_mail(reader, letter)
+            print(f"Mailed it to {reader.name}.")
+        except Undelivered as error:
+            failures.append(f"{reader.name} ({error})")
+    if failures:
+        raise Refusal(f"the report did not reach {', '.join(failures)}")

@@ -1,0 +1,185 @@
+"""Commands that show where things stand: the overview, one alarm, and the audit trail."""
+
+import json
+from datetime import tzinfo
+from math import inf, isfinite
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from damwatch.cli.desk import opened
+from damwatch.cli.handling import Which, find
+from damwatch.cli.options import DEFAULT_CONFIG, Config, columns, moment
+from damwatch.records import iso
+
+if TYPE_CHECKING:
+    from damwatch.config import Settings
+    from damwatch.desk.overview import Handling, InstrumentState, Listed, LoadState
+
+commands = typer.Typer()
+
+Json = Annotated[bool, typer.Option("--json", help="For programs.")]
+MOST_NORMAL = 20  # rows, so that hundreds of sound instruments do not push the alarms off screen
+
+
+@commands.command()
+def status(
+    config: Config = DEFAULT_CONFIG,
+    everything: Annotated[bool, typer.Option("--all", help="Every normal instrument too.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show the alarms that need attention, the instruments and the loads, worst first."""
+    from damwatch.desk import overview
+    from damwatch.report.words import counted, local
+    from damwatch.store import folder
+
+    with opened(config) as (settings, desk), desk.store.snapshot():
+        store, now, zone = desk.store, desk.now, settings.site.timezone
+        alarms, loads = overview.listed(store, now), overview.loads(desk.dam, store)
+        instruments = overview.instruments(desk.dam, store, now)
+        owed = {r.name: owed for r in settings.notify if (owed := store.unsent(r.name))}
+        with folder.lock(store.state_dir, "daemon") as stopped:
+            pass
+    if as_json:
+        head = {"site": settings.site.name, "running": not stopped}
+        undelivered = {name: len(notices) for name, notices in owed.items()}
+        print(_json(head | {"undelivered": undelivered}, alarms, instruments, loads))
+        return
+    watch = "THE DAEMON IS NOT RUNNING, so the dam is not watched" if stopped else "being watched"
+    print(f"{settings.site.name}, {local(now, zone)}: {watch}.")
+    for name, notices in owed.items():
+        why = f": {notices[0].error}" if notices[0].error else ""
+        print(f"{counted(len(notices), 'notification')} not yet delivered to {name}{why}.")
+    lines = [_alarm(row, zone) for row in alarms] or ["No alarm needs attention."]
+    print("", *lines, "", sep="\n")
+    print(_instruments(instruments, settings, now, inf if everything else MOST_NORMAL))
+    print(f"\n{_loads(loads, now)}")
+
+
+def standing(handling: "Handling", zone: tzinfo) -> str:
+    """Such as "shelved by engineer until 2024-03-12 08:00 CET: wire being cleaned"."""
+    from damwatch.report.words import local
+
+    state, who, _, words, until = handling
+    text = state + ", unacknowledged" * (state == "returned to normal")
+    text += f"{', acknowledged' * (state == 'closed')} by {who}" if who else ""
+    text += f" until {local(until, zone)}" if until else ""
+    return f"{text}: {' '.join(words.split())}" if words else text
+
+
+def _alarm(row: "Listed", zone: tzinfo) -> str:
+    from damwatch.report.words import local
+
+    alarm = row.alarm
+    what = f"{alarm.severity.upper()} {alarm.kind}{', stale' * alarm.stale}"
+    head = f"{what}  {alarm.instrument}  {local(alarm.raised_at, zone)}  {alarm.id}"
+    news = ". ".join([alarm.message, *alarm.notes.values()])
+    return f"{head}\n  {news}.\n  {standing(row.handling, zone)}"
+
+
+def _instruments(
+    rows: list["InstrumentState"], settings: "Settings", now: float, most_normal: float
+) -> str:
+    from damwatch.report.words import figure, local, span
+
+    shown = sum(row.state != "normal" for row in rows) + most_normal
+    table = [["instrument", "state", "reading", "residual", "of band", "age", "note"]]
+    for name, state, verdict, residual, share, _, outage in rows[: int(min(shown, len(rows)))]:
+        cells, notes = ["none", "", "", ""], []
+        if verdict:
+            width, unit = verdict.upper - verdict.lower, settings.instruments[name].unit
+            cells = [f"{figure(verdict.observed, width)} {unit}", figure(residual, width, "+")]
+            cells += [f"{abs(share):.0%}" if isfinite(share) else "", span(now - verdict.time)]
+            notes = [verdict.quality] * (verdict.quality != "good")
+        if outage:
+            until = local(outage.until, settings.site.timezone)
+            notes.append(f"taken out by {outage.who} until {until}: {outage.words}")
+        table.append([name, state, *cells, " ".join("; ".join(notes).split())])
+    rest = len(rows) - len(table) + 1
+    return columns(table) + f"\nand {rest} more that are normal; --all shows them" * (rest > 0)
+
+
+def _loads(rows: list["LoadState"], now: float) -> str:
+    from damwatch.report.words import figure, span
+
+    table = [["load", "channel", "state", "reading", "age"]]
+    for load, channel, state, reading, _ in rows:
+        cells = [figure(reading.value, 0.1), span(now - reading.time)] if reading else ["", ""]
+        table.append([load, channel, state, *cells])
+    return columns(table)
+
+
+def _json(
+    head: dict[str, Any],
+    alarms: list["Listed"],
+    instruments: list["InstrumentState"],
+    loads: list["LoadState"],
+) -> str:
+    from pydantic_core import to_json
+
+    found = {
+        "alarms": [
+            row.alarm.as_json() | {"handling": _dated(row.handling._asdict())} for row in alarms
+        ],
+        "instruments": [
+            {"name": row.name, "state": row.state, "residual": row.residual}
+            | {"verdict": row.verdict and _dated(row.verdict._asdict())}
+            | {"out_of_service_until": row.outage and iso(row.outage.until)}
+            for row in instruments
+        ],
+        "loads": [
+            {"load": load, "channel": channel, "state": state}
+            | {"time": reading and iso(reading.time), "value": reading and reading.value}
+            for load, channel, state, reading, _ in loads
+        ],
+    }
+    return to_json(head | found, inf_nan_mode="null").decode()
+
+
+def _dated(fields: dict[str, Any]) -> dict[str, Any]:
+    times = fields.keys() & {"at", "until", "time", "since", "start", "end"}
+    return fields | {key: iso(fields[key]) for key in times if fields[key] is not None}
+
+
+@commands.command()
+def alarm(name: Which, config: Config = DEFAULT_CONFIG) -> None:
+    """Show one alarm, with who was told of it and what was done."""
+    from damwatch.desk.overview import Listed, handling, story
+    from damwatch.report.words import local
+
+    with opened(config) as (settings, desk):
+        found, zone = find(desk, name), settings.site.timezone
+        row = Listed(found, handling(desk.store, found, desk.now))
+        steps = story(desk.store, found.id)
+    print(_alarm(row, zone), end="\n\n")
+    print(columns([[local(s.at, zone), s.what, s.who, " ".join(s.words.split())] for s in steps]))
+
+
+@commands.command()
+def audit(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="An instrument, a channel or an alarm.")
+    ] = None,
+    start: Annotated[str | None, typer.Option("--from", metavar="DATE")] = None,
+    end: Annotated[str | None, typer.Option("--to", metavar="DATE")] = None,
+    config: Config = DEFAULT_CONFIG,
+    as_json: Json = False,
+) -> None:
+    """List who did what and when, oldest first. Nothing is ever taken from this trail."""
+    from damwatch.report.words import local, particulars, subject
+
+    with opened(config) as (settings, desk):
+        zone = settings.site.timezone
+        first = moment("--from", start, zone) if start else -inf
+        last = moment("--to", end, zone, end_of_day=True) if end else inf
+        acts = desk.store.audit(None, first, last)
+    acts = [act for act in acts if not name or name in (act.subject, act.detail.get("instrument"))]
+    if as_json:
+        for act in acts:
+            print(json.dumps(_dated(act._asdict()) | {"detail": _dated(act.detail)}))
+        return
+    rows = [
+        [local(a.at, zone), a.who, a.act, subject(a), " ".join(particulars(a, zone).split())]
+        for a in acts
+    ]
+    print(columns([["when", "who", "act", "of", "what, and why"], *rows]) if rows else "No acts.")

@@ -1,0 +1,127 @@
+"""Mail that is enough to decide on. Whatever fails in its making, the alarm goes out."""
+
+import io
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from math import inf
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from damwatch.config import Settings
+from damwatch.notify import texts
+from damwatch.records import DAY, Alarm, Verdict
+from damwatch.report import words
+from damwatch.report.html import templates, write
+from damwatch.store import Store, folder
+from damwatch.store.outbox import Notice
+
+log = logging.getLogger(__name__)
+
+CHART = "chart.png"
+FEWEST_READINGS, LOOK_BACK, DRIFT_LOOK_BACK = 45, 14 * DAY, 180 * DAY
+MOST_NEIGHBOURS, MOST_ROWS = 8, 100
+
+
+class Mail(NamedTuple):
+    subject: str
+    html: str
+    files: dict[str, bytes]
+
+
+def compose(notices: Sequence[Notice], settings: Settings) -> Mail:
+    subject = texts.subject(notices, settings.site.name)
+    if len(notices) > 1:
+        groups, tally = texts.grouped(notices), texts.tally(notices)
+        html = _render("digest", settings, groups=groups, tally=tally, most=MOST_ROWS)
+        return Mail(subject, html, {})
+    (notice,), facts, files = notices, {}, {}
+    try:
+        if notice.alarm.kind != "system" and (settings.site.state_dir / folder.DATABASE).exists():
+            with Store(settings.site.state_dir, patience=1.0) as store:
+                facts = _facts(store, settings, notice.alarm)
+                files = _chart(store, settings, notice.alarm)
+    except Exception as error:
+        log.warning("the mail about %s goes without its chart: %r", notice.alarm.id, error)
+    instrument = settings.instruments.get(notice.alarm.instrument)
+    unit = instrument.unit if instrument else ""
+    html = _render("alarm", settings, notice=notice, unit=unit, chart=files and CHART, facts=facts)
+    return Mail(subject, html, files)
+
+
+def period_report(context: dict[str, Any]) -> Mail:
+    """It goes zipped: with its script, a report is near the size that mail servers refuse."""
+    first, last = (context["day"](context[key]) for key in ("start", "end"))
+    name, packed = f"report-{first}-{last}", io.BytesIO()
+    with TemporaryDirectory() as scratch, ZipFile(packed, "w", ZIP_DEFLATED) as archive:
+        write(page := Path(scratch, f"{name}.html"), "period.html", **context)
+        archive.write(page, page.name)
+    subject = f"{context['settings'].site.name}: report, {first} to {last}"
+    html = templates.get_template("mail/period.html").render(context)
+    return Mail(subject, html, {f"{name}.zip": packed.getvalue()})
+
+
+def warm_up() -> None:
+    """The first chart takes seconds, and slows every other thread meanwhile."""
+    with suppress(Exception):  # `compose` will say what is wrong
+        from damwatch.report import snapshot
+
+        snapshot.warm_up()
+
+
+def _render(template: str, settings: Settings, **context: Any) -> str:
+    return templates.get_template(f"mail/{template}.html").render(
+        settings=settings,
+        texts=texts,
+        words=words,
+        local=partial(words.local, zone=settings.site.timezone),
+        **context,
+    )
+
+
+def _facts(store: Store, settings: Settings, alarm: Alarm) -> dict[str, Any]:
+    """The dam as it is now, around the alarm."""
+    name, dam = alarm.instrument, settings.dam
+    loads = []
+    for load, channel in dam.loads.channels.items():
+        if reading := store.newest_reading(channel):
+            before = store.newest_reading(channel, reading.time - 7 * DAY)
+            recent = before and before.time >= reading.time - 9 * DAY and load != "rainfall"
+            loads.append(
+                (load, reading, reading.value - before.value if before and recent else None)
+            )
+    return {
+        "newest": store.newest_verdict(name),
+        "neighbours": {n: store.newest_verdict(n) for n in _neighbours(settings, alarm)},
+        "loads": loads,
+        "others": [other for other in store.alarms(open_only=True) if other.id != alarm.id],
+    }
+
+
+def _neighbours(settings: Settings, alarm: Alarm) -> list[str]:
+    known = alarm.instrument in settings.instruments
+    return settings.dam.neighbours(alarm.instrument)[:MOST_NEIGHBOURS] if known else []
+
+
+def _chart(store: Store, settings: Settings, alarm: Alarm) -> dict[str, bytes]:
+    from damwatch.report import snapshot
+
+    name, zone = alarm.instrument, settings.site.timezone
+    instrument = settings.instruments.get(name)
+    newest = store.newest_verdict(name) if instrument else store.newest_reading(name)
+    if not newest:
+        return {}
+    anchor = min(alarm.raised_at, newest.time)
+    start = anchor - (DRIFT_LOOK_BACK if alarm.kind == "drift" else LOOK_BACK)
+    if not instrument:
+        invalid = settings.alarms.invalid_values
+        readings = [r for r in store.readings(name, start - LOOK_BACK) if r.value not in invalid]
+        return {CHART: snapshot.load(readings, alarm, zone)}
+    start = min(start, store.time_before(name, anchor, FEWEST_READINGS) or inf)
+    others: dict[str, list[Verdict]] = {
+        other: store.verdicts(other, start) for other in _neighbours(settings, alarm)[:4]
+    }
+    return {CHART: snapshot.behaviour(store.verdicts(name, start), others, alarm, instrument, zone)}

@@ -1,0 +1,97 @@
+"""What a period's readings of one channel come to: availability, extremes and drift."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from damwatch.dam import Dam
+from damwatch.records import YEAR
+from damwatch.report.trend import Trend, trend
+from damwatch.store import Store
+
+MISSED = 1.5  # usual intervals, beyond which a gap has lost a reading
+OWN_PACE = 10  # readings in the period, from which its usual interval is its own
+
+
+class Extreme(NamedTuple):
+    value: float
+    time: float
+
+
+class Series(NamedTuple):
+    valid: int
+    invalid: int
+    interval: float | None  # the usual one
+    availability: float | None  # the share of the period that is not lost to gaps
+    longest_gap: float
+    low: Extreme | None
+    high: Extreme | None
+
+
+class Figures(NamedTuple):
+    """Of an instrument."""
+
+    series: Series
+    records: tuple[bool, bool]  # whether its low and its high go beyond all earlier readings
+    predicted: int
+    outside: int  # of the predicted, those outside their band
+    band: float | None  # its usual width
+    residual: Extreme | None  # the largest, either way
+    drift: Trend | None  # over the period, or its last year if that is longer
+
+
+def series(time: np.ndarray, value: np.ndarray, start: float, end: float) -> Series:
+    """Readings by time, with NaN for the invalid. Those before `start` only tell the pace."""
+    within = time >= start
+    gaps = np.diff(np.unique(time[within] if within.sum() >= OWN_PACE else time))
+    interval = float(np.median(gaps)) if len(gaps) else None
+    valid = within & np.isfinite(value)
+    time, value = time[valid], value[valid]
+    gaps = np.diff(np.r_[start, time, end])
+    availability = None if len(time) else 0.0
+    if interval and (len(time) or end - start <= MISSED * interval):
+        availability = float(1 - (gaps[gaps > MISSED * interval] - interval).sum() / (end - start))
+    extremes = _extreme(time, value, -value), _extreme(time, value, value)
+    invalid = int(within.sum()) - len(time)
+    return Series(len(time), invalid, interval, availability, float(gaps.max()), *extremes)
+
+
+def of_load(store: Store, dam: Dam, channel: str, start: float, end: float) -> Series:
+    time, value = load_values(store, dam, channel, min(start, end - YEAR), end)
+    return series(time, value, start, end)
+
+
+def load_values(store: Store, dam: Dam, channel: str, start: float, end: float) -> np.ndarray:
+    """Times and values, with NaN for a logger's error codes."""
+    table = np.array([r[1:3] for r in store.readings(channel, start, end)]).reshape(-1, 2)
+    table[np.isin(table[:, 1], list(dam.alarms.invalid_values)), 1] = np.nan
+    return table.T
+
+
+def of_instrument(store: Store, name: str, start: float, end: float) -> Figures:
+    verdicts = store.verdicts(name, min(start, end - YEAR), end)
+    rows = [(*v[1:6], "invalid" in v.quality) for v in verdicts if "conflict" not in v.quality]
+    time, observed, expected, lower, upper, invalid = np.array(rows, float).reshape(-1, 6).T
+    observed[invalid > 0] = np.nan
+    own, residual = series(time, observed, start, end), observed - expected
+    judged = (time >= start) & np.isfinite(residual)
+    least, most = store.extremes(name, before=start)
+    return Figures(
+        own,
+        records=(
+            bool(own.low and least is not None and own.low.value < least),
+            bool(own.high and most is not None and own.high.value > most),
+        ),
+        predicted=int(judged.sum()),
+        outside=int((judged & ((observed < lower) | (observed > upper))).sum()),
+        band=float(np.median((upper - lower)[judged])) if judged.any() else None,
+        residual=_extreme(time[judged], residual[judged], abs(residual[judged])),
+        drift=trend(verdicts),
+    )
+
+
+def _extreme(time: np.ndarray, value: np.ndarray, score: np.ndarray) -> Extreme | None:
+    if not len(time):
+        return None
+    at = score.argmax()
+    return Extreme(float(value[at]), float(time[at]))

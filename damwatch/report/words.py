@@ -1,0 +1,66 @@
+"""Times, figures and acts as people read them, in mail, reports and the terminal."""
+
+import math
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta, tzinfo
+
+from damwatch.records import DAY, HOUR, MINUTE, YEAR
+from damwatch.store import Act
+
+_SPANS = (YEAR, "year"), (DAY, "day"), (HOUR, "hour"), (MINUTE, "minute")
+
+
+def moment(time: float, zone: tzinfo) -> datetime:
+    return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time)).astimezone(zone)
+
+
+def local(time: float, zone: tzinfo) -> str:
+    """Such as "2024-03-12 03:10 CET"."""
+    return f"{moment(time, zone):%Y-%m-%d %H:%M %Z}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def some(names: Sequence[str], most: int = 8) -> str:
+    rest = len(names) - most
+    return ", ".join(names[:most]) + f" and {rest} more" * (rest > 0)
+
+
+def span(seconds: float) -> str:
+    """Such as "90 minutes" or "3 days": at least two of a unit, so that little is rounded away."""
+    length, unit = next((each for each in _SPANS if seconds >= 2 * each[0]), (1.0, "second"))
+    return counted(round(max(seconds, 0) / length), unit)
+
+
+def figure(value: float | None, scale: float | None = None, sign: str = "") -> str:
+    """To two digits of `scale`, such as the band's width; a dash for no number."""
+    if value is None or not math.isfinite(value):
+        return "\N{EN DASH}"
+    if not scale or not math.isfinite(scale):
+        return f"{value:{sign}z.6g}"
+    return f"{value:{sign}z.{max(0, 1 - math.floor(math.log10(abs(scale))))}f}"
+
+
+def particulars(act: Act, zone: tzinfo) -> str:
+    """What an act changed, and the words that came with it."""
+    detail = act.detail
+    match act.act:
+        case "offset":
+            what = f"{detail['amount']:+g} from {local(detail['since'], zone)}"
+        case "exclude":
+            what = f"{local(detail['start'], zone)} to {local(detail['end'], zone)}"
+        case "enter":
+            what = f"{detail['value']:.10g} at {local(detail['time'], zone)}"
+        case "deploy":
+            what = detail["active"] + ", pinned" * detail["pinned"]
+        case _:
+            what = f"until {local(detail['until'], zone)}" if "until" in detail else ""
+    return ": ".join(filter(None, [what, act.words]))
+
+
+def subject(act: Act) -> str:
+    """An alarm's id says little without its instrument."""
+    name = act.detail.get("instrument")
+    return f"{name}, alarm {act.subject}" if name else act.subject
