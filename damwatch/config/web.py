@@ -3,6 +3,7 @@
 import hashlib
 import ipaddress
 import re
+import secrets
 import socket
 from typing import Annotated, Self
 from urllib.parse import urlsplit
@@ -13,6 +14,12 @@ from damwatch.dam import Table
 
 HOST = r"(?:[A-Za-z0-9_.-]+|\[[0-9a-fA-F:.]+\])"
 ADD_A_USER = "run `damwatch user NAME`, and put the line that it prints in the settings"
+
+
+def new_key() -> str:
+    """100 random bits, in signs that are easy to tell apart and to type on a phone."""
+    signs = "abcdefghijkmnpqrstuvwxyz23456789"
+    return "-".join("".join(secrets.choice(signs) for _ in range(5)) for _ in range(4))
 
 
 def digest(key: str) -> str:

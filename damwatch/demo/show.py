@@ -16,6 +16,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from damwatch import config
+from damwatch.config.web import digest, new_key
 from damwatch.daemon.engine import catch_up
 from damwatch.daemon.service import Daemon
 from damwatch.demo import stage
@@ -39,8 +40,8 @@ class Show:
         self.simulation = simulate(years, EVERY, STATIONS, start=self.live_from - HISTORY)
         self.broker, (hook, self.alarms) = stage.start_broker(), stage.start_receiver()
         self.logger = Client(CallbackAPIVersion.VERSION2)
-        file = folder / "config.toml"
-        file.write_text(_settings(self.simulation, self.broker, hook))
+        file, self.key = folder / "config.toml", new_key()
+        file.write_text(_settings(self.simulation, self.broker, hook, self.key))
         self.settings = config.load(file)
         self.address = f"http://{self.settings.web.listen}"
 
@@ -77,6 +78,7 @@ class Show:
         self.logger.connect(stage.HOST, self.broker)
         self.logger.loop_start()
         _say(f"Streaming {STREAMED / DAY:.0f} days over MQTT. Watch them at {self.address}")
+        _say(f"To answer an alarm there, sign in as engineer with the throw-away key {self.key}")
         self._stream(self.live_from, self.moved_from)
         _say(f"From {iso(self.moved_from + EVERY)[:16]} the crest is {MOVEMENT:g} mm out of place.")
         self._stream(self.moved_from, self.now)
@@ -116,7 +118,7 @@ class Show:
             self.logger.publish("dam/PL13", payload, qos=1)
 
 
-def _settings(simulation: Simulation, broker: int, hook: str) -> str:
+def _settings(simulation: Simulation, broker: int, hook: str, key: str) -> str:
     stations = (
         f'instruments.{name} = {{ line = "PL13", axis = "radial", elevation = {each.elevation} }}'
         for name, each in simulation.dam.instruments.items()
@@ -129,6 +131,7 @@ def _settings(simulation: Simulation, broker: int, hook: str) -> str:
             'training = { schedule = "never", budget = 0.5, jobs = 1 }',
             f'mqtt = {{ host = "{stage.HOST}", port = {broker}, topics = ["dam/#"] }}',
             f'web.listen = "{stage.HOST}:{stage.free_port(8080)}"',
+            f'web.users.engineer = "{digest(key)}"',
             f'notify = [{{ name = "terminal", url = "{hook}" }}]',
         ]
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, tzinfo
 from html import escape
+from math import floor, log10
 from typing import Any
 
 import numpy as np
@@ -105,8 +106,9 @@ def waterfall(base_value: float, attributions: Mapping[str, float], unit: str) -
     shares = np.array([attributions[group] for group in groups])
     ends = base_value + np.r_[0, shares.cumsum()]
     # The figures are in the labels, where no narrow screen can cut them off.
-    rows = [f"{_words(group)} <b>{attributions[group]:+.2f}</b>" for group in groups]
-    first, last = f"usual value <b>{ends[0]:.2f}</b>", f"expected <b>{ends[-1]:.2f}</b>"
+    digits = f".{places(abs(shares).max())}f"
+    rows = [f"{_words(group)} <b>{attributions[group]:+{digits}}</b>" for group in groups]
+    first, last = f"usual value <b>{ends[0]:{digits}}</b>", f"expected <b>{ends[-1]:{digits}}</b>"
     colours = [BLUE if share > 0 else AMBER for share in shares]
     path = {"color": GREY, "width": 1, "shape": "vh", "dash": "dot"}
     data = [
@@ -149,6 +151,11 @@ def thinned(*series: np.ndarray) -> np.ndarray:
         starts = width * np.arange(len(grid))
         kept += [starts + np.nan_to_num(way * grid, nan=-np.inf).argmax(1) for way in (1, -1)]
     return np.unique(np.concatenate(kept))
+
+
+def places(size: float) -> int:
+    """The decimals that show a difference of this size."""
+    return min(9, 1 - floor(log10(size))) if 0 < size < 0.1 else 2
 
 
 def wall(times: ArrayLike, zone: tzinfo) -> list[int]:
@@ -232,7 +239,6 @@ def _marks(alarms: list[Alarm], zone: tzinfo) -> Iterable[Figure]:
                 yaxis="y3",
                 marker={"symbol": symbol, "color": colour, "size": 10},
                 text=[f"{severity} {alarm.kind} alarm" for alarm in own],
-                customdata=[alarm.id for alarm in own],
                 hoverinfo="text",
             )
 

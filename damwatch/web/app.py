@@ -1,31 +1,83 @@
-"""The web application."""
+"""The web application: its routes, behind the guard."""
 
+import sqlite3
 from collections.abc import Callable
-from typing import Literal
+from importlib.metadata import version
+from pathlib import Path
 
-from fastapi import FastAPI, Response
-from pydantic import BaseModel
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.gzip import GZipMiddleware
+from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
 
 from damwatch.config import Settings
+from damwatch.model.version import Model
+from damwatch.records import Refusal
+from damwatch.web import acts, api, metrics, pages, shapes
+from damwatch.web.guard import FOR_PROGRAMS, Guard
+from damwatch.web.importance import Importance
+from damwatch.web.users import Users
+from damwatch.web.visit import Daemon, Health
+
+__all__ = ["Health", "create_app"]
+
+router = APIRouter(tags=["watching damwatch"])
 
 
-class Health(BaseModel):
-    """`degraded` has problems, but the dam is being watched; `failing` is not."""
-
-    status: Literal["starting", "ok", "degraded", "failing"]
-    problems: dict[str, str]
-    waiting: int  # readings whose loads are not in yet
-
-
-def create_app(settings: Settings, health: Callable[[], Health]) -> FastAPI:
+def create_app(
+    settings: Settings,
+    health: Callable[[], Health],
+    workers: Callable[[], list[str]],
+    load_model: Callable[[Path], Model],
+    clock: Callable[[], float],
+) -> FastAPI:
     # FastAPI's documentation pages load their scripts from a CDN.
-    app = FastAPI(title=f"damwatch: {settings.site.name}", docs_url=None, redoc_url=None)
-
-    @app.get("/healthz", responses={503: {"model": Health}})
-    @app.head("/healthz", include_in_schema=False)
-    def healthz(response: Response) -> Health:
-        found = health()
-        response.status_code = 200 if found.status in ("ok", "degraded") else 503
-        return found
-
+    app = FastAPI(title="damwatch", version=version("damwatch"), docs_url=None, redoc_url=None)
+    app.router.redirect_slashes = False  # behind a proxy, it would send people to loopback
+    users = Users(settings)
+    app.state.daemon = Daemon(settings, health, workers, clock, Importance(load_model), users)
+    key = Depends(HTTPBearer(auto_error=False))  # for the schema: it is the guard that checks
+    for part in api, acts, metrics:
+        app.include_router(
+            part.router, dependencies=[key], responses={"4XX": {"model": shapes.Error}}
+        )
+    app.include_router(router)
+    app.include_router(pages.router)
+    files = [("damwatch.web", "static"), ("plotly", "package_data")]
+    app.mount("/static", StaticFiles(packages=[*files]))
+    for kind in Refusal, HTTPException, RequestValidationError, sqlite3.DatabaseError:
+        app.add_exception_handler(kind, _refuse)
+    app.add_middleware(GZipMiddleware, compresslevel=1)
+    app.add_middleware(Guard, web=settings.web, users=users)
     return app
+
+
+@router.get("/healthz", response_model=Health, responses={503: {"model": Health}})
+@router.head("/healthz", include_in_schema=False)
+def healthz(request: Request) -> Response:
+    """One who may not read gets the status alone."""
+    found: Health = request.app.state.daemon.health()
+    told = found.model_dump(include=None if request.state.may_read else {"status"})
+    return JSONResponse(told, 200 if found.status in ("ok", "degraded") else 503)
+
+
+def _refuse(request: Request, error: Exception) -> Response:
+    status, cause = _cause(error)
+    cause = cause.encode(errors="replace").decode()  # JSON can spell half a surrogate pair
+    if request.scope["path"].startswith(FOR_PROGRAMS):
+        return JSONResponse({"detail": cause}, status)
+    return pages.error(status, cause)
+
+
+def _cause(error: Exception) -> tuple[int, str]:
+    if isinstance(error, HTTPException):
+        return error.status_code, error.detail
+    if isinstance(error, RequestValidationError):  # its own message shows the input, keys and all
+        faults = (f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
+        return 422, "; ".join(faults).replace("Value error, ", "")
+    if isinstance(error, sqlite3.DatabaseError):
+        return 503, f"the store cannot be used ({error}), and nothing was changed"
+    return 400, str(error)

@@ -24,6 +24,9 @@ class WebServer:
             log_config=None,
             access_log=False,
             server_header=False,
+            proxy_headers=False,  # the guard must see who really calls
+            lifespan="off",
+            ws="none",
             timeout_graceful_shutdown=2,
         )
         server = uvicorn.Server(config)

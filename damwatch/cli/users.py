@@ -1,0 +1,27 @@
+"""The command that makes a user's key."""
+
+from typing import Annotated
+
+import typer
+
+from damwatch.records import Refusal
+
+commands = typer.Typer()
+
+
+@commands.command()
+def user(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="As the audit trail will show it.")],
+    reader: Annotated[bool, typer.Option("--reader", help="One who may change nothing.")] = False,
+) -> None:
+    """Make a key for the page and the API, and print the line that admits it."""
+    from damwatch.config import web
+
+    try:
+        web.user_name(name)
+    except ValueError as error:
+        raise Refusal(str(error)) from None
+    key, table = web.new_key(), "readers" if reader else "users"
+    print(f"The key of {name} is shown this once, and kept nowhere:\n\n    {key}\n")
+    print(f"Put this line under [web.{table}] in the settings, and reload or restart the daemon:\n")
+    print(f'    "{name}" = "{web.digest(key)}"')

@@ -1,0 +1,120 @@
+"""What every request must pass before any route sees it. A route is closed unless named here."""
+
+import ipaddress
+import re
+from urllib.parse import quote, urlencode, urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from damwatch.config.web import ADD_A_USER, HOST, Web, is_loopback
+from damwatch.web.users import User, Users
+
+MOST_BYTES = 16_384
+OPEN = re.compile(r"/healthz|/sign-in|/api/session|/static/[\w.-]+")
+FOR_PROGRAMS = ("/api/", "/metrics", "/openapi.json")
+PROXY_HEADERS = re.compile(r"forwarded|via|x-forwarded-.*|x-real-ip")
+HEADERS = {
+    # plotly writes style elements, and exports a picture by way of a blob.
+    "Content-Security-Policy": (
+        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:;"
+        " base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+}
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, web: Web, users: Users) -> None:
+        self._app, self._web, self._users = app, web, users
+        self._names = {"localhost", web.address[0].lower(), urlsplit(web.url).hostname}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(HEADERS)
+                headers["Cache-Control"] = "no-cache" if "etag" in headers else "no-store"
+            await send(message)
+
+        request, app = Request(scope), self._app
+        try:
+            self._admit(request)
+        except HTTPException as refusal:
+            app = _turned_away(request, refusal)
+        await app(scope, receive, send_guarded)
+
+    def _admit(self, request: Request) -> None:
+        host = self._host(request)
+        changing = request.method not in ("GET", "HEAD")
+        if changing:
+            self._check_origin(request)
+            _check_body(request)
+        user = request.state.user = self._user(request, changing)
+        request.state.may_read = bool(user) or (self._web.private and _is_local(request, host))
+        if OPEN.fullmatch(request.scope["path"]):
+            return
+        if changing and not self._web.users:
+            raise HTTPException(403, f"a change needs a user, and there is none: {ADD_A_USER}")
+        if not user and (changing or not request.state.may_read):
+            raise HTTPException(401, "sign in, or send a key as `Authorization: Bearer KEY`")
+        if changing and user and not user.may_act:
+            raise HTTPException(403, f"{user.name} may only read")
+
+    def _host(self, request: Request) -> str:
+        """A stranger's name can be made to lead here. An address cannot."""
+        match = re.fullmatch(rf"({HOST})(:\d+)?", request.headers.get("host", ""))
+        host = match[1].strip("[]").lower() if match else ""
+        if host not in self._names:
+            try:
+                ipaddress.ip_address(host)
+            except ValueError:
+                raise HTTPException(421, "this host name is not the one in web.url") from None
+        return host
+
+    def _check_origin(self, request: Request) -> None:
+        host = request.headers["host"]
+        own = None, self._web.url, f"http://{host}", f"https://{host}"
+        if request.headers.get("origin") not in own:
+            raise HTTPException(403, "this request comes from another site than that of web.url")
+
+    def _user(self, request: Request, changing: bool) -> User | None:
+        scheme, _, key = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            if user := self._users.by_key(key):
+                return user
+            raise HTTPException(401, "no user has this key")
+        if changing and "origin" not in request.headers:  # a browser would have said where from
+            return None
+        return self._users.by_session(request.cookies.get(self._users.cookie, ""))
+
+
+def _is_local(request: Request, host: str) -> bool:
+    """A reverse proxy calls from loopback too. It shows in its headers, or by speaking HTTP/1.0."""
+    proxied = any(map(PROXY_HEADERS.fullmatch, request.headers))
+    direct = not proxied and request.scope["http_version"] != "1.0"
+    return direct and is_loopback(host) and is_loopback(getattr(request.client, "host", ""))
+
+
+def _check_body(request: Request) -> None:
+    length = int(request.headers.get("content-length", 0))
+    if "transfer-encoding" in request.headers:
+        raise HTTPException(411, "send the body with a Content-Length")
+    if length > MOST_BYTES:
+        raise HTTPException(413, f"a request holds at most {MOST_BYTES} bytes")
+    if length and not request.headers.get("content-type", "").startswith("application/json"):
+        raise HTTPException(415, "send JSON, with `Content-Type: application/json`")
+
+
+def _turned_away(request: Request, refusal: HTTPException) -> Response:
+    path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
+    if refusal.status_code != 401:
+        return JSONResponse({"detail": refusal.detail}, refusal.status_code)
+    if request.method == "GET" and not path.startswith(FOR_PROGRAMS):
+        wanted = quote(path) + (f"?{query}" if query else "")
+        return RedirectResponse(f"/sign-in?{urlencode({'next': wanted})}", 303)
+    return JSONResponse({"detail": refusal.detail}, 401, {"WWW-Authenticate": "Bearer"})

@@ -1,0 +1,43 @@
+"""How much each group of factors matters to a model, worked out beside the page that asks."""
+
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from damwatch.model.explain import explain
+from damwatch.model.version import Model
+from damwatch.records import Refusal
+
+
+class Importance:
+    def __init__(self, load: Callable[[Path], Model]) -> None:
+        self._load, self._busy = load, threading.Lock()
+        self._known: dict[Path, dict[str, float] | Refusal] = {}
+
+    def of(self, path: Path) -> dict[str, float] | None:
+        """Each group's mean absolute SHAP value, or None until that is ready: ask again."""
+        found = self._known.get(path)
+        if isinstance(found, Refusal):
+            del self._known[path]  # the file may be put back
+            raise found
+        if found is None and self._busy.acquire(blocking=False):
+            threading.Thread(target=self._work, args=[path], name="importance").start()
+        return found
+
+    def _work(self, path: Path) -> None:
+        try:
+            model = self._load(path)
+            rows = [_politely(model, row) for row in model.background]
+            self._known[path] = {g: float(np.mean([abs(r[g]) for r in rows])) for g in rows[0]}
+        except Refusal as refusal:
+            self._known[path] = refusal
+        finally:
+            self._busy.release()
+
+
+def _politely(model: Model, row: np.ndarray) -> dict[str, float]:
+    time.sleep(0.005)  # the monitor's turn
+    return explain(model, row.tolist())[1]

@@ -1,0 +1,195 @@
+"""The pages. Each is whole as it is served; to refresh, the browser asks for it again."""
+
+import re
+import shlex
+from collections import Counter
+from functools import partial
+from math import inf
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import jinja2
+from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi.responses import HTMLResponse
+from markupsafe import Markup
+from pydantic_core import to_json
+
+from damwatch.desk import overview
+from damwatch.desk.handling import LONGEST_OUTAGE, LONGEST_SHELF
+from damwatch.records import DAY, HOUR, YEAR, Alarm, Refusal
+from damwatch.report import charts
+from damwatch.store import ModelVersion, series
+from damwatch.web import figures, wording
+from damwatch.web.api import roles
+from damwatch.web.visit import Here, Visit
+
+router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
+
+ROWS = 100  # of a list, on one page
+AROUND = 60  # readings on each side of an alarm, in its chart
+SPANS = {"week": 7 * DAY, "month": 31 * DAY, "quarter": 92 * DAY, "year": YEAR}
+SPANS |= {"5 years": 5 * YEAR, "all": inf}
+LENGTHS = {"1 hour": HOUR, "8 hours": 8 * HOUR, "1 day": DAY}
+LENGTHS |= {f"{days} days": days * DAY for days in (7, 30, 90)}
+Page = Annotated[int, Query(ge=1, le=10**6)]
+
+templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("damwatch.web"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.filters |= {
+    "number": wording.number,
+    "places": charts.places,
+    "path": partial(quote, safe=""),
+    "shell": shlex.quote,
+    "script": lambda data: Markup(to_json(data).decode().replace("<", "\\u003c")),
+}
+templates.globals |= {"wording": wording, "roles": roles, "spans": SPANS, "rows_a_page": ROWS}
+
+
+@router.get("/")
+def front(here: Here) -> str:
+    rows = overview.instruments(here.dam, here.store, here.now)
+    lines = figures.lines(here, rows)
+    return _render(
+        here,
+        "overview.html",
+        {f"line-{number}": line.figure for number, line in enumerate(lines)},
+        rows=rows,
+        lines=lines,
+        counts=Counter(row.state for row in rows),
+        loads=overview.loads(here.dam, here.store),
+        workers=here.daemon.workers(),
+    )
+
+
+@router.get("/instruments/{name:path}")
+def instrument(
+    here: Here, name: str, span: str = "year", start: str | None = None, end: str | None = None
+) -> str:
+    """A span ends at the newest reading, and follows it. `start` and `end` fix a period."""
+    station, (first, last) = here.instrument(name), here.period(start, end)
+    if span not in SPANS:
+        raise Refusal(f"a span is one of: {', '.join(SPANS)}")
+    record = series.span(here.store, name)
+    if record and not (start or end) and record[0] < record[1] - SPANS[span]:
+        first = record[1] - SPANS[span]
+    period = figures.period(here, name, first, last)
+    return _render(
+        here,
+        "instrument.html",
+        period.figures,
+        name=name,
+        station=station,
+        row=_states(here, [name])[0],
+        period=period,
+        span=None if start or end else span,
+        alarms=_handled(here, series.latest_alarms(here.store, name, 0, 10)),
+        lengths=_lengths(LONGEST_OUTAGE),
+    )
+
+
+@router.get("/alarms")
+def alarms(here: Here, instrument: str | None = None, page: Page = 1) -> str:
+    found = series.latest_alarms(here.store, instrument, (page - 1) * ROWS, ROWS + 1)
+    return _render(here, "alarms.html", {}, rows=_handled(here, found), only=instrument, page=page)
+
+
+@router.get("/alarms/{alarm_id}")
+def alarm(here: Here, alarm_id: str, start: str | None = None, end: str | None = None) -> str:
+    alarm = here.alarm(alarm_id)
+    name, drawn = alarm.instrument, {}
+    station = None if alarm.kind == "system" else here.dam.instruments.get(name)
+    if station:
+        usual = series.around(here.store, name, alarm.raised_at, AROUND)
+        period = figures.period(here, name, *(here.period(start, end) if start or end else usual))
+        drawn = {key: figure for key, figure in period.figures.items() if key == "behaviour"}
+    if alarm.attributions and alarm.base_value is not None:
+        unit = station.unit if station else ""
+        drawn["shap"] = charts.waterfall(alarm.base_value, alarm.attributions, unit)
+    return _render(
+        here,
+        "alarm.html",
+        drawn,
+        alarm=alarm,
+        station=station,
+        handling=overview.handling(here.store, alarm, here.now),
+        story=overview.story(here.store, alarm.id),
+        stations=_states(here, [name, *here.dam.neighbours(name)]) if station else [],
+        lengths=_lengths(LONGEST_SHELF[alarm.severity]),
+    )
+
+
+@router.get("/models/{name:path}")
+def model(here: Here, name: str, version: str | None = None) -> str:
+    unit, deployment = here.instrument(name).unit, here.store.deployments().get(name)
+    versions = {model.version: model for model in reversed(here.store.models(name))}
+    if version and version not in versions:
+        raise HTTPException(404, f"{name} has no model {version}")
+    shown = versions.get(version or (deployment.active if deployment else ""))
+    drawn, trouble = _model_figures(here, shown, unit) if shown else ({}, None)
+    context = {"deployment": deployment, "versions": list(versions.values()), "trouble": trouble}
+    return _render(here, "model.html", drawn, name=name, unit=unit, shown=shown, **context)
+
+
+@router.get("/audit")
+def audit(here: Here, subject: str | None = None, page: Page = 1) -> str:
+    acts = series.latest_acts(here.store, subject, (page - 1) * ROWS, ROWS + 1)
+    return _render(here, "audit.html", {}, acts=acts, only=subject, page=page)
+
+
+@router.get("/sign-in")
+def sign_in(request: Request, wanted: Annotated[str, Query(alias="next")] = "/") -> str:
+    web = request.app.state.daemon.settings.web
+    wanted = wanted if re.fullmatch(r"/(?!/)[\w/%?=&+.:~-]*", wanted) else "/"  # never another site
+    page = templates.get_template("sign_in.html")
+    return page.render(next=wanted, anybody=bool(web.users or web.readers))
+
+
+def error(status: int, cause: str) -> HTMLResponse:
+    return HTMLResponse(templates.get_template("error.html").render(cause=cause), status)
+
+
+def _model_figures(here: Visit, model: ModelVersion, unit: str) -> tuple[dict, str | None]:
+    record = model.record
+    drawn = {
+        "scores": charts.ranked(record["scores"], f"RMSE, {unit}"),
+        "weights": charts.ranked(record["weights"], "weight"),
+        "search": charts.search(record["search"], unit),
+    }
+    if here.daemon.health().status != "starting":  # until then, the explainer is warming up
+        try:
+            if found := here.daemon.importance.of(here.store.model_path(model.version)):
+                drawn["importance"] = charts.ranked(found, f"mean |SHAP|, {unit}")
+        except Refusal as refusal:
+            return drawn, str(refusal)
+    return drawn, None
+
+
+def _states(here: Visit, names: list[str]) -> list[overview.InstrumentState]:
+    part = here.dam.model_copy(update={"instruments": {n: here.instrument(n) for n in names}})
+    return sorted(overview.instruments(part, here.store, here.now), key=lambda r: names.index(r[0]))
+
+
+def _handled(here: Visit, alarms: list[Alarm]) -> list[overview.Listed]:
+    return [overview.Listed(a, overview.handling(here.store, a, here.now)) for a in alarms]
+
+
+def _lengths(longest: float) -> dict[str, str]:
+    return {words: f"{length:.0f}s" for words, length in LENGTHS.items() if length <= longest}
+
+
+def _render(here: Visit, template: str, drawn: dict[str, charts.Figure], **context: Any) -> str:
+    listed = overview.listed(here.store, here.now)
+    return templates.get_template(template).render(
+        context,
+        here=here,
+        figures=drawn,
+        health=here.daemon.health(),
+        listed=listed,
+        calling=sum(row.handling.state == "unacknowledged" for row in listed),
+    )
