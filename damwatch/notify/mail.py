@@ -48,8 +48,9 @@ def compose(notices: Sequence[Notice], settings: Settings) -> Mail:
         log.warning("the mail about %s goes without its chart: %r", notice.alarm.id, error)
     instrument = settings.instruments.get(notice.alarm.instrument)
     unit = instrument.unit if instrument else ""
-    html = _render("alarm", settings, notice=notice, unit=unit, chart=files and CHART, facts=facts)
-    return Mail(subject, html, files)
+    shares = sorted((notice.alarm.attributions or {}).items(), key=lambda share: -abs(share[1]))
+    parts = {"unit": unit, "shares": shares, "chart": files and CHART, "facts": facts}
+    return Mail(subject, _render("alarm", settings, notice=notice, **parts), files)
 
 
 def period_report(context: dict[str, Any]) -> Mail:
@@ -94,7 +95,7 @@ def _facts(store: Store, settings: Settings, alarm: Alarm) -> dict[str, Any]:
                 (load, reading, reading.value - before.value if before and recent else None)
             )
     return {
-        "newest": store.newest_verdict(name),
+        "newest": store.newest_verdict(name) if name in dam.instruments else None,
         "neighbours": {n: store.newest_verdict(n) for n in _neighbours(settings, alarm)},
         "loads": loads,
         "others": [other for other in store.alarms(open_only=True) if other.id != alarm.id],

@@ -9,6 +9,7 @@ import numpy as np
 from damwatch.config import Settings
 from damwatch.records import YEAR, Alarm
 from damwatch.report import charts, figures, words
+from damwatch.report.trend import Trend
 from damwatch.store import Act, Store
 
 MOST_CHARTED = 24  # instruments; a report of hundreds could be neither mailed nor printed
@@ -86,7 +87,7 @@ def _findings(
     alarms = [outcome.alarm for outcome in outcomes]
     raised = [alarm for alarm in alarms if alarm.raised_at >= period[0]]
     critical = sum(alarm.severity == "critical" for alarm in raised)
-    found = [f"Alarms raised: {len(raised)}" + f", {critical} critical" * bool(critical)]
+    found = [f"Alarms raised: {len(raised)}" + f", of which {critical} critical" * bool(critical)]
     if not any(each.series.valid for each in own.values()):
         newest = store.newest_time()
         found.insert(0, "No instrument has a reading in this period")
@@ -102,6 +103,7 @@ def _findings(
         "Beyond all earlier readings": [name for name in own if any(own[name].records)],
         "Fastest drift": [
             f"{name} {drift.per_year:+.2g} {settings.instruments[name].unit} a year"
+            + " (a jump counts in that)" * _jumped(store, name, drift)
             for name in sorted(own, key=lambda name: -_haste(own[name]))[:3]
             if (drift := own[name].drift)
         ],
@@ -118,6 +120,11 @@ def _findings(
     if unscored := store.last_reading() - int(store.cursor("scored") or 0):
         found.append(f"Not judged yet, and left out: {words.counted(unscored, 'stored reading')}")
     return found
+
+
+def _jumped(store: Store, name: str, drift: Trend) -> bool:
+    alarms = store.alarms(name, drift.start, drift.end)
+    return any(alarm.kind == "jump" and alarm.raised_at > drift.start for alarm in alarms)
 
 
 def _named(alarm: Alarm) -> str:
@@ -152,11 +159,11 @@ def _charts(
     offsets = [o for o in store.offsets() if o.instrument == name and since <= o.since <= end]
     recent = [verdict for verdict in verdicts if verdict.time >= start]
     shown = [alarm for alarm in alarms if alarm.instrument == name]
-    found = [_spanning(charts.behaviour(recent, shown, unit, zone, offsets), settings, period, 400)]
+    found = [_spanning(charts.behaviour(recent, shown, unit, zone, offsets), settings, period, 500)]
     if own.predicted:
         ends = [(t, own.drift.at(t)) for t in (own.drift.start, own.drift.end)] if own.drift else []
         corrected = charts.corrected(verdicts, unit, zone, offsets, ends)
-        found.append(_spanning(corrected, settings, (since, end), 220))
+        found.append(_spanning(corrected, settings, (since, end), 280))
     return found
 
 

@@ -53,7 +53,9 @@ def behaviour(
             top.fill_between(days, lower, upper, color=BLUE, alpha=0.16, lw=0, label="99% band")
             half = upper - expected
             bottom.fill_between(days, -half, half, color=BLUE, alpha=0.16, lw=0)
-            _residuals(bottom, days, observed - expected, neighbours, alarm.instrument)
+            label = alarm.instrument if neighbours else None
+            bottom.plot(days, observed - expected, ".-", color=INK, ms=4, lw=0.8, label=label)
+            _neighbours(bottom, neighbours, days[np.isfinite(half)], half[np.isfinite(half)])
             bottom.set_ylabel(f"residual, {instrument.unit}")
         _limits(top, instrument, alarm)
         return _finish(figure, axes, alarm, zone)
@@ -94,18 +96,14 @@ def _columns(verdicts: Sequence[Verdict]) -> np.ndarray:
     return (table[thinned(table[:, 1], table[:, 1] - table[:, 2])] / [DAY, 1, 1, 1, 1]).T
 
 
-def _residuals(
-    axes: Axes,
-    days: np.ndarray,
-    residual: np.ndarray,
-    neighbours: Mapping[str, Sequence[Verdict]],
-    name: str,
+def _neighbours(
+    axes: Axes, neighbours: Mapping[str, Sequence[Verdict]], days: np.ndarray, half: np.ndarray
 ) -> None:
-    label = name if neighbours else None
-    axes.plot(days, residual, ".-", color=INK, ms=4, lw=0.8, label=label, zorder=4)
-    for (other, verdicts), (colour, dash) in zip(neighbours.items(), NEIGHBOURS, strict=False):
-        times, observed, expected, *_ = _columns(verdicts)
-        axes.plot(times, observed - expected, color=colour, ls=dash, lw=1.1, label=other)
+    """Each is scaled to the band that is drawn, or a low station would always seem at rest."""
+    for (name, verdicts), (colour, dash) in zip(neighbours.items(), NEIGHBOURS, strict=False):
+        times, observed, expected, _, upper = _columns(verdicts)
+        scaled = (observed - expected) / (upper - expected) * np.interp(times, days, half)
+        axes.plot(times, scaled, color=colour, ls=dash, lw=1.1, label=name, zorder=1.5)
 
 
 def _limits(axes: Axes, instrument: Instrument, alarm: Alarm) -> None:
@@ -129,8 +127,9 @@ def _finish(figure: Figure, axes: list[Axes], alarm: Alarm, zone: tzinfo) -> byt
                 dash, name = "-" if label == "raised" else ":", label if each is axes[0] else None
                 each.axvline(time / DAY, color=colour, ls=dash, lw=1.2, label=name)
         if each.get_legend_handles_labels()[1]:
-            spacing = {"columnspacing": 1.0, "handlelength": 1.3, "handletextpad": 0.4}
-            each.legend(loc=(0, 1.0), ncols=4, frameon=False, fontsize=10, **spacing)
+            spacing = {"columnspacing": 0.8, "handlelength": 1.3, "handletextpad": 0.4}
+            across = 5 if each is axes[0] else 3  # names are longer than words
+            each.legend(loc=(0, 1.0), ncols=across, frameon=False, fontsize=10, **spacing)
     ticks = dates.AutoDateLocator(tz=zone, minticks=3, maxticks=7)
     axes[-1].xaxis.set_major_locator(ticks)
     axes[-1].xaxis.set_major_formatter(dates.ConciseDateFormatter(ticks, tz=zone))

@@ -39,8 +39,9 @@ class Outbox(Alarms):
 
     def heard(self, alarm_id: str) -> dict[str, float]:
         """The receivers that were paged about an alarm, each with the last time."""
-        query = "SELECT receiver, max(queued) FROM outbox WHERE alarm_id = ? GROUP BY receiver"
-        return dict(self.db.execute(query, [alarm_id]))
+        # The last row's time is not the greatest, if the clock was set back.
+        query = "SELECT receiver, queued, max(id) FROM outbox WHERE alarm_id = ? GROUP BY receiver"
+        return {receiver: queued for receiver, queued, _ in self.db.execute(query, [alarm_id])}
 
     def deliveries(self, alarm_id: str) -> list[Delivery]:
         query = f"SELECT {', '.join(Delivery._fields)} FROM outbox WHERE alarm_id = ? ORDER BY id"

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+from damwatch.records import DAY, HOUR, YEAR
+from damwatch.report import figures, period
+from damwatch.report.trend import trend
+from tests.desk.kit import NOW, Room, fill, verdict
+
+
+def test_drift_is_pulled_neither_by_spikes_nor_by_a_spell_of_dense_readings():
+    noise = np.random.default_rng(0)
+    weekly = [
+        verdict("PL1", t, 30, 0.8 * t / YEAR + noise.normal(0, 0.1))
+        for t in np.arange(0, 3 * YEAR, 7 * DAY)
+    ]
+    dense = [verdict("PL1", t, 30, 9.0) for t in np.arange(2.9 * YEAR, 2.95 * YEAR, HOUR)]
+    invalid = [verdict("PL1", t, 30, -9999, "invalid") for t in np.arange(0, YEAR, DAY)]
+    assert trend(weekly + dense + invalid).per_year == pytest.approx(0.8, abs=0.05)
+    assert trend(dense) is trend([]) is None
+
+
+@pytest.mark.parametrize(
+    ("lost", "share"),
+    [
+        (slice(0), 1),
+        (slice(40, 60), 0.8),
+        (slice(1, None, 10), 0.9),
+        (slice(50, None), 0.5),
+        (slice(None), 0),
+    ],
+)
+def test_availability_is_the_share_of_the_period_with_valid_readings(lost, share):
+    time, value = np.arange(100) * DAY, np.ones(100)
+    value[lost] = np.nan
+    assert figures.series(time, value, 0, 100 * DAY).availability == pytest.approx(share, abs=0.011)
+
+
+def test_a_weekly_instrument_has_missed_nothing_in_three_days_but_has_in_three_weeks():
+    time, value = np.arange(-20, 0) * 7 * DAY, np.ones(20)
+    assert figures.series(time, value, -6 * DAY, -3 * DAY).availability == 1
+    assert figures.series(time, value, -6 * DAY, 15 * DAY).availability == 0
+
+
+def test_extremes_leave_out_error_codes_and_tell_a_record(tmp_path):
+    store = Room(tmp_path).store
+    fill(store, drift=0)
+    flood, code = verdict("PL1", NOW - HOUR, 30, 9), verdict("PL1", NOW - 9, 30, -9999, "invalid")
+    store.add_verdicts([flood, code])
+    own = figures.of_instrument(store, "PL1", NOW - 30 * DAY, NOW)
+    assert (own.series.high, own.residual.value, own.outside) == ((39, NOW - HOUR), 9, 1)
+    assert (own.records, own.series.invalid, own.series.low.value > 24) == ((False, True), 1, True)
+
+
+def test_of_many_instruments_the_alarmed_are_charted(tmp_path, monkeypatch):
+    monkeypatch.setattr(period, "MOST_CHARTED", 2)
+    room = Room(tmp_path)
+    fill(room.store, ["PL2", "PL1", "PZ1"])
+    room.sound("a", "PZ1")
+    context = period.gather(room.store, room.settings, (NOW - 30 * DAY, NOW), NOW)
+    assert list(context["charted"]) == ["PL2", "PZ1"]
