@@ -3,15 +3,15 @@
 python -m benchmarks.safeguards
 """
 
+from collections import defaultdict
 from dataclasses import replace
-from statistics import fmean
 
 import numpy as np
 
 from benchmarks.detection import real
 from damwatch.backtest import Backtest
 from damwatch.config.training import Training
-from damwatch.dam import Loads
+from damwatch.dam import Dam, Instrument, Loads
 from damwatch.demo.simulate import START, simulate
 from damwatch.records import BEHAVIOUR, DAY, YEAR
 
@@ -29,47 +29,33 @@ def alarms(run, added=lambda reading: 0.0, retrain_every=None, **changes):
     return [alarm for alarm in again.alarms.values() if alarm.kind in BEHAVIOUR]
 
 
+def movement(run, onset, shape):
+    """The same movement of every station, in its own deviations."""
+    sigma = {name: m.record.scores[m.record.combiner] for name, m in run.baselines.items()}
+    return lambda r: (r.time >= onset) * sigma.get(r.channel, 0) * shape((r.time - onset) / YEAR)
+
+
 def neighbours(seeds=range(200, 206)):
-    """Four stations move together, with and without being declared neighbours."""
-    found = {(shape, linked): [] for shape in ("step", "drift", "none") for linked in (True, False)}
+    """The wait for the first alarm on four stations, with and without their being neighbours."""
+    shapes = {"a step of 3 sigma": lambda _: 3.0, "a drift of 3 sigma a year": lambda t: 3 * t}
+    found = defaultdict(list)
     for seed in seeds:
         dam = simulate(13, stations=4, seed=seed)
-        run = trained(dam.dam, dam.readings(), START + 10 * YEAR)
-        sigma = {name: m.record.scores[m.record.combiner] for name, m in run.baselines.items()}
-        apart = {
-            name: each.model_copy(update={"line": None})
-            for name, each in run.dam.instruments.items()
-        }
-        for linked, plan in (
-            (True, run.dam),
-            (False, run.dam.model_copy(update={"instruments": apart})),
-        ):
-            clean = alarms(run, dam=plan)
-            found["none", linked].append(len(clean) / 3 / 4)
-            for onset in run.until + np.array([60, 240, 420]) * DAY:
-                shapes = {"step": lambda years: 3.0, "drift": lambda years: 3 * years}
-                for shape, size in shapes.items():
-
-                    def added(r, size=size, onset=onset, sigma=sigma):
-                        return (
-                            (r.time >= onset)
-                            * sigma.get(r.channel, 0)
-                            * size((r.time - onset) / YEAR)
-                        )
-
-                    known = {(alarm.instrument, alarm.raised_at) for alarm in clean}
-                    new = [
-                        a
-                        for a in alarms(run, added, dam=plan)
-                        if (a.instrument, a.raised_at) not in known
-                    ]
-                    first = min((alarm.raised_at for alarm in new), default=run.readings[-1].time)
-                    found[shape, linked].append((first - onset) / DAY)
-    labels = {"step": "days to a step", "drift": "days to a drift", "none": "false alarms a year"}
-    for shape, label in labels.items():
-        mean = np.median if shape == "step" else fmean
-        together, apart = mean(found[shape, True]), mean(found[shape, False])
-        print(f"{label}: {together:.2f} as neighbours, {apart:.2f} apart")
+        run = trained(dam.dam, dam.readings(), START + 3652 * DAY)
+        alone = dict.fromkeys(run.dam.instruments, Instrument(neighbours=()))
+        plans = run.dam, Dam(loads=run.dam.loads, instruments=alone)
+        clean = [alarms(run, dam=plan) for plan in plans]
+        found["false alarms a year, each"].append([len(each) / 3 / 4 for each in clean])
+        for onset in run.until + DAY * np.array([30, 200, 370, 540]):
+            if any(a.raised_at < onset < (a.cleared_at or np.inf) for each in clean for a in each):
+                continue
+            for name, shape in shapes.items():
+                runs = (alarms(run, movement(run, onset, shape), dam=plan) for plan in plans)
+                firsts = [min(a.raised_at for a in each if a.raised_at >= onset) for each in runs]
+                found[f"days to {name}"].append([(first - onset) / DAY for first in firsts])
+    for name, pairs in found.items():
+        together, apart = np.mean(pairs, axis=0)
+        print(f"{name}: {together:.2f} as neighbours, {apart:.2f} alone ({len(pairs)} trials)")
 
 
 def creep():

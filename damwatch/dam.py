@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from damwatch.records import DAY, HOUR, MINUTE, YEAR, Offset
 
+FEW = 8  # instruments that can be taken for neighbours, with no line to say so
 UNITS = {"ms": 0.001, "s": 1.0, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY, "y": YEAR}
 
 
@@ -108,7 +109,7 @@ class Instrument(Table):
 
 
 class Alarms(Table):
-    false_alarms_per_year: float = Field(0.5, ge=0.001, le=12)  # for each instrument
+    false_alarms_per_year: float = Field(0.4, ge=0.001, le=12)  # for each instrument
     invalid_values: frozenset[float] = frozenset(
         {-99999, -9999, -7999, -6999, 6999, 7999, 9999, 99999}
     )
@@ -138,19 +139,19 @@ class Dam(Table):
         return list(dict.fromkeys([*self.loads.channels.values(), *self.readers]))
 
     def neighbours(self, name: str) -> list[str]:
-        """Those named, or else the other stations of the same line and axis."""
+        """Those named, or else the others of its line, axis and unit; with no line, if few."""
         own = self.instruments[name]
         if own.neighbours is not None:
             return list(own.neighbours)
         # A sum and its links share a sensor, so neither can vouch for the other.
         sensors = set(own.sum or [name])
-        return [
+        alike = [
             other
             for other, station in self.instruments.items()
-            if own.line
-            and (station.line, station.axis) == (own.line, own.axis)
+            if (station.line, station.axis, station.unit) == (own.line, own.axis, own.unit)
             and sensors.isdisjoint(station.sum or [other])
         ]
+        return alike if own.line or len(alike) < FEW else []
 
     def mistakes(self) -> Iterator[tuple[str, str]]:
         """References that lead nowhere, each with its key path."""

@@ -15,7 +15,7 @@ from damwatch.records import DAY
 HELD, PLAIN = 0.6, 0.9  # to confirm a jump: of its first size, and of the jump limit
 LEAST_DEPARTURE = 0.5  # deviations; a jump to the expected value is a return, not an event
 RETURNED = 0.6  # of the drift limit
-BACKED = 0.8  # of the drift limit, when the neighbours lean the same way
+BACKED = 0.85  # of the drift limit, when the neighbours lean the same way
 
 
 @dataclass
@@ -25,6 +25,7 @@ class Behaviour:
     interval: float = DAY
     expected: float = 0.0  # at the last reading that the tracker took in
     doubt: float = 0.0  # the surprise of the last reading, if that was suspect
+    kick: float = 0.0  # the last reading's surprise, if it was large but was believed
     last_z: float = 0.0
     drift: float = 0.0  # the baseline's residual, smoothed, in its deviations
     # The way that it is moving, on evidence that may be too weak for an alarm of its own.
@@ -84,7 +85,8 @@ class Behaviour:
         signal = (bound if gross else None) or jump or bound or drift
         anew = False
         if self.episode and case.time > self.episode.since:
-            leapt = jump or (gross and self.doubt)
+            newly = not (self.episode.grave or case.slack)
+            leapt = jump or (gross and (self.doubt or newly))
             anew = self.episode.is_overtaken(case, case.value - forecast if leapt else 0.0)
             self.shift += self.tracker.hand_over(-math.expm1(-days / DRIFT_DAYS))
             self.episode.follow(case, days, abrupt=bool(bound or jump), gross=gross)
@@ -128,12 +130,14 @@ class Behaviour:
         self.tracker.slow_variance += case.slack**2
         level += self.shift
         surprise, doubt = case.value - expected - level, self.doubt
-        sign, size = _sign(surprise), abs(surprise)
+        sign = _sign(surprise)
+        size = abs(surprise) - max(-sign * self.kick, 0)  # the way back from a spike is no step
 
         held = sign * doubt > 0 and size > HELD * abs(doubt)
         backed = size > limit and sign == case.leaping  # a spike does not strike three sensors
         confirmed = backed or (held and size > PLAIN * limit)
         self.doubt = surprise if size > limit and not confirmed else 0.0
+        self.kick = surprise if limit / 2 < size <= limit and not confirmed else 0.0
         self.leap = sign if self.doubt or confirmed else 0
         if self.doubt:
             return expected + level, None

@@ -42,7 +42,8 @@ def _level(per_year: float, days: float, likeness: float) -> float:
     """The level that a normal series crosses so often, either way, by Rice's formula.
     `likeness` is the correlation of each value with the next."""
     crossings_of_zero = YEAR / DAY / days * math.acos(min(likeness, 1)) / math.pi
-    return math.sqrt(2 * math.log(max(crossings_of_zero / per_year, 4)))
+    # A very slow series crosses rarely but stays long, so the level has a floor, of 1.8.
+    return math.sqrt(2 * math.log(max(crossings_of_zero / per_year, 5)))
 
 
 def _smoothed(noise: Noise, days: float, memory: float) -> tuple[float, float]:

@@ -16,6 +16,7 @@ from damwatch.training.history import History
 from damwatch.training.replay import Replay, Trial
 
 ONSETS, RELIABLY, STEP_READINGS = 10, 0.9, 3
+SOON = 30 * DAY
 SIZES = np.geomspace(0.05, 20, 45)  # in standard deviations of the residual
 
 
@@ -35,14 +36,14 @@ class Drill(NamedTuple):
 
     def told(self, unit: str) -> str:
         period = f"{iso(self.start)[:10]} to {iso(self.end)[:10]}"
-        step = drift = "none that was tried is seen reliably"
+        step = drift = "none is seen reliably, apart from its own alarms"
         if self.step:
             step = f"{self.step.size:.2g} {unit} is seen, typically after {self.step.days:.2g} days"
         if self.drift:
             speed = f"{self.drift.size:.2g} {unit} a year"
             drift = f"{speed} is seen, typically after {self.drift.days:.0f} days"
         return (
-            f"{self.instrument}, tried on {period} (alarms as it is: {self.false_alarms})\n"
+            f"{self.instrument}, tried on {period} (its own alarms: {self.false_alarms})\n"
             f"  a step, within {STEP_READINGS} readings: {step}\n"
             f"  a drift, within {self.drift_days:.0f} days: {drift}"
         )
@@ -77,22 +78,23 @@ def _smallest(
     quiet = np.nonzero(~replay.in_alarm[1 : last + 1])[0] + 1
     if not len(quiet):
         return None
+    times = np.array([case.time for case in replay.cases])
     starts = quiet[np.linspace(0, len(quiet) - 1, ONSETS).astype(int)].tolist()
 
     def waits(size: float) -> list[float]:
-        """Days to each trial's alarm. One that an alarm of the record itself overtook is void."""
+        """Days to each trial's alarm. A trial is void if the record has an alarm of its own
+        before that one or soon after it, which the movement would only have nudged."""
         found = []
         for trial in (Trial(at, sign * size * shape(at)) for at in starts for sign in (1, -1)):
             at, count = trial.start, replay.first_alarm(trial)
-            if count is not None:
-                found.append((replay.cases[at + count].time - replay.cases[at].time) / DAY)
-            elif not replay.in_alarm[at : at + len(trial.added)].any():
-                found.append(np.inf)
+            last = at + (len(trial.added) - 1 if count is None else count)
+            if not replay.in_alarm[at : times.searchsorted(times[last] + SOON, "right")].any():
+                found.append(np.inf if count is None else (times[last] - times[at]) / DAY)
         return found
 
     def is_caught(size: float) -> bool:
         days = waits(size)
-        return len(days) >= ONSETS and bool(np.isfinite(days).mean() >= RELIABLY)
+        return len(days) >= ONSETS // 2 and bool(np.isfinite(days).mean() >= RELIABLY)
 
     at = bisect_left(sizes.tolist(), True, key=is_caught)
     return Sensitivity(sizes[at], float(np.median(waits(sizes[at])))) if at < len(sizes) else None

@@ -217,3 +217,9 @@ def test_a_creep_that_goes_on_is_one_alarm_and_is_still_forecast():
     rig = Rig().feed(changed(weekly, TOP, 50, 700, lambda value, since: value + 0.03 * since))
     assert [cleared for *_, cleared in rig.story("bound", "jump", "drift", "sensor")] == [None]
     assert abs(np.mean([v.observed - v.forecast for v in rig.verdicts[-20:]])) < 0.5
+
+
+def test_no_lone_spike_short_of_gross_raises_an_alarm_on_its_way_up_or_back():
+    for size in np.arange(0.4, 3, 0.1):
+        readings = on_expected(70, {n: -min(n / 40, 1) for n in range(71)} | {60: size - 1})
+        assert Rig().feed(readings).behaviour == []
