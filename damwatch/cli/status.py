@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 Json = Annotated[bool, typer.Option("--json", help="For programs.")]
-MOST_NORMAL = 20  # rows, so that hundreds of sound instruments do not push the alarms off screen
+MOST = 20  # alarms, and normal instruments: hundreds would push the worst off the screen
 
 
 @commands.command()
 def status(
     config: Config = DEFAULT_CONFIG,
-    everything: Annotated[bool, typer.Option("--all", help="Every normal instrument too.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Cut no list short.")] = False,
     as_json: Json = False,
 ) -> None:
     """Show the alarms that need attention, the instruments and the loads, worst first."""
@@ -45,14 +45,17 @@ def status(
         undelivered = {name: len(notices) for name, notices in owed.items()}
         print(_json(head | {"undelivered": undelivered}, alarms, instruments, loads))
         return
-    watch = "THE DAEMON IS NOT RUNNING, so the dam is not watched" if stopped else "being watched"
+    watch = "THE DAEMON IS NOT RUNNING, so the dam is not watched" if stopped else "daemon running"
     print(f"{settings.site.name}, {local(now, zone)}: {watch}.")
     for name, notices in owed.items():
         why = f": {notices[0].error}" if notices[0].error else ""
         print(f"{counted(len(notices), 'notification')} not yet delivered to {name}{why}.")
-    lines = [_alarm(row, zone) for row in alarms] or ["No alarm needs attention."]
+    shown = alarms if everything else alarms[:MOST]
+    lines = [_alarm(row, zone) for row in shown] or ["No alarm needs attention."]
+    if rest := len(alarms) - len(shown):
+        lines.append(f"and {counted(rest, 'more alarm')}; --all shows them")
     print("", *lines, "", sep="\n")
-    print(_instruments(instruments, settings, now, inf if everything else MOST_NORMAL))
+    print(_instruments(instruments, settings, now, inf if everything else MOST))
     print(f"\n{_loads(loads, now)}")
 
 

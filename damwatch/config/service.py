@@ -37,6 +37,12 @@ def _http(url: SecretStr) -> SecretStr:
     return url
 
 
+def _schedule(text: str) -> str:
+    if text != "never":
+        cron.parse(text)
+    return text
+
+
 def matches(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
 
@@ -59,7 +65,7 @@ class Receiver(Table):
     url: SecretStr  # it often holds a password or a token
     timeout: Duration = 10.0
     severity: Severity = "warning"  # the least that it takes
-    kinds: tuple[Literal[Kind, "behaviour"], ...] | None = Field(None, min_length=1)
+    kinds: tuple[Literal[Kind, "behaviour"], ...] | None = None  # empty for reports alone
     instruments: tuple[Name, ...] | None = Field(None, min_length=1)  # names, or patterns with *
     after: Wait = 0.0  # it is told only of what has gone unacknowledged for so long
     remind: Remind = Remind()
@@ -69,7 +75,7 @@ class Receiver(Table):
         kinds = {alarm.kind, "behaviour" if alarm.kind in BEHAVIOUR else None}
         return (
             self.severity in ("warning", alarm.severity)
-            and not (self.kinds and kinds.isdisjoint(self.kinds))
+            and (self.kinds is None or not kinds.isdisjoint(self.kinds))
             and any(matches(alarm.instrument, each) for each in self.instruments or ["*"])
         )
 
@@ -97,17 +103,10 @@ class Receiver(Table):
 
 
 class Report(Table):
-    schedule: str = "never"
+    schedule: Annotated[str, AfterValidator(_schedule)] = "never"
     to: tuple[Name, ...] | None = Field(
         None, min_length=1
     )  # receivers; by default, all that are mail
-
-    @field_validator("schedule")
-    @classmethod
-    def _is_cron(cls, schedule: str) -> str:
-        if schedule != "never":
-            cron.parse(schedule)
-        return schedule
 
 
 class Service(Table):

@@ -14,6 +14,8 @@ HEADS = {"raised": "{}", "escalated": "now {}", "reminder": "reminder, {}", "cle
 
 
 def link(settings: Settings, alarm: Alarm) -> str:
+    if alarm.kind == "system":  # it may not be stored, and the overview shows the daemon's health
+        return settings.web.url
     return f"{settings.web.url}/alarms/{quote(alarm.id, safe='')}"
 
 

@@ -54,7 +54,9 @@ def test_alarms_lists_them_all_or_the_open_ones(capsys):
     lines = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
     assert [(line["id"], line["expected"]) for line in lines] == [("over", None), ("open", None)]
     assert main(["alarms", "--open"]) == 0
-    assert capsys.readouterr().out == "1970-01-01T00:00:00+00:00  warning limit, open\n  open.\n"
+    assert capsys.readouterr().out == (
+        "1970-01-01T00:00:00+00:00  warning limit, open\n  open.\n  open: unacknowledged\n"
+    )
 
 
 def test_a_restored_backup_exports_the_same():

@@ -24,6 +24,7 @@ def test_an_alarm_goes_by_its_severity_kind_and_instrument(tmp_path, alarm, told
         {"name": "sms", "severity": "critical"},
         {"name": "dam", "kinds": ["behaviour", "limit"], "instruments": ["PL*"]},
         {"name": "technician", "kinds": ["sensor", "silent"]},
+        {"name": "owner", "kinds": []},
     )
     room.sound("a", *alarm)
     assert room.pages() == [f"{name} raised" for name in told.split()]

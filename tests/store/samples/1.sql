@@ -35,6 +35,7 @@ CREATE TABLE marks (
         words TEXT NOT NULL, until REAL NOT NULL,
         PRIMARY KEY (kind, subject)
     ) WITHOUT ROWID;
+INSERT INTO "marks" VALUES('shelve','a',1262304000.0,'engineer','known',1262304009.0);
 CREATE TABLE models (
         version TEXT PRIMARY KEY, instrument TEXT NOT NULL, made REAL NOT NULL,
         outcome TEXT NOT NULL, record TEXT NOT NULL
