@@ -30,6 +30,7 @@ STYLE = {
     "grid.color": "#e4e7eb",
     "axes.axisbelow": True,
 }
+LEGEND_WIDTH = 60  # characters
 PATIENCE = 10.0
 _drawing = threading.Lock()  # matplotlib is not safe across threads
 
@@ -126,9 +127,9 @@ def _finish(figure: Figure, axes: list[Axes], alarm: Alarm, zone: tzinfo) -> byt
             if time is not None and time / DAY <= 2 * last - first:
                 dash, name = "-" if label == "raised" else ":", label if each is axes[0] else None
                 each.axvline(time / DAY, color=colour, ls=dash, lw=1.2, label=name)
-        if each.get_legend_handles_labels()[1]:
+        if labels := each.get_legend_handles_labels()[1]:
             spacing = {"columnspacing": 0.8, "handlelength": 1.3, "handletextpad": 0.4}
-            across = 5 if each is axes[0] else 3  # names are longer than words
+            across = max(1, LEGEND_WIDTH // (4 + max(map(len, labels))))
             each.legend(loc=(0, 1.0), ncols=across, frameon=False, fontsize=10, **spacing)
     ticks = dates.AutoDateLocator(tz=zone, minticks=3, maxticks=7)
     axes[-1].xaxis.set_major_locator(ticks)
