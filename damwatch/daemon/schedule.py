@@ -58,8 +58,8 @@ class Job:
         self, settings: Settings, schedule: str, arguments: list[str], clock: Callable[[], float]
     ) -> None:
         self.problem: str | None = None
-        self.command = [sys.executable, "-P", "-m", "damwatch", *arguments]
-        self.command += ["--config", str(settings.file)]
+        self.command = [sys.executable, "-P", "-m", "damwatch", arguments[0]]
+        self.command += ["--config", str(settings.file), *arguments[1:]]
         self._state_dir, self._schedule, self._clock = settings.site.state_dir, schedule, clock
         self._done, self._failure = f"{self.name}.done", f"{self.name}.failure"
         self._due = threading.Event()
