@@ -68,7 +68,7 @@ class Web(Table):
         """Where people find the page, with no slash at the end."""
         host, port = self.address
         everywhere = host in ("0.0.0.0", "::")
-        own = f"{socket.gethostname()}:{port}" if everywhere else self.listen
+        own = f"{socket.gethostname().lower()}:{port}" if everywhere else self.listen
         return self.public_url or f"http://{own}"
 
     @property

@@ -18,7 +18,7 @@ History = Sequence[Verdict] | np.ndarray
 MOST_POINTS = 4000
 INK, BLUE, BAND = "#1f2933", "#1565c0", "rgba(21,101,192,0.16)"
 GREY, AMBER = "#7b8794", "#b45309"
-ALARM_COLOURS = {"warning": "rgba(230,145,0,0.16)", "critical": "rgba(198,40,40,0.14)"}
+ALARM_COLOURS = {"warning": "rgba(230,145,0,0.09)", "critical": "rgba(198,40,40,0.07)"}
 ALARM_MARKS = {"warning": ("triangle-up", AMBER), "critical": ("diamond", "#b71c1c")}
 
 
@@ -28,17 +28,19 @@ def behaviour(
     unit: str,
     zone: tzinfo = UTC,
     offsets: Iterable[Offset] = (),
+    limits: Mapping[str, float] | None = None,
 ) -> Figure:
     """Measured and expected values with the band, above the residual; alarms are shaded."""
     table, alarms = _table(verdicts), list(alarms)
     table = table[thinned(table[:, 1], table[:, 1] - table[:, 2])]
     time, observed, expected, lower, upper = table[np.isfinite(table[:, 2]), :5].T
-    x, end = wall(time, zone), table[:, 0].max(initial=0)
+    x, runs, end = wall(time, zone), _runs(time), table[:, 0].max(initial=0)
+    shades = [_shade(alarm, end, zone) for alarm in alarms]
     data = [
-        *_band(x, lower, upper, "y"),
-        _line(x, expected, "expected", BLUE),
+        _band(x, np.r_[lower, upper], runs, "y"),
+        _line(_broken(x, runs), _broken(expected, runs), "expected", BLUE),
         _dots(wall(table[:, 0], zone), table[:, 1], "measured"),
-        *_band(x, lower - expected, upper - expected, "y2"),
+        _band(x, np.r_[lower - expected, upper - expected], runs, "y2"),
         _dots(x, observed - expected, "residual", yaxis="y2", showlegend=False),
         *_marks(alarms, zone),
     ]
@@ -50,7 +52,7 @@ def behaviour(
         yaxis=_axis(unit, domain=[0.4, 0.96]),
         yaxis2=_axis(f"residual, {unit}", domain=[0, 0.34]),
         yaxis3={"domain": [0.96, 1], "visible": False, "fixedrange": True},
-        shapes=[*(_shade(alarm, end, zone) for alarm in alarms), *_offsets(offsets, zone)],
+        shapes=[*shades, *_limits(limits or {}, table[:, 1]), *_offsets(offsets, zone)],
     )
 
 
@@ -86,18 +88,19 @@ def against_level(level: np.ndarray, observed: np.ndarray, unit: str) -> Figure:
     return _figure(data, 300, xaxis=_axis("reservoir level"), yaxis=_axis(unit))
 
 
-def deflection(stations: Mapping[str, tuple[float, Verdict]], unit: str) -> Figure:
+def deflection(stations: Mapping[str, tuple[float, Verdict]], title: str) -> Figure:
     """A plumb line's shape, from each station's elevation and last verdict."""
     names = sorted(stations, key=lambda name: stations[name][0])
     table = np.array([(stations[name][0], *stations[name][1][2:6]) for name in names])
     elevation, observed, expected, _, upper = table.T
     band = {"array": _listed(upper - expected), "color": BLUE, "thickness": 1, "width": 5}
-    label = {"text": [escape(name) for name in names], "mode": "lines+markers"}
+    labels = [f"{escape(name)}<br>{stations[name][0]:g}" for name in names]
+    ticks = {"tickvals": elevation.tolist(), "ticktext": labels}
     data = [
         _line(expected, elevation, "expected, 99% band", BLUE, dash="dash", error_x=band),
-        _line(observed, elevation, "measured", INK, marker={"size": 7}, **label),
+        _line(observed, elevation, "measured", INK, marker={"size": 7}, mode="lines+markers"),
     ]
-    return _figure(data, 300, xaxis=_axis(unit), yaxis=_axis("elevation"))
+    return _figure(data, 300, xaxis=_axis(title), yaxis=_axis("elevation", **ticks))
 
 
 def waterfall(base_value: float, attributions: Mapping[str, float], unit: str) -> Figure:
@@ -122,7 +125,8 @@ def waterfall(base_value: float, attributions: Mapping[str, float], unit: str) -
 def ranked(values: Mapping[str, float], title: str) -> Figure:
     """Bars, the longest on top."""
     names = sorted(values, key=lambda name: -values[name])
-    rows = [f"{_words(name)} <b>{values[name]:.3g}</b>" for name in names]
+    digits = places(max(values.values()) / 10)
+    rows = [f"{_words(name)} <b>{values[name]:.{digits}f}</b>" for name in names]
     bars = _bars(rows, [values[name] for name in names], marker={"color": BLUE}, hoverinfo="y")
     return _ranking([bars], len(rows), title)
 
@@ -190,7 +194,8 @@ def _ranking(data: list[Figure], rows: int, title: str) -> Figure:
 
 
 def _axis(title: str, **style: Any) -> Figure:
-    return {"title": {"text": escape(title, quote=False)}, "zeroline": False} | style
+    label = {"text": escape(title, quote=False), "standoff": 8, "font": {"size": 13}}
+    return {"title": label, "zeroline": False, "automargin": True} | style
 
 
 def _words(name: str) -> str:
@@ -219,12 +224,34 @@ def _bars(rows: list[str], lengths: Any, **style: Any) -> Figure:
     return {"type": "bar", "orientation": "h", "y": rows, "x": _listed(lengths)} | style
 
 
-def _band(x: list[int], lower: np.ndarray, upper: np.ndarray, axis: str) -> list[Figure]:
-    style: Figure = {"yaxis": axis, "hoverinfo": "skip", "width": 0}
-    fill: Figure = {"fill": "tonexty", "fillcolor": BAND, "showlegend": axis == "y"}
+def _runs(time: np.ndarray) -> list[np.ndarray]:
+    """The rows between long gaps, across which nothing was expected and so nothing is drawn."""
+    steps = np.diff(time)
+    long = max(10 * np.median(steps), steps.sum() / 50) if len(steps) else 0
+    return np.split(np.arange(len(time)), np.flatnonzero(steps > long) + 1)
+
+
+def _broken(values: ArrayLike, runs: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.r_[np.take(values, run), np.nan] for run in runs])
+
+
+def _band(x: list[int], edges: np.ndarray, runs: list[np.ndarray], axis: str) -> Figure:
+    """Each run is a loop: out along the lower edge, and back along the upper."""
+    loops = [np.r_[run, len(x) + run[::-1]] for run in runs]
+    style: Figure = {"yaxis": axis, "hoverinfo": "skip", "width": 0, "showlegend": axis == "y"}
+    outline = _broken(x + x, loops), _broken(edges, loops)
+    return _line(*outline, "99% band", BLUE, fill="toself", fillcolor=BAND, **style)
+
+
+def _limits(limits: Mapping[str, float], observed: np.ndarray) -> list[Figure]:
+    """Only those near the readings: a far one would flatten the chart."""
+    low, high = observed.min(initial=np.inf), observed.max(initial=-np.inf)
+    line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1}
+    style = {"line": {"color": AMBER, "width": 1, "dash": "dash"}}
     return [
-        _line(x, lower, "", BLUE, showlegend=False, **style),
-        _line(x, upper, "99% band", BLUE, **fill, **style),
+        line | style | {"y0": y, "y1": y, "label": {"text": name, "textposition": "start"}}
+        for name, y in limits.items()
+        if low - (high - low) / 2 <= y <= high + (high - low) / 2
     ]
 
 

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from damwatch.dam import Instrument
 from damwatch.desk.overview import InstrumentState
+from damwatch.monitor.wording import DIRECTIONS
 from damwatch.records import BEHAVIOUR, Verdict
 from damwatch.report import charts
 from damwatch.report.charts import Figure
@@ -19,7 +21,6 @@ MOST_ALARMS = 200  # on one chart
 
 class Period(NamedTuple):
     figures: dict[str, Figure]
-    readings: int  # those drawn
     thinned: bool
     drift: Trend | None
 
@@ -34,27 +35,40 @@ class Line(NamedTuple):
 
 
 def period(here: Visit, name: str, start: float, end: float) -> Period:
-    """An instrument's charts. Those over time keep to the period, whatever reaches beyond it."""
-    unit, store = here.instrument(name).unit, here.store
+    """An instrument's charts. The first keeps to the period, though an alarm may reach beyond."""
+    station, store = here.instrument(name), here.store
+    unit = station.unit
     table, thinned = series.history(store, name, here.dam.loads.level, start, end)
     if not len(table):
-        return Period({}, 0, False, None)
+        return Period({}, False, None)
     first, last = table[[0, -1], 0]
     offsets = [o for o in store.offsets() if o.instrument == name and start <= o.since <= end]
     alarms = store.alarms(name, first, end)
     alarms = sorted(alarms, key=lambda alarm: alarm.kind in (*BEHAVIOUR, "limit"))[-MOST_ALARMS:]
-    figures = {"behaviour": charts.behaviour(table, alarms, unit, here.zone, offsets)}
+    behaviour = charts.behaviour(table, alarms, unit, here.zone, offsets, _limits(station))
+    margin = max(0.01 * (last - first), 60)
+    shown = (
+        min(first - margin, start if start > -inf else inf),
+        last + margin if end == inf else end,
+    )
+    behaviour["layout"]["xaxis"]["range"] = charts.wall(shown, here.zone)
+    figures = {"behaviour": behaviour}
     drift = trend(series.sample(store, name, start, end))
     if np.isfinite(table[:, 5]).any():
         ends = [(time, drift.at(time)) for time in (drift.start, drift.end)] if drift else []
         figures["corrected"] = charts.corrected(table, unit, here.zone, offsets, ends)
-    margin = max(0.015 * (last - first), 60)
-    shown = start if start > -inf else first - margin, end if end < inf else last + margin
-    for figure in figures.values():
-        figure["layout"]["xaxis"]["range"] = charts.wall(shown, here.zone)
     if np.isfinite(level := _credible(here, table[:, 6])).any():
         figures["level"] = charts.against_level(level, table[:, 1], unit)
-    return Period(figures, len(table), thinned, drift)
+    return Period(figures, thinned, drift)
+
+
+def _limits(station: Instrument) -> dict[str, float]:
+    return {
+        f"{severity}: {side}": value
+        for severity, limit in (("warning", station.warning), ("critical", station.critical))
+        for side, value in (("low", limit.low), ("high", limit.high))
+        if value is not None
+    }
 
 
 def _credible(here: Visit, level: np.ndarray) -> np.ndarray:
@@ -80,7 +94,8 @@ def lines(here: Visit, rows: list[InstrumentState]) -> list[Line]:
         if len(read) > 1:
             times = [verdict.time for _, verdict in read.values()]
             missing = [row.name for row in own if row.name not in read]
-            figure = charts.deflection(read, unit)
+            rise, _ = here.instrument(own[0].name).directions or DIRECTIONS[axis]
+            figure = charts.deflection(read, f"{unit}, {rise} →" if axis else unit)
             found.append(Line(name, axis, min(times), max(times), missing, figure))
     return found
 

@@ -17,7 +17,7 @@ from pydantic_core import to_json
 from damwatch.desk import overview
 from damwatch.desk.handling import LONGEST_OUTAGE, LONGEST_SHELF
 from damwatch.records import DAY, HOUR, YEAR, Alarm, Refusal
-from damwatch.report import charts
+from damwatch.report import charts, words
 from damwatch.store import ModelVersion, series
 from damwatch.web import figures, wording
 from damwatch.web.api import roles
@@ -48,7 +48,8 @@ templates.filters |= {
     "shell": shlex.quote,
     "script": lambda data: Markup(to_json(data).decode().replace("<", "\\u003c")),
 }
-templates.globals |= {"wording": wording, "roles": roles, "spans": SPANS, "rows_a_page": ROWS}
+templates.globals |= {"wording": wording, "words": words, "roles": roles}
+templates.globals |= {"spans": SPANS, "rows_a_page": ROWS}
 
 
 @router.get("/")
@@ -180,7 +181,7 @@ def _handled(here: Visit, alarms: list[Alarm]) -> list[overview.Listed]:
 
 
 def _lengths(longest: float) -> dict[str, str]:
-    return {words: f"{length:.0f}s" for words, length in LENGTHS.items() if length <= longest}
+    return {label: f"{length:.0f}s" for label, length in LENGTHS.items() if length <= longest}
 
 
 def _render(here: Visit, template: str, drawn: dict[str, charts.Figure], **context: Any) -> str:

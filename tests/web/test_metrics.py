@@ -1,0 +1,100 @@
+"""The metrics, and the files for Prometheus and Grafana, against the real programs."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from damwatch.config import load
+from damwatch.notify.publish import publishers
+from damwatch.records import HOUR, Reading, Reject
+from damwatch.store.outbox import Notice
+from damwatch.web.app import Health
+from tests.ingest.kit import running
+from tests.servers import wait_until
+from tests.web.kit import NOW, ODD, program
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
+
+
+def promtool(*arguments, **options):
+    done = subprocess.run([program("promtool"), *arguments], capture_output=True, **options)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode()
+
+
+def troubled(bench):
+    bench.judge(ODD, [2.0])
+    bench.store.queue([Notice("n1", "desk", "raised", bench.sound())], now=NOW - HOUR)
+    bench.store.add([Reading("PL1", NOW, 1.0)], [Reject("t", "x", "why")], now=NOW - HOUR)
+    bench.health = Health(status="failing", problems={"mqtt": "it refuses"}, waiting=0)
+    return bench.visitor.get("/metrics").text
+
+
+def samples(text):
+    return [sample for each in text_string_to_metric_families(text) for sample in each.samples]
+
+
+def test_promtool_accepts_the_metrics_and_they_tell_the_state(bench):
+    text = troubled(bench)
+    promtool("check", "metrics", input=text.encode())
+    told = {
+        (s.name.removeprefix("damwatch_"), *(v for k, v in s.labels.items() if k != "dam")): s.value
+        for s in samples(text)
+    }
+    assert told["residual_ratio", ODD] == 2
+    assert told["alarms", "unacknowledged", "warning"] == 1
+    assert (told["problem", "mqtt"], told["problem", "receiver desk"]) == (1, 0)
+    assert told["oldest_unsent_seconds", "desk"] == told["oldest_unscored_seconds",] == HOUR
+
+
+def test_the_rules_are_quiet_on_a_sound_daemon_and_each_fires_on_a_troubled_one(bench, tmp_path):
+    def case(text, up, growth, firing):
+        inputs = [{"series": 'up{job="damwatch"}', "values": f"{up}x30"}]
+        for s in samples(text):
+            labels = ",".join(f"{k}={json.dumps(v)}" for k, v in s.labels.items())
+            step = growth * s.name.endswith(("_total", "start_time_seconds"))
+            series = f'{s.name}{{job="damwatch",{labels}}}'
+            inputs.append({"series": series, "values": f"{s.value}+{step}x30"})
+        wanted = [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in firing]
+        query = 'count by (alertname) (ALERTS{alertstate="firing"})'
+        test = {"expr": query, "eval_time": "25m", "exp_samples": wanted}
+        return {"interval": "1m", "input_series": inputs, "promql_expr_test": [test]}
+
+    rules = DEPLOY / "prometheus-rules.yml"
+    names = re.findall(r"alert: (\w+)", rules.read_text())
+    cases = [case(bench.visitor.get("/metrics").text, 1, 0, []), case(troubled(bench), 0, 5, names)]
+    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(rules)], "tests": cases}))
+    promtool("check", "rules", rules)
+    promtool("test", "rules", tmp_path / "test.yml")
+
+
+def test_the_dashboards_queries_find_what_damwatch_writes_to_influxdb(bench, influxdb):
+    def ask(query):
+        filled = {
+            "$measurement": "damwatch",
+            "${measurement}": "damwatch",
+            "${dam:regex}": "North dam",
+            "${instrument:regex}": "PL1",
+            "$timeFilter": f"time >= {NOW - 9 * HOUR:.0f}s AND time <= {NOW:.0f}s",
+            "$__interval": "1d",
+        }
+        return influxdb.query(re.sub(r"\$(\w+|{.*?})", lambda m: filled[m[0]], query), "dam")
+
+    bench.judge("PL1", [9999.0, 0.5, -2.0, 3.0])
+    bench.store.db.execute("UPDATE verdicts SET quality = 'invalid' WHERE observed = 9999")
+    bench.judge("PL1", [50.0], quality="conflict")
+    bench.judge("PL2", [70.0])
+    bench.sound()
+    bench.start(f'influxdb = {{ url = "{influxdb.url}", database = "dam", write = "damwatch" }}')
+    with running(*publishers(load(bench.folder / "config.toml"))):
+        wait_until(lambda: bench.store.cursor("influxdb output"))
+
+    dashboard = json.loads((DEPLOY / "grafana-dashboard.json").read_text())
+    choices = [ask(v["query"]) for v in dashboard["templating"]["list"] if v["type"] == "query"]
+    assert [[row["value"] for row in rows] for rows in choices] == [["North dam"], ["PL1", "PL2"]]
+    *charts, [event] = (ask(panel["targets"][0]["query"]) for panel in dashboard["panels"])
+    assert [(row["lowest"], row["highest"]) for [row] in charts] == [(-2, 3)] * 3
+    assert [charts[0][0][key] for key in ("lower", "expected", "upper")] == [-1, 0, 1]
+    assert (event["event"], event["message"]) == ("raised", "PL1 has moved.")

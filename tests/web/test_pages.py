@@ -1,0 +1,127 @@
+import json
+import re
+from html import unescape
+from typing import get_args
+from urllib.parse import quote
+
+import numpy as np
+import pytest
+
+from damwatch.records import DAY, HOUR, YEAR, Kind, Offset, Reading, iso
+from damwatch.web.app import Health
+from tests.web.kit import NOW, ODD
+
+MARKUP = "</script><img src=x>"
+
+
+def page(bench, path, **query):
+    return bench.engineer.get(path, params=query or None).raise_for_status().text
+
+
+def figures(html):
+    return json.loads(re.search(r'id="figures" type="application/json">(.*?)</script>', html)[1])
+
+
+def trace(html, figure, name):
+    return next(each for each in figures(html)[figure]["data"] if each["name"] == name)
+
+
+def test_every_link_leads_to_a_page_and_peoples_words_stay_text(bench):
+    for name in "PL1", "PL2", ODD:
+        bench.judge(name, [0.1, 0.2, 3.0])
+    for kind in get_args(Kind):
+        bench.sound(kind, ODD, kind)
+    bench.sound("gauge", "reservoir", "loads")
+    bench.sound("removed", "PL9", observed=3.0, attributions={"level": 1.0}, base_value=0.0)
+    bench.engineer.post("/api/alarms/jump/acknowledge", json={"comment": MARKUP})
+    seen, waiting = {}, {"/"}
+    while waiting:
+        path = waiting.pop()
+        seen[path] = html = page(bench, path)
+        waiting |= set(map(unescape, re.findall(r'(?:href|src)="(/[^"]*)"', html))) - set(seen)
+        assert "<img" not in html
+    assert {f"/models/{quote(ODD, safe='')}", "/alarms/gauge", "/alarms/removed"} <= set(seen)
+    assert MARKUP in unescape(seen["/audit"])
+    assert MARKUP in unescape(seen["/alarms/jump"])
+
+
+def test_the_overview_is_worst_first_and_draws_the_plumb_line(bench):
+    bench.judge("PL1", [0.5])
+    bench.judge("PL2", [-3.0])
+    bench.sound(name="PL2", severity="critical")
+    html = page(bench, "/")
+    assert re.findall(r'data-name="(PL\d \w+)', html) == ["PL2 critical", "PL1 waiting"]
+    measured = trace(html, "line-0", "measured")
+    assert (measured["x"], measured["y"]) == ([-3.0, 0.5], [150, 200])
+    assert "<title>(1) Overview" in html
+
+
+def test_every_page_says_when_the_dam_is_not_watched(bench):
+    assert "not being watched" not in page(bench, "/")
+    bench.health = Health(status="failing", problems={"mqtt": "it refuses"}, waiting=0)
+    for path in "/", "/instruments/PL1", "/audit":
+        assert re.search(r"not being watched.*\s*mqtt: it refuses", page(bench, path))
+
+
+def test_thinning_keeps_each_peak_and_zooming_in_brings_back_every_reading(bench):
+    values = np.random.default_rng(0).normal(0, 0.1, 20_000).round(3)
+    peaks = {1: 7.0, 5000: 9.0, 5001: -8.0, 19_998: -6.0}
+    values[list(peaks)] = list(peaks.values())
+    bench.judge("PL1", values.tolist())
+    bench.judge("PL1", [9999.0], quality="invalid")
+    whole = page(bench, "/instruments/PL1", span="all")
+    for figure, name in ("behaviour", "measured"), ("behaviour", "residual"):
+        drawn = trace(whole, figure, name)["y"]
+        assert len(drawn) < 4000
+        assert [value for value in drawn if abs(value) > 1] == list(peaks.values())
+    assert "Thinned" in whole
+    close = page(bench, "/instruments/PL1", start=iso(NOW - 999 * HOUR), end=iso(NOW))
+    assert trace(close, "behaviour", "measured")["y"] == values[-1000:].tolist()
+
+
+def test_an_instrument_shows_its_drift_offsets_alarms_and_loop(bench):
+    bench.judge("PL1", [0.8 * day * DAY / YEAR for day in range(300)], every=DAY)
+    levels = [Reading("reservoir", NOW - DAY, -9999.0), Reading("reservoir", NOW, 180.0)]
+    bench.store.add(levels, now=NOW)
+    bench.store.add_offset(Offset("PL1", NOW - DAY, 2.0), who="engineer", reason="new", now=NOW)
+    bench.sound()
+    html = page(bench, "/instruments/PL1")
+    assert "+0.80 mm a year" in html
+    assert figures(html)["behaviour"]["layout"]["shapes"][-1]["label"]["text"] == "offset +2"
+    assert [x for each in figures(html)["level"]["data"][:2] for x in each["x"]] == [180]
+    assert trace(html, "behaviour", "warning")["x"] == [(NOW + 2 * HOUR) * 1000]  # in Paris
+    assert "2024-07-03 11:46" in html
+
+
+def test_the_waterfall_runs_from_the_usual_value_to_the_expected_one(bench):
+    shares = {"temperature": -1.0, "level": 4.0}
+    band = {"expected": 13.0, "lower": 12.0, "upper": 14.0}
+    bench.sound(observed=20.0, base_value=10.0, attributions=shares, **band)
+    _, bars, ends = figures(page(bench, "/alarms/a1"))["shap"]["data"]
+    assert (bars["base"], bars["x"], ends["x"]) == ([10, 14], [4, -1], [10, 13])
+
+
+def test_a_long_audit_trail_comes_a_page_at_a_time(bench):
+    with bench.store.transaction():
+        for number in range(101):
+            bench.store.record("in service", "PL1", {"reason": f"act {number}."}, who="x", now=NOW)
+    first, second = page(bench, "/audit"), page(bench, "/audit", page=2)
+    assert "?page=2" in first
+    assert re.findall(r"act (\d+)\.", first + second) == [str(n) for n in range(100, -1, -1)]
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "cause"),
+    [
+        ("/alarms/none", 404, "no alarm none"),
+        ("/instruments/PL9", 404, "no instrument PL9"),
+        ("/models/PL1?version=x", 404, "no model x"),
+        ("/instruments/PL1?start=soon", 400, "is not a time"),
+        ("/instruments/PL1?start=2024-02-02&end=2024-01-01", 400, "ends before it starts"),
+        ("/audit?page=0", 422, "Page"),
+    ],
+)
+def test_a_wrong_address_gets_a_page_that_says_why(bench, path, status, cause):
+    reply = bench.visitor.get(path)
+    assert reply.status_code == status
+    assert cause in reply.text
