@@ -21,12 +21,12 @@ import numpy as np
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from damwatch.daemon.engine import SCORED
 from damwatch.demo.simulate import START, simulate
 from damwatch.model.learners.linear_stack import LinearStack
 from damwatch.model.version import Model
 from damwatch.records import HOUR, YEAR, Reading
 from damwatch.store import Deployment
+from damwatch.store.verdicts import SCORED
 from tests.receivers import Webhook
 from tests.running import Service
 from tests.servers import Mosquitto, wait_until

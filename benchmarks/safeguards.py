@@ -29,15 +29,14 @@ def alarms(run, added=lambda reading: 0.0, retrain_every=None, **changes):
     return [alarm for alarm in again.alarms.values() if alarm.kind in BEHAVIOUR]
 
 
-def movement(run, onset, shape):
-    """The same movement of every station, in its own deviations."""
+def step(run, onset):
+    """Every station moves by three of its own deviations."""
     sigma = {name: m.record.scores[m.record.combiner] for name, m in run.baselines.items()}
-    return lambda r: (r.time >= onset) * sigma.get(r.channel, 0) * shape((r.time - onset) / YEAR)
+    return lambda r: (r.time >= onset) * sigma.get(r.channel, 0) * 3
 
 
 def neighbours(seeds=range(200, 206)):
     """The wait for the first alarm on four stations, with and without their being neighbours."""
-    shapes = {"a step of 3 sigma": lambda _: 3.0, "a drift of 3 sigma a year": lambda t: 3 * t}
     found = defaultdict(list)
     for seed in seeds:
         dam = simulate(13, stations=4, seed=seed)
@@ -49,10 +48,9 @@ def neighbours(seeds=range(200, 206)):
         for onset in run.until + DAY * np.array([30, 200, 370, 540]):
             if any(a.raised_at < onset < (a.cleared_at or np.inf) for each in clean for a in each):
                 continue
-            for name, shape in shapes.items():
-                runs = (alarms(run, movement(run, onset, shape), dam=plan) for plan in plans)
-                firsts = [min(a.raised_at for a in each if a.raised_at >= onset) for each in runs]
-                found[f"days to {name}"].append([(first - onset) / DAY for first in firsts])
+            runs = (alarms(run, step(run, onset), dam=plan) for plan in plans)
+            firsts = [min(a.raised_at for a in each if a.raised_at >= onset) for each in runs]
+            found["days to a step's first alarm"].append([(at - onset) / DAY for at in firsts])
     for name, pairs in found.items():
         together, apart = np.mean(pairs, axis=0)
         print(f"{name}: {together:.2f} as neighbours, {apart:.2f} alone ({len(pairs)} trials)")

@@ -15,10 +15,10 @@ from damwatch.notify import paging
 from damwatch.records import MINUTE, Event
 from damwatch.store import Store, folder
 from damwatch.store.outbox import Notice
+from damwatch.store.verdicts import SCORED
 
 log = logging.getLogger(__name__)
 
-SCORED = "scored"  # the cursor: the id of the last reading that the monitor has taken
 BATCH = 20_000
 MAX_UNSAVED = 200_000  # verdicts kept in memory while the store cannot be written
 MODEL_RETRY = MINUTE
@@ -35,7 +35,7 @@ class Engine:
     ) -> None:
         """`hurry` takes the notices that cannot be stored, and must go out all the same."""
         self._settings, self._store, self._started, self._hurry = settings, store, started, hurry
-        self.cursor = self._saved_cursor = int(store.cursor(SCORED) or 0)
+        self.cursor = self._saved_cursor = store.last_scored()
         self.failure: sqlite3.OperationalError | None = None  # of the last commit
         alarms = store.alarms(open_only=True)
         channels = settings.loads.channels.values()
@@ -138,7 +138,7 @@ def catch_up(settings: Settings) -> None:
     """Score what is unscored, unless a daemon is doing so. Notices wait for the next daemon."""
     state_dir = settings.site.state_dir
     with folder.lock(state_dir, "scoring") as free, Store(state_dir) as store:
-        if not free or store.last_reading() == int(store.cursor(SCORED) or 0):
+        if not free or store.last_reading() == store.last_scored():
             return
         shelf = Shelf()
         engine = Engine(settings, store, shelf, time.time())

@@ -15,7 +15,7 @@ from damwatch.records import DAY
 HELD, PLAIN = 0.6, 0.9  # to confirm a jump: of its first size, and of the jump limit
 LEAST_DEPARTURE = 0.5  # deviations; a jump to the expected value is a return, not an event
 RETURNED = 0.6  # of the drift limit
-BACKED = 0.85  # of the drift limit, when the neighbours lean the same way
+LEANING = 0.85  # of the drift limit: enough to say that a neighbour moved too
 
 
 @dataclass
@@ -160,8 +160,8 @@ class Behaviour:
         z = (case.value - expected) / math.hypot(sigma, case.unseen)
         self.drift += -math.expm1(-days / limits.drift_days) * (min(max(z, -4), 4) - self.drift)
         sign, share = _sign(self.drift), abs(self.drift) / limits.drift
-        self.lean = sign if sign * z > 0 and share > BACKED else 0
-        if self.lean and (share > 1 or sign == case.leaning):
+        self.lean = sign if sign * z > 0 and share > LEANING else 0
+        if self.lean and share > 1:
             inside = min(RETURNED * limits.drift, BAND / 2) * sigma
             return Signal("drift", sign, self.drift * sigma, inside)
         return None

@@ -16,7 +16,6 @@ class Case(NamedTuple):
     slack: float = 0.0  # and to its change since the last reading
     blind: bool = False
     leaping: int = 0  # the way that the neighbours have just leapt, if they agree
-    leaning: int = 0  # and the way that they drift
 
 
 class Signal(NamedTuple):

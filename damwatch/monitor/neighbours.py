@@ -22,19 +22,16 @@ class Neighbours:
         other.listeners.append(self)
 
     def advise(self, case: Case) -> Case:
-        """The case, with the way that the neighbours are moving if enough of them agree."""
-        stirring = [other.behaviour for other in self.others if other.stirs]
-        if not stirring:
-            return case
-        current = [b for b in stirring if abs(case.time - b.tracker.time) <= 1.5 * b.interval]
-        leaps, leans = sum(b.leap for b in current), sum(b.lean for b in current)
-        quorum = min(QUORUM, len(self.others))
-        leaping, leaning = ((votes >= quorum) - (-votes >= quorum) for votes in (leaps, leans))
-        return case._replace(leaping=leaping, leaning=leaning)
+        """The case, with the way that the neighbours have just leapt, if enough of them agree.
 
-    @property
-    def stirs(self) -> bool:
-        return bool(self.behaviour.leap or self.behaviour.lean)
+        They get no say in a drift: stations share the model's slow errors, so that agreeing on
+        one proves little.
+        """
+        leapt = (other.behaviour for other in self.others if other.behaviour.leap)
+        votes = sum(b.leap for b in leapt if abs(case.time - b.tracker.time) <= 1.5 * b.interval)
+        if votes and abs(votes) >= min(QUORUM, len(self.others)):
+            return case._replace(leaping=1 if votes > 0 else -1)
+        return case
 
     def testimony(
         self, raised_at: float, before: dict[str, str]
@@ -62,6 +59,6 @@ class Neighbours:
 
     def _state(self, raised_at: float) -> str:
         behaviour = self.behaviour
-        if behaviour.episode or self.stirs:
+        if behaviour.episode or behaviour.leap or behaviour.lean:
             return "moved"
         return "steady" if behaviour.tracker.time >= raised_at - TOGETHER else "unknown"

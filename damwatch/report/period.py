@@ -117,7 +117,7 @@ def _findings(
         ],
     }
     found += [f"{label}: {words.some(names)}" for label, names in lists.items() if names]
-    if unscored := store.last_reading() - int(store.cursor("scored") or 0):
+    if unscored := store.last_reading() - store.last_scored():
         found.append(f"Not judged yet, and left out: {words.counted(unscored, 'stored reading')}")
     return found
 

@@ -8,6 +8,7 @@ from typing import Any
 from damwatch.records import Verdict
 from damwatch.store.database import Database
 
+SCORED = "scored"  # the cursor: the id of the last reading that the monitor has taken
 _COLUMNS = ", ".join(Verdict._fields)
 
 
@@ -17,6 +18,9 @@ class Verdicts(Database):
         with self.transaction():
             numbered = enumerate(verdicts, self.last_verdict() + 1)
             self.db.executemany(insert, ((rowid, *verdict) for rowid, verdict in numbered))
+
+    def last_scored(self) -> int:
+        return int(self.cursor(SCORED) or 0)
 
     def last_verdict(self) -> int:
         return self._one("SELECT max(id) FROM verdicts") or 0

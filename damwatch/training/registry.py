@@ -22,7 +22,7 @@ class Registry:
         self.settings, self.store, self.who, self.clock = settings, store, who, clock
         self.per_year = settings.dam.alarms.false_alarms_per_year
         # Only what the monitor has judged may train, or an alarm could come too late to bar it.
-        self.scored = int(store.cursor("scored") or 0)
+        self.scored = store.last_scored()
         channels = settings.dam.loads.channels.values()
         loads = (reading for channel in channels for reading in store.readings(channel))
         self.archive = Archive(settings.dam, loads, store.offsets(), store.exclusions())
