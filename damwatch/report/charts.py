@@ -138,7 +138,7 @@ def search(losses: Mapping[str, Sequence[float]], unit: str) -> Figure:
     for n, (name, own) in enumerate(losses.items()):
         line = {"color": colours[n % 4], "dash": dashes[n % 3], "shape": "hv"}
         counts, best = np.arange(1, len(own) + 1), np.minimum.accumulate(own)
-        style = {"line": line, "mode": "lines+markers", "marker": {"size": 4}}
+        style: Figure = {"line": line, "mode": "lines+markers", "marker": {"size": 4}}
         data.append(_line(counts, best, _words(name), INK, **style))
     return _figure(data, 280, xaxis=_axis("evaluations"), yaxis=_axis(f"least error, {unit}"))
 

@@ -38,7 +38,10 @@ def enter(here: Here, body: shapes.Entry) -> Done:
     time = here.moment(body.time)
     counts = here.desk.enter(body.channel, time, body.value)
     stored = f"{body.value:.12g} is stored for {body.channel} at {when(time, here.zone)}"
-    return Done(message=f"{stored}." if counts else f"{stored}, but an earlier value counts.")
+    if not counts:
+        return Done(message=f"{stored}, but an earlier value counts.")
+    waits = body.channel not in here.dam.loads.channels.values()
+    return Done(message=f"{stored}." + " It shows once it is judged against its loads." * waits)
 
 
 @router.post("/instruments/{name:path}/out-of-service")

@@ -32,8 +32,8 @@ class Importance:
             model = self._load(path)
             rows = [_politely(model, row) for row in model.background]
             self._known[path] = {g: float(np.mean([abs(r[g]) for r in rows])) for g in rows[0]}
-        except Refusal as refusal:
-            self._known[path] = refusal
+        except Exception as error:  # or the page would wait for ever
+            self._known[path] = Refusal(str(error))
         finally:
             self._busy.release()
 

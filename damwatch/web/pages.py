@@ -31,6 +31,7 @@ SPANS = {"week": 7 * DAY, "month": 31 * DAY, "quarter": 92 * DAY, "year": YEAR}
 SPANS |= {"5 years": 5 * YEAR, "all": inf}
 LENGTHS = {"1 hour": HOUR, "8 hours": 8 * HOUR, "1 day": DAY}
 LENGTHS |= {f"{days} days": days * DAY for days in (7, 30, 90)}
+LESS = r"\u003c"  # within a script element, no text may begin a tag
 Page = Annotated[int, Query(ge=1, le=10**6)]
 
 templates = jinja2.Environment(
@@ -46,7 +47,7 @@ templates.filters |= {
     "places": charts.places,
     "path": partial(quote, safe=""),
     "shell": shlex.quote,
-    "script": lambda data: Markup(to_json(data).decode().replace("<", "\\u003c")),
+    "script": lambda data: Markup(to_json(data, inf_nan_mode="null").decode().replace("<", LESS)),
 }
 templates.globals |= {"wording": wording, "words": words, "roles": roles}
 templates.globals |= {"spans": SPANS, "rows_a_page": ROWS}

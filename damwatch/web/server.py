@@ -1,6 +1,7 @@
 """Serves the application on a socket that outlives it, so that a reload refuses no request."""
 
 import asyncio
+import os
 import socket
 import threading
 
@@ -30,8 +31,14 @@ class WebServer:
             timeout_graceful_shutdown=2,
         )
         server = uvicorn.Server(config)
-        serving = asyncio.create_task(server.serve([self._listener.dup()]))
+        serving = asyncio.create_task(server.serve([_prompt(self._listener)]))
         while not serving.done():
             server.should_exit = stop.is_set()
             await asyncio.wait([serving], timeout=0.1)
         serving.result()
+
+
+def _prompt(listener: socket.socket) -> socket.socket:
+    """A copy that says it is TCP. Only then does asyncio spare each answer Nagle's 40 ms."""
+    copy = os.dup(listener.fileno())
+    return socket.socket(listener.family, listener.type, socket.IPPROTO_TCP, copy)

@@ -7,8 +7,11 @@ from urllib.parse import quote
 import numpy as np
 import pytest
 
+from damwatch.model.version import Record
 from damwatch.records import DAY, HOUR, YEAR, Kind, Offset, Reading, iso
+from damwatch.store import Deployment
 from damwatch.web.app import Health
+from tests.servers import wait_until
 from tests.web.kit import NOW, ODD
 
 MARKUP = "</script><img src=x>"
@@ -99,6 +102,32 @@ def test_the_waterfall_runs_from_the_usual_value_to_the_expected_one(bench):
     bench.sound(observed=20.0, base_value=10.0, attributions=shares, **band)
     _, bars, ends = figures(page(bench, "/alarms/a1"))["shap"]["data"]
     assert (bars["base"], bars["x"], ends["x"]) == ([10, 14], [4, -1], [10, 13])
+
+
+def test_a_model_is_rolled_back_and_a_damaged_file_is_named(bench):
+    parts = {"hst": {}}, "linear", {"linear": 0.4}, {"hst": 1.0}, {"hst": [0.6, 0.7, 0.5]}
+    record = Record("PL1", 0.0, NOW, 0.0, 100, ["level"], 0, *parts, [])._asdict()
+    for version in "old", "new":
+        bench.store.model_path(version).write_text("damaged")
+        bench.store.add_model(version, "PL1", record, "promoted", now=NOW)
+        bench.store.deploy("PL1", Deployment(version, "old"), who="x", reason="x", now=NOW)
+
+    def roles(act, **body):
+        bench.engineer.post(f"/api/instruments/PL1/{act}", json=body | {"reason": "worse"})
+        return [each["roles"] for each in bench.visitor.get("/api/instruments/PL1/models").json()]
+
+    assert roles("roll-back") == [["active", "baseline", "pinned"], []]
+    assert roles("pin", version="new") == [["baseline"], ["active", "pinned"]]
+    assert roles("unpin") == [["baseline"], ["active"]]
+    assert trace(page(bench, "/models/PL1"), "search", "hst")["y"] == [0.6, 0.6, 0.5]
+    wait_until(lambda: "is missing or damaged" in page(bench, "/models/PL1"))
+
+
+def test_nothing_is_drawn_as_expected_across_a_long_gap(bench):
+    bench.judge("PL1", [0.0] * 100)
+    bench.store.db.execute("DELETE FROM verdicts WHERE id BETWEEN 21 AND 80")
+    drawn = trace(page(bench, "/instruments/PL1"), "behaviour", "expected")["y"]
+    assert drawn == ([0] * 20 + [None]) * 2
 
 
 def test_a_long_audit_trail_comes_a_page_at_a_time(bench):

@@ -50,7 +50,6 @@ function update(page) {
   });
   document.title = page.title;
   document.getElementById("lost").hidden = true;
-  filter();
   show(page);
 }
 
@@ -65,8 +64,10 @@ function replace(old, section) {
     if (!heir) {
       if (part.matches(".chart")) window.Plotly?.purge(part);
     } else if (part.matches("details")) heir.open = part.open;
-    else if (part.matches(".scroll")) heir.scrollTop = scrolled;
-    else if (part.matches("select")) heir.selectedIndex = Math.min(part.selectedIndex, heir.length - 1);
+    else if (part.matches(".scroll")) {
+      filter(); // first, as it changes the height
+      heir.scrollTop = scrolled;
+    } else if (part.matches("select")) heir.selectedIndex = Math.min(part.selectedIndex, heir.length - 1);
     else heir.replaceWith(part);
     if (focused) section.querySelector(selector)?.focus({ preventScroll: true });
   }
@@ -100,7 +101,7 @@ async function submit(event) {
   const shown = document.getElementById(form.id) ?? form; // a refresh may have replaced it
   const refusal = shown.querySelector(".refusal");
   if (refusal) refusal.textContent = message ? "" : `✕ ${detail}`;
-  if (!message) return refusal?.isConnected || say(`✕ ${detail}`);
+  if (!message) return refusal?.isConnected ? refusal.scrollIntoView({ block: "nearest" }) : say(`✕ ${detail}`);
   if (form.dataset.next) return location.assign(form.dataset.next);
   shown.reset();
   say(`✓ ${message}`);
