@@ -19,9 +19,9 @@ import numpy as np
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from damwatch.daemon.engine import SCORED
 from damwatch.demo.simulate import START, simulate
 from damwatch.records import HOUR, YEAR, Alarm, Event, Reading, Verdict
+from damwatch.store.verdicts import SCORED
 from tests.running import Service
 from tests.servers import Mosquitto, wait_until
 from tests.sites import Site, message

@@ -48,7 +48,7 @@ class _Collector:
         yield self._counter("readings", "Readings stored.", store.last_reading())
         yield self._counter("verdicts", "Readings judged.", store.last_verdict())
         yield self._counter("rejects", "Input refused.", series.rejects_so_far(store))
-        unscored = store.readings_after(int(store.cursor("scored") or 0), 1)
+        unscored = store.readings_after(store.last_scored(), 1)
         wait = {(): max((now - reading.received for reading in unscored), default=0)}
         yield self._gauge("oldest_unscored_seconds", "The wait for the monitor.", wait)
         waits = {each.name: self._unsent(each.name) for each in self._here.settings.notify}
