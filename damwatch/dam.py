@@ -9,6 +9,11 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from damwatch.records import DAY, HOUR, MINUTE, YEAR, Offset
 
+# What loggers send for "no reading". 999 is left out, being a likely elevation.
+ERROR_CODES = frozenset(
+    {-999, -999.9, -999.99, -32768, 32767}
+    | {sign * code for sign in (1, -1) for code in (6999, 7999, 9999, 9999.9, 99999)}
+)
 FEW = 8  # instruments that can be taken for neighbours, with no line to say so
 UNITS = {"ms": 0.001, "s": 1.0, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY, "y": YEAR}
 
@@ -110,9 +115,7 @@ class Instrument(Table):
 
 class Alarms(Table):
     false_alarms_per_year: float = Field(0.4, ge=0.001, le=12)  # for each instrument
-    invalid_values: frozenset[float] = frozenset(
-        {-99999, -9999, -7999, -6999, 6999, 7999, 9999, 99999}
-    )
+    invalid_values: frozenset[float] = ERROR_CODES
 
     def is_valid(self, raw: float) -> bool:
         """NaN is not, nor are the huge numbers that some loggers send in its place."""

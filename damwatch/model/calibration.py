@@ -9,6 +9,7 @@ from damwatch.records import DAY, HOUR
 
 BAND = 2.576  # standard deviations that hold 99%
 WIDEST = 3.0  # a band never grows past this many times its narrowest
+WEATHER = 8 * DAY
 HORIZONS = (0.0, HOUR, DAY, 4 * DAY, 16 * DAY, 64 * DAY, 182 * DAY)
 
 
@@ -29,4 +30,6 @@ class Calibration(NamedTuple):
 
     def swing(self, load: str, seconds: float) -> float:
         """How far a load could have moved the instrument while nobody saw that load."""
+        if load == "temperature":  # last year's stands in, so only the weather is unknown
+            seconds = min(seconds, WEATHER)
         return float(np.interp(seconds, HORIZONS, self.swings[load]))

@@ -5,7 +5,7 @@ from bisect import bisect_left
 import numpy as np
 
 from damwatch.model import Array
-from damwatch.records import DAY
+from damwatch.records import DAY, YEAR
 
 LAG_DAYS = {
     "level": (2, 8, 32, 128),
@@ -13,6 +13,7 @@ LAG_DAYS = {
     "rainfall": (1, 4, 16, 64),
 }
 SPIN_UP = 360 * DAY
+HOLD, OUTAGE = 4 * DAY, 20 * DAY
 
 
 class Load:
@@ -37,13 +38,28 @@ class Load:
 
     def at(self, times: Array) -> Array:
         """For each time, the last value known and then its lags."""
-        table = self._lagged()
-        last = table[np.maximum(table[:, 0].searchsorted(times, side="right") - 1, 0)]
-        kept = np.exp(-np.maximum(times[:, None] - last[:, :1], 0) / self._spans)
+        return self._carried(self._lagged(), times)
+
+    def _carried(self, table: Array, times: Array) -> Array:
+        last = _rows(table, times)
+        silence = np.maximum(times[:, None] - last[:, :1], 0)
+        kept = np.exp(-silence / self._spans)
         # A level or a temperature holds until the next sample; rain has fallen, and is over.
         held = 0.0 if self.name == "rainfall" else last[:, 1:2]
-        last[:, 2:] = held + (last[:, 2:] - held) * kept
-        return last[:, 1:]
+        found = np.hstack([last[:, 1:2], held + (last[:, 2:] - held) * kept])
+        if self.name == "temperature" and silence.max(initial=0) > HOLD:
+            # But the seasons go on without a thermometer, much as they did the year before.
+            back = YEAR * np.maximum(np.ceil(silence[:, 0] / YEAR), 1)
+            usual, then = (self._smooth(_rows(table, at - back)) for at in (times, last[:, 0]))
+            usual[:, 1:] += (last[:, 2:] - then[:, 1:]) * kept
+            known = last[:, :1] >= table[0, 0] + SPIN_UP
+            found += known * np.clip(silence / HOLD - 1, 0, 1) * (usual - found)
+        return found
+
+    def _smooth(self, rows: Array) -> Array:
+        """Value and lags, with the week's mean for those that show only that year's weather."""
+        week = 1 + LAG_DAYS["temperature"].index(8)
+        return rows[:, 1 + np.maximum(np.arange(1 + len(self._spans)), week)]
 
     def _lagged(self) -> Array:
         count = len(self.times)
@@ -51,12 +67,29 @@ class Load:
             if len(self._table) < count:
                 self._table = np.resize(self._table, (count * 5 // 4, self._table.shape[1]))
             spun_up = self._done and self.times[self._done - 1] >= self.times[0] + SPIN_UP
-            self._extend(self._done - 1 if spun_up else 0)
+            first = self._done - 1 if spun_up else 0
+            for back in self._returns(first):
+                self._extend(first, back)
+                time = np.array(self.times[back : back + 1])
+                lags = self._carried(self._table[:back], time)[0, 1:]
+                self._table[back, 2:] = np.where(self._spans <= 2 * DAY, self.values[back], lags)
+                first = back
+            self._extend(first, count)
             self._done = count
         return self._table[:count]
 
-    def _extend(self, first: int) -> None:
-        times, values = np.array(self.times[first:]), np.array(self.values[first:])
+    def _returns(self, first: int) -> list[int]:
+        """The samples with which a thermometer came back. No straight line bridges a season."""
+        if self.name != "temperature":
+            return []
+        start = max(first - 1, 0)
+        times = np.array(self.times[start:])
+        gaps, seasoned = np.diff(times), times[1:-1] >= self.times[0] + SPIN_UP
+        outages = seasoned & (gaps[1:] > np.maximum(OUTAGE, 4 * gaps[:-1]))
+        return (start + 2 + np.flatnonzero(outages)).tolist()
+
+    def _extend(self, first: int, end: int) -> None:
+        times, values = np.array(self.times[first:end]), np.array(self.values[first:end])
         steps = np.diff(times)[:, None] / self._spans
         kept = np.exp(-steps)
         if self.name == "rainfall":
@@ -72,6 +105,11 @@ class Load:
             year = times.searchsorted(times[0] + SPIN_UP, side="right") - 2
             rows[0, 2:] = gained[year] / (1 - kept[year]) if year >= 0 else values[0]
         rows[1:, 2:] = kept * rows[0, 2:] + gained
+
+
+def _rows(table: Array, times: Array) -> Array:
+    """The last row up to each time."""
+    return table[np.maximum(table[:, 0].searchsorted(times, side="right") - 1, 0)]
 
 
 def _accumulate(kept: Array, gained: Array) -> tuple[Array, Array]:

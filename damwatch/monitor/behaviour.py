@@ -75,10 +75,12 @@ class Behaviour:
         limits = thresholds(active.calibration.noise, self.interval, per_year)
         sigma, residual = self._sigma(case), case.value - case.active.expected
 
+        doubt = self.doubt
         forecast, jump = self._jump(case, active, limits)
+        refuted = bool(doubt) and doubt * self.leap <= 0
         bound = self._bound(residual, sigma, limits)
         drift = None
-        if not case.blind:
+        if not case.lost:
             slow = thresholds(baseline.calibration.noise, self.interval, per_year)
             drift = self._drift(case, days, slow)
         gross = abs(residual) > limits.gross * sigma
@@ -87,10 +89,11 @@ class Behaviour:
         if self.episode and case.time > self.episode.since:
             newly = not (self.episode.grave or case.slack)
             leapt = jump or (gross and (self.doubt or newly))
-            anew = self.episode.is_overtaken(case, case.value - forecast if leapt else 0.0)
+            leap = case.value - forecast if leapt else 0.0
+            anew = self.episode.is_overtaken(case, leap, confirmed=jump is not None)
             self.shift += self.tracker.hand_over(-math.expm1(-days / DRIFT_DAYS))
             self.episode.follow(case, days, abrupt=bool(bound or jump), gross=gross)
-        return Assessment(forecast, sigma, bool(self.doubt), gross, signal, anew)
+        return Assessment(forecast, sigma, bool(self.doubt), gross, signal, anew, refuted)
 
     def open(self, signal: Signal, case: Case) -> None:
         residual, abrupt = case.value - case.baseline.expected, signal.kind != "drift"
@@ -105,7 +108,7 @@ class Behaviour:
 
     def close(self) -> None:
         if self.episode and self.episode.abrupt:  # the mean still remembers what is over
-            self.drift = self.episode.recent / self.episode.sigma
+            self.drift = 0.0
         self.tracker.slow += self.shift
         self.episode, self.shift = None, 0.0
 

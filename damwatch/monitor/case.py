@@ -14,7 +14,8 @@ class Case(NamedTuple):
     baseline: Expectation
     unseen: float = 0.0  # the deviation that stale loads add to the residual
     slack: float = 0.0  # and to its change since the last reading
-    blind: bool = False
+    blind: bool = False  # a gauge has failed
+    lost: bool = False  # the level's, for which nothing can stand in
     leaping: int = 0  # the way that the neighbours have just leapt, if they agree
 
 
@@ -32,3 +33,4 @@ class Assessment(NamedTuple):
     gross: bool
     signal: Signal | None
     anew: bool = False  # the signal is another event than the one already in alarm
+    refuted: bool = False  # the reading before was suspect, and this one does not follow it

@@ -25,15 +25,19 @@ class Episode:
     last: float  # residual from the baseline
     recent: float  # its moving mean
     grave: bool = False  # it has been gross, and has not snapped back
+    back: int = 0  # readings since it came back in one step, as from a spike
     settled: int = 0  # readings since it last leapt
     calm: int = 0  # readings since it came back
     calm_since: float = 0.0
     is_over: bool = False
 
-    def is_overtaken(self, case: Case, leap: float) -> bool:
+    def is_overtaken(self, case: Case, leap: float, confirmed: bool) -> bool:
         """Whether a leap is a new event, which must page though an alarm is open already."""
         residual = case.value - case.active.expected
         large = leap * residual > 0 and min(abs(leap), abs(residual)) > BAND * self.sigma
+        if self.back > 1 and confirmed:  # the first to be confirmed is the return itself
+            self.back = self.settled = 0
+            return True
         anew = large and self.settled >= SAME_EVENT_READINGS
         self.settled = 0 if large else self.settled + 1
         return anew
@@ -47,6 +51,9 @@ class Episode:
             self.sign = -self.sign
         snapped = self.sign * self.last > band and self.sign * residual < self.inside
         self.grave = (self.grave or gross) and not snapped
+        self.back += bool(self.back)
+        if snapped:
+            self.back, self.recent = 1, residual
         self.abrupt |= abrupt
         memory = RETURN_DAYS if self.abrupt else max(DRIFT_DAYS, 2 * days)
         self.recent = min(max(self.recent, -2 * band), 2 * band)  # a wild value is soon forgotten

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from damwatch.dam import Dam
-from damwatch.model.loads import Load
+from damwatch.model.loads import SPIN_UP, Load
 from damwatch.records import DAY, HOUR, Reading
 
 REWIND = 100  # samples that can be screened again at once, when a late one comes before them
@@ -33,6 +33,8 @@ class Screen(NamedTuple):
     pace: float = 0.0  # the usual change between samples, of late
     resolution: float = math.inf
     longest_rest: float = 0.0
+    cadence: float = 0.0  # the usual time between changes, of late
+    leapt: bool = False  # a flood or a glitch: only the next sample can tell
 
     @property
     def failed(self) -> bool:
@@ -43,6 +45,7 @@ class Staleness(NamedTuple):
     age: float  # 0 while no newer sample is due
     blind: bool  # the load can no longer be said to be known
     failed: bool
+    leapt: bool = False
 
 
 class Gauge:
@@ -54,7 +57,7 @@ class Gauge:
         self._range = dam.loads.level_range if load == "level" else None
         self.times: list[float] = []
         self._values: list[float] = []
-        self._marks: list[tuple[float, float, bool]] = []  # trusted, interval, failed
+        self._marks: list[tuple[float, float, bool, bool]] = []  # as in Screen
         self._screens: deque[Screen] = deque(maxlen=REWIND + 1)
         self._settled = 0
         for reading in sorted(readings, key=lambda reading: (reading.time, reading.id)):
@@ -74,10 +77,11 @@ class Gauge:
 
     def staleness(self, time: float) -> Staleness:
         at = bisect_right(self.times, time) - 1
-        trusted, interval, failed = self._marks[at] if at >= 0 else (-math.inf, 0.0, False)
+        mark = self._marks[at] if at >= 0 else (-math.inf, 0.0, False, False)
+        trusted, interval, failed, leapt = mark
         age = time - trusted
         if age < 0.9 * interval or (self.name == "rainfall" and not failed):
-            return Staleness(0.0, False, False)  # many rain gauges speak only when it rains
+            return Staleness(0.0, False, False, leapt)  # a rain gauge may speak only of rain
         absent = at < 0 or time - self.times[at] > max(6 * interval, DAY)
         return Staleness(age, failed or absent, failed)
 
@@ -96,7 +100,7 @@ class Gauge:
         for time, value in zip(self.times[first:], self._values[first:], strict=True):
             screen = self._screen(screen, time, value)
             self._screens.append(screen)
-            self._marks.append((screen.trusted, screen.interval, screen.failed))
+            self._marks.append((screen.trusted, screen.interval, screen.failed, screen.leapt))
             if not screen.fault:
                 self.load.append(time, value)
         self._settled = len(self.times)
@@ -116,17 +120,23 @@ class Gauge:
         # Quick to follow a shorter interval, slow to take a gap for the rule.
         interval = gap if gap < last.interval else min(gap, 1.1 * last.interval)
         if fault := self._implausible(last, time, value):
-            return Screen(time, last.trusted, interval, fault, last.faults + 1, 0, *last[6:])
+            return Screen(time, last.trusted, interval, fault, last.faults + 1, 0, *last[6:-1])
         if value == last.value and self.name != "rainfall":
-            return self._repeated(last._replace(time=time, interval=interval))
+            return self._repeated(last._replace(time=time, interval=interval, leapt=False))
         pace, resolution, rest = last.pace, last.resolution, last.longest_rest
+        cadence, leapt = last.cadence, False
         if (change := abs(value - last.value)) > 1e-9:
+            cadence += 0.3 * (min(time - last.since, 4 * cadence or math.inf) - cadence)
+            seasoned = self.name != "rainfall" and last.sound and time > self.times[0] + SPIN_UP
+            leapt = (
+                bool(seasoned) and change > 6 * pace * gap / interval + (last.high - last.low) / 10
+            )
             resolution, step = min(resolution, change), change / (last.repeats + 1)
             if last.repeats and change <= 5 * max(pace, resolution):  # so the rest was real
                 rest = max(rest, last.time - last.since)
             pace += (0.3 if step > pace else 0.6) * (step - pace)
         low, high = min(last.low, value), max(last.high, value)
-        accepted = value, time, 0, low, high, pace, resolution, rest
+        accepted = value, time, 0, low, high, pace, resolution, rest, cadence, leapt
         return Screen(time, time, interval, None, 0, last.sound + 1, *accepted)
 
     def _repeated(self, screen: Screen) -> Screen:
@@ -135,8 +145,10 @@ class Gauge:
         repeats, steps = screen.repeats + 1, screen.pace / screen.resolution
         rest = screen.time - screen.since
         unusual = steps >= FAST or rest > max(1.5 * screen.longest_rest, DAY)
-        chance = (1 + steps) ** -repeats if unusual else 1.0
-        stuck = chance < STUCK and repeats >= 3 and rest >= 2 * HOUR
+        # A logger may repeat a day's value every hour, which is one repeat and not twenty-four.
+        due = min(repeats, rest / screen.cadence) if screen.cadence else repeats
+        chance = (1 + steps) ** -due if unusual and due >= 0.99 else 1.0
+        stuck = chance < STUCK and due >= 2.5 and rest >= 2 * HOUR
         return screen._replace(
             trusted=screen.since if chance < DOUBTED else screen.time,
             fault="is stuck" if stuck else None,
@@ -154,13 +166,14 @@ class Gauge:
             return "is outside its range"
         change, span, leeway = value - last.value, last.high - last.low, 10 * last.pace
         if self.name == "level":
-            if value == 0 and last.low > 0 and not abs(change) <= leeway + 0.5:
+            if abs(value) < 0.1 < last.low and not abs(change) <= leeway + 0.5:
                 return "reads zero"
             # A flood may pass any record: only a change that no reservoir can make is refused.
             leeway += max(10, span / 2) + 3 * (time - last.trusted) / DAY
             leeway *= 3 if change > 0 else 1
         else:
-            leeway += max(30, span)
+            beyond = max(value - last.high, last.low - value) > max(12, 0.3 * span)
+            leeway = max(15, leeway / 2) if beyond else math.inf
         return "has leapt to an impossible value" if abs(change) > leeway else None
 
 

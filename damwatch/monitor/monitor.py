@@ -18,7 +18,7 @@ from damwatch.monitor.samples import Sample, Sampler
 from damwatch.monitor.scene import Scene
 from damwatch.monitor.silence import CATCH_UP, Pulse
 from damwatch.monitor.watch import Watch
-from damwatch.records import Alarm, Event, Offset, Reading, Severity, Verdict
+from damwatch.records import MINUTE, Alarm, Event, Offset, Reading, Severity, Verdict
 
 SOUND_SAMPLES = 3  # from a gauge, before its alarm ends
 
@@ -186,7 +186,8 @@ class Monitor:
         verdict = watch.judge(sample, scene)
         self._verdicts.append(verdict)
         self._touched.add(sample.instrument)
-        if "unwatched" in verdict.quality:
+        ahead = 0 < sample.received < sample.time - MINUTE  # so its loads are not due yet
+        if "unwatched" in verdict.quality and not ahead:
             for load, state in scene.stale(sample.time).items():
                 gauge = self._gauges[load]
                 known = state.failed or self._ledger.get(gauge.channel, "silent")

@@ -50,5 +50,5 @@ class Scene:
         """The loads that are overdue or in doubt at a time."""
         if time not in self._stale:
             found = {load: gauge.staleness(time) for load, gauge in self.gauges.items()}
-            self._stale[time] = {load: state for load, state in found.items() if state.age}
+            self._stale[time] = {load: state for load, state in found.items() if any(state)}
         return self._stale[time]

@@ -7,7 +7,7 @@ from damwatch.monitor.ledger import Finding
 from damwatch.monitor.samples import Sample
 
 INVALID_READINGS, SOUND_READINGS, FEWEST_REPEATS = 3, 3, 5
-ERRATIC_WINDOW, ERRATIC_SUSPECTS, STEADY_READINGS = 16, 5, 4
+ERRATIC_WINDOW, ERRATIC_SPIKES, STEADY_READINGS = 16, 4, 4
 
 
 @dataclass
@@ -19,6 +19,7 @@ class Sensor:
     expected_then: float = 0.0  # when the value was first read
     stuck: bool = False
     suspects: int = 0  # a bit for each recent reading
+    spikes: int = 0  # and for each that was refuted: a dam that runs away never turns back
     erratic: bool = False
 
     @property
@@ -45,7 +46,8 @@ class Sensor:
             strayed = abs(expected - self.expected_then) > assessment.sigma
             self.stuck |= (long and strayed) or (assessment.signal is not None and not moved)
         self.suspects = (self.suspects << 1 | assessment.suspect) % (1 << ERRATIC_WINDOW)
-        self.erratic = self.suspects.bit_count() >= (2 if self.erratic else ERRATIC_SUSPECTS)
+        self.spikes = (self.spikes << 1 | assessment.refuted) % (1 << ERRATIC_WINDOW)
+        self.erratic = self.spikes.bit_count() >= (2 if self.erratic else ERRATIC_SPIKES)
 
     def check(self, sample: Sample, moved: bool) -> Finding | None:
         """`moved` says that the instrument's behaviour is in alarm."""

@@ -142,18 +142,15 @@ class Watch:
         stale = {k: v for k, v in scene.stale(sample.time).items() if k in model.record.loads}
         expected = scene.expectation(model, sample)
         case = Case(sample.time, sample.value, expected, scene.expectation(baseline, sample))
-        counts = self._in_turn(sample) and "invalid" not in sample.flags
+        usable = "invalid" not in sample.flags and not any(each.leapt for each in stale.values())
+        counts = usable and self._in_turn(sample)
         if stale or self.place.load_ages:
             case = self._with_stale_loads(case, model, stale, counts)
         if counts:
             assessment = self._assess(self.neighbours.advise(case), model, baseline)
         else:
             assessment = self.behaviour.glance(case)
-        if (
-            assessment.signal
-            and "invalid" not in sample.flags
-            and not self.sensor.frozen(case.value)
-        ):
+        if assessment.signal and usable and not self.sensor.frozen(case.value):
             self._raise(assessment.signal, case, assessment, model, scene)
         if counts:
             self._settle(case)
@@ -186,7 +183,7 @@ class Watch:
         """Allow for what the loads may have done unseen. With a gauge out, this leaves a check
         for jumps larger than its load could cause."""
         swing, before = model.calibration.swing, self.place.load_ages
-        ages = {load: state.age for load, state in stale.items()}
+        ages = {load: state.age for load, state in stale.items() if state.age}
         gap, slack = abs(case.time - self.behaviour.tracker.time), 0.0
         for load in model.record.loads:
             then, now = before.get(load, 0.0), ages.get(load, 0.0)
@@ -195,7 +192,8 @@ class Watch:
             self.place.load_ages = ages
         unseen = sum(swing(load, age) for load, age in ages.items())
         blind = any(state.blind for state in stale.values())
-        return case._replace(unseen=unseen / 2, slack=slack / 2, blind=blind)
+        lost = "level" in stale and stale["level"].blind
+        return case._replace(unseen=unseen / 2, slack=slack / 2, blind=blind, lost=lost)
 
     def _assess(self, case: Case, model: Model, baseline: Model) -> Assessment:
         if self.sensor.frozen(case.value):  # it says nothing of the dam, and so clears nothing

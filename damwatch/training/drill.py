@@ -36,12 +36,12 @@ class Drill(NamedTuple):
 
     def told(self, unit: str) -> str:
         period = f"{iso(self.start)[:10]} to {iso(self.end)[:10]}"
-        step = drift = "none is seen reliably, apart from its own alarms"
+        step = drift = "not measured: too few trials were caught clear of the record's own alarms"
         if self.step:
-            step = f"{self.step.size:.2g} {unit} is seen, typically after {self.step.days:.2g} days"
+            step = f"{self.step.size:.2g} {unit} is seen, typically after {self.step.days:.2g} d"
         if self.drift:
             speed = f"{self.drift.size:.2g} {unit} a year"
-            drift = f"{speed} is seen, typically after {self.drift.days:.0f} days"
+            drift = f"{speed} is seen, typically after {self.drift.days:.0f} d"
         return (
             f"{self.instrument}, tried on {period} (its own alarms: {self.false_alarms})\n"
             f"  a step, within {STEP_READINGS} readings: {step}\n"

@@ -6,16 +6,19 @@ from typing import Literal, NamedTuple
 
 import joblib
 import numpy as np
+from scipy.ndimage import median_filter
 
 from damwatch.config.training import Training
 from damwatch.model.version import Model
-from damwatch.records import DAY, Refusal
+from damwatch.records import DAY, Refusal, iso
 from damwatch.training import gate
 from damwatch.training.fit import fit
 from damwatch.training.history import History, TooLittleHistory
 from damwatch.training.replay import residuals
 
 NEW_NORMAL_TIME, NEW_NORMAL_READINGS = 14 * DAY, 3
+
+STEP, STEP_READINGS = 6.0, 5  # times the usual change between readings; and how long it lasts
 
 
 class Job(NamedTuple):
@@ -70,11 +73,26 @@ def _train(job: Job, training: Training) -> Outcome:
     if not (job.active and job.baseline):
         model = fit(history, training)
         score = model.record.scores[model.record.combiner]
-        return Outcome(name, "first", f"RMSE {score:.3g} on forward validation", model)
+        return Outcome(
+            name, "first", f"RMSE {score:.3g} on forward validation{_step(model, history)}", model
+        )
     older, recent = gate.hold_out(history)
     candidate = fit(older, training, job.active.record)
     ruling = gate.rule(candidate, job.active, job.baseline, recent, job.per_year)
     return Outcome(name, "promoted" if ruling.passed else "rejected", ruling.reason, candidate)
+
+
+def _step(model: Model, history: History) -> str:
+    """A word on a lasting step in the history. A model takes it for normal, and is the blunter."""
+    left = median_filter(residuals(model, history), 2 * STEP_READINGS + 1, mode="nearest")
+    steps, usual = np.diff(left), np.quantile(np.abs(np.diff(residuals(model, history))), 0.9)
+    at = int(np.abs(steps).argmax())
+    if abs(steps[at]) <= max(STEP * usual, left.std()):
+        return ""
+    return (
+        f"; the record steps by {steps[at]:+.3g} on {iso(history.times[at + 1])[:10]}, which widens"
+        " the band: record an offset or an exclusion, and rebaseline"
+    )
 
 
 def recentred(model: Model, record: History, since: float) -> Model:

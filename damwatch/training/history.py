@@ -15,6 +15,7 @@ from damwatch.records import BEHAVIOUR, DAY, Alarm, Exclusion, Offset, Reading, 
 
 FEWEST_READINGS = 20
 ENOUGH_OF_A_LOAD = 0.6  # of the readings, or the model does without that load
+FROZEN = 7 * DAY
 DRIFT_LEAD = 90 * DAY  # a drift has begun long before its alarm
 
 
@@ -85,7 +86,7 @@ class Archive:
         return replace(history.only(rows), loads=loads)
 
     def sound(self, record: History, alarms: Iterable[Alarm]) -> History:
-        """What may train: nothing in alarm, and nothing that an engineer has excluded."""
+        """What may train: nothing frozen, in alarm, or excluded by an engineer."""
         name = record.instrument
         own = {name, *self.dam.instruments[name].sum}
         named = own | self.channels(name) | {self.dam.loads.channels[load] for load in record.loads}
@@ -93,7 +94,7 @@ class Archive:
         for alarm in alarms:
             if alarm.instrument in own and alarm.kind in (*BEHAVIOUR, "limit", "sensor"):
                 periods.append(_period(alarm, record.times))
-        kept = np.ones(len(record.times), bool)
+        kept = ~_frozen(record)
         for start, end in periods:
             kept[record.times.searchsorted(start) : record.times.searchsorted(end, "right")] = False
         return record.only(kept)
@@ -105,6 +106,17 @@ def onset(alarm: Alarm, times: Array) -> float:
         return alarm.raised_at - DRIFT_LEAD
     before = times[times < alarm.raised_at]  # the reading that waited for confirmation
     return float(before[-1]) if len(before) else alarm.raised_at
+
+
+def _frozen(record: History) -> np.ndarray:
+    """Runs of one value far longer than the sensor's others, from before any alarm could tell."""
+    if not len(record.times):
+        return np.zeros(0, bool)
+    starts = np.flatnonzero(np.diff(record.values, prepend=np.nan))
+    lengths = np.diff(starts, append=len(record.times))
+    lasted = record.times[starts + lengths - 1] - record.times[starts]
+    stuck = (lengths > max(10, 5 * np.quantile(lengths, 0.9))) & (lasted > FROZEN)
+    return np.repeat(stuck, lengths)
 
 
 def _period(alarm: Alarm, times: Array) -> tuple[float, float]:

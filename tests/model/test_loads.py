@@ -50,3 +50,16 @@ def test_a_history_that_grows_sample_by_sample_gives_the_same_lags():
         growing.append(time, seasons(time))
         growing.at(np.array([time]))
     np.testing.assert_allclose(growing.at(times), load("level", times, seasons(times)).at(times))
+
+
+def test_the_lags_keep_to_the_seasons_through_a_thermometers_outage_and_after_it():
+    times = np.arange(0, 4 * YEAR, DAY)
+    kept = times[(times < 2.2 * YEAR) | (times > 2.9 * YEAR)]
+    whole, growing = load("temperature", times, seasons(times)), Load("temperature")
+    for time in kept:
+        growing.append(time, seasons(time))
+        growing.at(np.array([time]))
+    np.testing.assert_allclose(
+        growing.at(times), load("temperature", kept, seasons(kept)).at(times)
+    )
+    np.testing.assert_allclose(growing.at(times)[:, -4:], whole.at(times)[:, -4:], atol=0.3)

@@ -223,3 +223,17 @@ def test_no_lone_spike_short_of_gross_raises_an_alarm_on_its_way_up_or_back():
     for size in np.arange(0.4, 3, 0.1):
         readings = on_expected(70, {n: -min(n / 40, 1) for n in range(71)} | {60: size - 1})
         assert Rig().feed(readings).behaviour == []
+
+
+@pytest.mark.parametrize("later", range(2, 9))
+def test_a_step_soon_after_a_spike_pages_of_its_own(later):
+    rig = Rig().feed(on_expected(60, {20: 20} | level(20 + later, 60, 6)))
+    spike, step = rig.behaviour
+    assert (number(spike.raised_at), step.cleared_at) == (20, None)
+    assert number(step.raised_at) - 20 - later in (0, 1)
+
+
+def test_a_dam_that_runs_away_is_not_blamed_on_its_sensor():
+    rig = Rig().feed(on_expected(80, {n: 1.2 ** (n - 40) for n in range(20, 81)}))
+    assert rig.of("sensor") == []
+    assert (rig.behaviour[-1].severity, rig.behaviour[-1].cleared_at) == ("critical", None)

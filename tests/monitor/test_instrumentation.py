@@ -208,3 +208,35 @@ def test_an_alarm_on_an_instrument_that_left_the_settings_is_ended_with_a_word()
     (event,) = Monitor(line(), alarms=[alarm]).drain().events
     assert event.name == "cleared"
     assert event.alarm.sentence().endswith("It is no longer watched.")
+
+
+def test_last_years_seasons_stand_in_for_a_dead_thermometer():
+    dead = list(changed(days(1, 500), "air", 30, 330, lambda *_: None))
+    rig = Rig().feed(dead)
+    assert [kind for kind, *_ in rig.story("loads", "bound", "jump")] == ["loads"]
+    assert max(v.upper - v.expected for v in rig.verdicts) < 4 * (
+        rig.verdict(1).upper - rig.verdict(1).expected
+    )
+
+    creeping = changed(dead, TOP, 100, 500, lambda value, since: value + 0.05 * since)
+    assert any(100 < number(alarm.raised_at) < 220 for alarm in Rig().feed(creeping).behaviour)
+
+
+@pytest.mark.parametrize(
+    ("channel", "glitch"), [("reservoir", 20), ("reservoir", -15), ("air", 70)]
+)
+def test_one_wild_sample_of_a_load_is_no_movement_of_the_dam(channel, glitch):
+    rig = Rig().feed(moved(days(1, 60), 30, 30, glitch, channel))
+    assert rig.story() == []
+    assert "stale_loads" in rig.verdict(30).quality
+
+
+def test_a_days_loads_repeated_every_hour_are_not_stuck():
+    loads = [r for r in days(1, 30) if r.channel in ("reservoir", "air")]
+    hourly = [r._replace(time=r.time + hour * HOUR) for r in loads for hour in range(24)]
+    assert Rig().feed(sorted(hourly, key=lambda r: r.time)).story() == []
+
+
+def test_a_reading_dated_ahead_does_not_accuse_the_gauges():
+    (ahead,) = [r for r in days(30, 30) if r.channel == TOP]
+    assert Rig().feed(days(1, 10)).feed([ahead], day(10)).tick(day(10) + HOUR).of("loads") == []

@@ -166,3 +166,16 @@ def test_a_drill_finds_a_noisier_instrument_less_sensitive():
     assert 0.3 < fine.step.size < coarse.step.size / 2
     assert fine.step.days <= 2
     assert 30 < fine.drift.days < fine.drift_days
+
+
+def test_a_frozen_stretch_of_the_history_does_not_train():
+    past = list(changed(simulation().readings(end=TRAINED), TOP, -500, -411, lambda *_: 12.34))
+    archive = Archive(simulation().dam, past)
+    assert len(archive.sound(archive.record(TOP, past), []).times) == len(history().times) - 90
+
+
+def test_an_unrecorded_change_of_zero_in_the_history_is_named():
+    stepped = replace(history(), values=history().values + 5 * (history().times >= day(-400)))
+    sound, odd = fleet.train([fleet.Job(history(), 0.5), fleet.Job(stepped, 0.5)], QUICK)
+    assert "steps by" not in sound.reason
+    assert "on 2014-11-26" in odd.reason
