@@ -24,6 +24,7 @@ class Episode:
     since: float
     last: float  # residual from the baseline
     recent: float  # its moving mean
+    before: float = 0.0  # the residual before the last
     grave: bool = False  # it has been gross, and has not snapped back
     back: int = 0  # readings since it came back in one step, as from a spike
     settled: int = 0  # readings since it last leapt
@@ -35,6 +36,9 @@ class Episode:
         """Whether a leap is a new event, which must page though an alarm is open already."""
         residual = case.value - case.active.expected
         large = leap * residual > 0 and min(abs(leap), abs(residual)) > BAND * self.sigma
+        # The forecast can lose a restless reading, so the readings themselves must have moved.
+        now = case.value - case.baseline.expected
+        large &= max(abs(now - self.last), abs(now - self.before)) > BAND / 2 * self.sigma
         if self.back > 1 and confirmed:  # the first to be confirmed is the return itself
             self.back = self.settled = 0
             return True
@@ -58,7 +62,7 @@ class Episode:
         memory = RETURN_DAYS if self.abrupt else max(DRIFT_DAYS, 2 * days)
         self.recent = min(max(self.recent, -2 * band), 2 * band)  # a wild value is soon forgotten
         self.recent += -math.expm1(-days / memory) * (residual - self.recent)
-        self.last = residual
+        self.before, self.last = self.last, residual
 
         measures = residual, case.value - case.active.expected, self.recent
         if abrupt or any(self.sign * measure >= self.inside for measure in measures):

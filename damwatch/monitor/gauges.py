@@ -7,12 +7,14 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from damwatch.dam import Dam
+from damwatch.model.calibration import WEATHER
 from damwatch.model.loads import SPIN_UP, Load
 from damwatch.records import DAY, HOUR, Reading
 
 REWIND = 100  # samples that can be screened again at once, when a late one comes before them
 DOUBTED, STUCK = 1e-2, 1e-7  # the chance that a working gauge would repeat itself so long
 
+HANGOVER = 30 * DAY
 FAST = 5  # times its resolution, from one sample to the next
 
 
@@ -60,6 +62,7 @@ class Gauge:
         self._marks: list[tuple[float, float, bool, bool]] = []  # as in Screen
         self._screens: deque[Screen] = deque(maxlen=REWIND + 1)
         self._settled = 0
+        self._returns: list[float] = []  # of a thermometer, after an outage
         for reading in sorted(readings, key=lambda reading: (reading.time, reading.id)):
             self._insert(reading)
         # The time of the last to arrive, not the latest time: one wrong date must not hold it.
@@ -81,9 +84,15 @@ class Gauge:
         trusted, interval, failed, leapt = mark
         age = time - trusted
         if age < 0.9 * interval or (self.name == "rainfall" and not failed):
-            return Staleness(0.0, False, False, leapt)  # a rain gauge may speak only of rain
+            # A rain gauge may speak only of rain.
+            return Staleness(self._hangover(time), False, False, leapt)
         absent = at < 0 or time - self.times[at] > max(6 * interval, DAY)
         return Staleness(age, failed or absent, failed)
+
+    def _hangover(self, time: float) -> float:
+        """The concrete remembers the weather that a failed thermometer missed, for a month."""
+        at = bisect_right(self._returns, time)
+        return WEATHER * max(1 - (time - self._returns[at - 1]) / HANGOVER, 0) if at else 0.0
 
     def settle(self) -> Load:
         """Screen what is new, and all that a late sample came before."""
@@ -96,9 +105,13 @@ class Gauge:
             self._screens.pop()
         del self._marks[first:]
         self.load.forget_from(self.times[first])
+        del self._returns[bisect_left(self._returns, self.times[first]) :]
         screen = self._screens[-1] if self._screens else Screen()
         for time, value in zip(self.times[first:], self._values[first:], strict=True):
-            screen = self._screen(screen, time, value)
+            last, screen = screen, self._screen(screen, time, value)
+            outage = max(6 * last.interval, WEATHER) < screen.trusted - last.trusted < math.inf
+            if outage and self.name == "temperature":
+                self._returns.append(time)
             self._screens.append(screen)
             self._marks.append((screen.trusted, screen.interval, screen.failed, screen.leapt))
             if not screen.fault:

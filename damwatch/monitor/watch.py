@@ -187,7 +187,8 @@ class Watch:
         gap, slack = abs(case.time - self.behaviour.tracker.time), 0.0
         for load in model.record.loads:
             then, now = before.get(load, 0.0), ages.get(load, 0.0)
-            slack += swing(load, gap) if now > then > 0 else swing(load, then) + swing(load, now)
+            unrenewed = then > 0 and now > 0 and then - now <= gap
+            slack += swing(load, gap) if unrenewed else swing(load, then) + swing(load, now)
         if counts:
             self.place.load_ages = ages
         unseen = sum(swing(load, age) for load, age in ages.items())

@@ -237,3 +237,8 @@ def test_a_dam_that_runs_away_is_not_blamed_on_its_sensor():
     rig = Rig().feed(on_expected(80, {n: 1.2 ** (n - 40) for n in range(20, 81)}))
     assert rig.of("sensor") == []
     assert (rig.behaviour[-1].severity, rig.behaviour[-1].cleared_at) == ("critical", None)
+
+
+def test_wide_swings_about_the_bound_are_one_alarm():
+    swinging = {n: 4 + 0.55 * (-1) ** n for n in range(20, 200)}
+    assert len(Rig().feed(on_expected(199, swinging)).behaviour) == 1

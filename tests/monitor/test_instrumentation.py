@@ -218,6 +218,8 @@ def test_last_years_seasons_stand_in_for_a_dead_thermometer():
         rig.verdict(1).upper - rig.verdict(1).expected
     )
 
+    assert [rig.verdict(n).quality for n in (345, 365)] == ["stale_loads", "good"]
+
     creeping = changed(dead, TOP, 100, 500, lambda value, since: value + 0.05 * since)
     assert any(100 < number(alarm.raised_at) < 220 for alarm in Rig().feed(creeping).behaviour)
 
