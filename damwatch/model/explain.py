@@ -23,11 +23,14 @@ def explain(model: Model, factors: Sequence[float]) -> tuple[float, dict[str, fl
 
 
 def warm_up() -> None:
-    """shap compiles its loops on first use, which takes seconds that an alarm cannot spare."""
+    """shap takes seconds to import, which an alarm cannot spare."""
     _shapley(lambda present: present.sum(1), 5)
 
 
 def _shapley(value: Callable[[Array], Array], players: int) -> tuple[float, Array]:
+    import numba
+
+    numba.config.DISABLE_JIT = True  # seven seconds of compiling, for loops of 64 steps at most
     import shap
 
     found = shap.ExactExplainer(value, np.zeros((1, players)))(np.ones((1, players)), silent=True)
