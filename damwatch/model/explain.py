@@ -30,7 +30,8 @@ def warm_up() -> None:
 def _shapley(value: Callable[[Array], Array], players: int) -> tuple[float, Array]:
     import numba
 
-    numba.config.DISABLE_JIT = True  # seven seconds of compiling, for loops of 64 steps at most
+    # Or shap spends six seconds compiling loops of 64 steps at most.
+    numba.config.DISABLE_JIT = True  # type: ignore[attr-defined]
     import shap
 
     found = shap.ExactExplainer(value, np.zeros((1, players)))(np.ones((1, players)), silent=True)

@@ -51,13 +51,8 @@ class Behaviour:
         self.tracker.learn(value - expected, variance)
 
     def forget(self) -> None:
-        self.tracker, self.shift, self.doubt, self.drift, self.last_z = (
-            Tracker(),
-            0.0,
-            0.0,
-            0.0,
-            0.0,
-        )
+        self.tracker = Tracker()
+        self.shift = self.doubt = self.kick = self.drift = self.last_z = 0.0
         if self.episode:
             self.episode.recent, self.episode.grave = 0.0, False
 

@@ -14,8 +14,6 @@ from damwatch.study.bench import Entry
 from damwatch.study.workflow import Study
 from damwatch.training.folds import rmse
 
-METRICS = ("rmse", "mae", "r2", "mape")
-
 
 def metrics(observed: Array, predicted: Array) -> dict[str, float]:
     """MAPE is in percent, over the readings that are not zero."""

@@ -14,7 +14,7 @@ UNTIL = "2015-12-31"
 def table():
     dam = simulate(8.5, seed=1)
     table = pd.DataFrame(dam.channels, pd.to_datetime(dam.times, unit="s").rename("Date"))
-    table.loc[table.index.dayofweek != 3, "PL13-1"] = None  # weekly, beside daily loads
+    table.loc[table.index.day_of_week != 3, "PL13-1"] = None  # weekly, beside daily loads
     return table
 
 
