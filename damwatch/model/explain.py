@@ -1,5 +1,6 @@
 """SHAP values of the whole ensemble, exact, by physical group."""
 
+import sys
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -28,10 +29,11 @@ def warm_up() -> None:
 
 
 def _shapley(value: Callable[[Array], Array], players: int) -> tuple[float, Array]:
-    import numba
+    # shap would spend six seconds compiling loops of 64 steps. Once it is loaded, it needs numba.
+    if "shap" not in sys.modules:
+        import numba
 
-    # Or shap spends six seconds compiling loops of 64 steps at most.
-    numba.config.DISABLE_JIT = True  # type: ignore[attr-defined]
+        numba.config.DISABLE_JIT = True  # type: ignore[attr-defined]
     import shap
 
     found = shap.ExactExplainer(value, np.zeros((1, players)))(np.ones((1, players)), silent=True)

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import zipfile
 from functools import cache
 from pathlib import Path
@@ -95,3 +97,8 @@ def test_shap_values_of_the_whole_ensemble_add_up_and_follow_the_physics():
     assert base + sum(shares.values()) == pytest.approx(whole().predict(full[None])[0] + 2.0)
     assert set(shares) == {"level", "level_history", "temperature", "season", "ageing"}
     assert max(shares, key=shares.get) == "level"
+
+
+def test_explaining_works_in_a_process_that_had_loaded_shap_before():
+    script = "import shap; from damwatch.model.explain import warm_up; warm_up()"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
