@@ -53,7 +53,8 @@ class Episode:
         residual, band = case.value - case.baseline.expected, BAND * self.sigma
         if -self.sign * residual > band:
             self.sign = -self.sign
-        snapped = self.sign * self.last > band and self.sign * residual < self.inside
+        # From gross to normal: scatter alone can carry a reading across less than that.
+        snapped = self.sign * self.last > 2 * band and self.sign * residual < self.inside
         self.grave = (self.grave or gross) and not snapped
         self.back += bool(self.back)
         if snapped:

@@ -242,3 +242,10 @@ def test_a_dam_that_runs_away_is_not_blamed_on_its_sensor():
 def test_wide_swings_about_the_bound_are_one_alarm():
     swinging = {n: 4 + 0.55 * (-1) ** n for n in range(20, 200)}
     assert len(Rig().feed(on_expected(199, swinging)).behaviour) == 1
+
+
+def test_scatter_that_dips_inside_does_not_end_a_drift_alarm():
+    dips = (0.7, -1.1, -1.1, 0.4, 0.4, 0.7)
+    scattered = {n: min(n / 40, 2) + (n > 150) * dips[n % 6] for n in range(300)}
+    rig = Rig().feed(on_expected(299, scattered))
+    assert [alarm.cleared_at for alarm in rig.behaviour] == [None]
