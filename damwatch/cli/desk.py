@@ -49,10 +49,9 @@ def offset(
     """Record a new zero, as after a sensor is replaced. Raw values stay as they came."""
     with opened(config) as (settings, desk):
         start = moment("--since", since, settings.site.timezone)
-        desk.offset(Offset(name, start, amount), reason)
-        models = desk.store.models(name)
+        trained_on = desk.offset(Offset(name, start, amount), reason)
     print(f"{amount:+g} is added to {name} from {iso(start)} on.")
-    if any(model.record["trained_until"] >= start for model in models):
+    if trained_on:
         print(f"Its models have trained on those readings: run damwatch rebaseline {name}")
 
 

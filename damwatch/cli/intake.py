@@ -8,6 +8,7 @@ import typer
 
 from damwatch.cli.options import DEFAULT_CONFIG, Config, progress
 from damwatch.records import Refusal, Reject, iso
+from damwatch.report.words import counted
 
 if TYPE_CHECKING:
     from damwatch.config.sources import FileOptions
@@ -90,7 +91,9 @@ def _store(found: list["Contents"], state_dir: Path, now: float) -> None:
         kept = {reject for _, reject in store.rejects()}
         rejects = [reject for part in found for reject in part.rejects if reject not in kept]
         added = store.add(progress(readings, "Storing"), rejects, now=now, imported=True)
-    print(f"Stored {_count(added.stored, 'reading')}; {added.duplicates:,} had been stored before.")
+    print(
+        f"Stored {counted(added.stored, 'reading')}; {added.duplicates:,} had been stored before."
+    )
     if added.conflicts:
         print(f"{added.conflicts:,} gave another value for a stored time, where the first counts.")
 
@@ -100,7 +103,7 @@ def summary(contents: "Contents") -> str:
     from damwatch.ingest.names import listed
 
     readings, rejects = contents.readings, contents.rejects
-    lines = [_count(len(readings), "reading")]
+    lines = [counted(len(readings), "reading")]
     if readings:
         first, last = (iso(int(reading.time)) for reading in (readings[0], readings[-1]))
         lines[0] += f" of {listed(contents.channels, 8)}, from {first} to {last}"
@@ -143,7 +146,3 @@ def _told(when: str, reject: Reject) -> str:
 def _printable(text: str) -> str:
     """Input must not steer the terminal."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

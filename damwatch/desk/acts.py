@@ -131,13 +131,16 @@ class Desk:
             self.store.record("enter", channel, detail, who=self.who, now=self.now)
         return not added.conflicts
 
-    def offset(self, offset: Offset, reason: str) -> None:
+    def offset(self, offset: Offset, reason: str) -> bool:
+        """Record it, and say whether a model has trained on the readings that it changes."""
         known(self.dam, offset.instrument)
         if not math.isfinite(offset.amount):
             raise Refusal("an offset is a finite number")
         if offset in self.store.offsets():
             raise Refusal("that offset is recorded already; a second would add to it")
         self.store.add_offset(offset, who=self.who, reason=stated(reason), now=self.now)
+        models = self.store.models(offset.instrument)
+        return any(model.record["trained_until"] >= offset.since for model in models)
 
     def exclude(self, exclusion: Exclusion, reason: str) -> None:
         if exclusion.name not in self.dam.channels:

@@ -133,7 +133,8 @@ class Gauge:
         # Quick to follow a shorter interval, slow to take a gap for the rule.
         interval = gap if gap < last.interval else min(gap, 1.1 * last.interval)
         if fault := self._implausible(last, time, value):
-            return Screen(time, last.trusted, interval, fault, last.faults + 1, 0, *last[6:-1])
+            refused = last._replace(time=time, interval=interval, leapt=False)
+            return refused._replace(fault=fault, faults=last.faults + 1, sound=0)
         if value == last.value and self.name != "rainfall":
             return self._repeated(last._replace(time=time, interval=interval, leapt=False))
         pace, resolution, rest = last.pace, last.resolution, last.longest_rest

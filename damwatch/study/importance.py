@@ -7,6 +7,7 @@ import numpy as np
 from damwatch.model import Array
 from damwatch.study.bench import Single, Stack
 from damwatch.study.factor_sets import Table
+from damwatch.training.folds import scattered
 
 EXPLAINED_ROWS, BACKGROUND_ROWS, COALITIONS = 100, 10, 400
 
@@ -29,7 +30,7 @@ def importance(model: Single | Stack, table: Table, training: np.ndarray, seed: 
     factors, first, factor_of = np.unique(labels, return_index=True, return_inverse=True)
     player = np.zeros(table.x.shape[1], int)  # columns that are not read may follow any player
     player[reads] = factor_of
-    background = table.x[training[_scattered(len(training), BACKGROUND_ROWS)]]
+    background = table.x[training[_some_rows(len(training), BACKGROUND_ROWS)]]
 
     def shares(row: Array) -> Array:
         def value(present: Array) -> Array:
@@ -39,7 +40,7 @@ def importance(model: Single | Stack, table: Table, training: np.ndarray, seed: 
         explainer = shap.KernelExplainer(value, np.zeros((1, len(factors))))
         return explainer.shap_values(np.ones(len(factors)), nsamples=COALITIONS, l1_reg=False)
 
-    rows = _scattered(len(table.x), EXPLAINED_ROWS)
+    rows = _some_rows(len(table.x), EXPLAINED_ROWS)
     np.random.seed(seed)  # shap draws from numpy's global generator
     found = np.array([shares(row) for row in table.x[rows]])
     order = np.argsort(-np.abs(found).mean(0), kind="stable")
@@ -47,8 +48,5 @@ def importance(model: Single | Stack, table: Table, training: np.ndarray, seed: 
     return Importance(factors[order].tolist(), rows, values[:, order], found[:, order], base)
 
 
-def _scattered(count: int, most: int) -> np.ndarray:
-    """Rows from all over a record. Unlike even steps, these never fall in with the seasons."""
-    if count <= most:
-        return np.arange(count)
-    return np.unique((np.arange(1, most + 1) * (5**0.5 - 1) / 2 % 1 * count).astype(int))
+def _some_rows(count: int, most: int) -> np.ndarray:
+    return np.arange(count) if count <= most else np.unique(scattered(count, most))

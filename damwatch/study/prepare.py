@@ -58,8 +58,7 @@ def prepare(
 ) -> Prepared:
     """`readings` are the instrument's and the loads'. `share` of the usable ones will train."""
     valid, invalid = _valid(archive, name, readings)
-    sound = archive.sound(valid, alarms)
-    sound = replace(sound, values=sound.values - sum(by * (sound.times >= at) for at, by in shifts))
+    sound = archive.sound(valid, alarms).less(shifts)
     known = sound.only(np.all([_known(load, sound.times) for load in sound.loads.values()], axis=0))
     count = min(len(known.times), MOST_READINGS)
     history = known.only(np.linspace(0, len(known.times) - 1, count).round().astype(int))

@@ -15,7 +15,7 @@ from damwatch.model.learners import named
 from damwatch.model.learners.hst import Hst
 from damwatch.model.version import Model, Record
 from damwatch.training.calibrate import calibrate
-from damwatch.training.folds import Fold, forward, out_of_fold, rmse
+from damwatch.training.folds import Fold, forward, out_of_fold, rmse, scattered
 from damwatch.training.gwo import Point, hunt
 from damwatch.training.history import History
 
@@ -47,7 +47,7 @@ class _Fitting:
         self.shifts = earlier.shifts if earlier else []
         rows = _thinned(len(history.times), self.rng)
         self.times = history.times[rows]
-        self.y = history.values[rows] - sum(size * (self.times >= at) for at, size in self.shifts)
+        self.y = history.less(self.shifts).values[rows]
         self.columns, self.x = columns(history.loads), factors(history.loads, self.times)
         sound = ~_spikes(self.y - Hst(self.columns).fit(self.x, self.y).predict(self.x))
         self.times, self.x, self.y = self.times[sound], self.x[sound], self.y[sound]
@@ -82,9 +82,7 @@ class _Fitting:
             shifts=self.shifts,
         )
         calibration = calibrate(ensemble, history, self.times, self.y, folds, (combined, variances))
-        # Steps of the golden ratio spread the rows evenly, and never fall in with the seasons.
-        spread = np.arange(1, BACKGROUND_ROWS + 1) * (5**0.5 - 1) / 2 % 1
-        return Model(record, ensemble, calibration, self.x[(spread * len(self.x)).astype(int)])
+        return Model(record, ensemble, calibration, self.x[scattered(len(self.x), BACKGROUND_ROWS)])
 
     def _tune_all(self) -> dict[str, Tuned]:
         x, y, folds = self.x, self.y, forward(self.times, TUNING_FOLDS)

@@ -84,8 +84,9 @@ def _train(job: Job, training: Training) -> Outcome:
 
 def _step(model: Model, history: History) -> str:
     """A word on a lasting step in the history. A model takes it for normal, and is the blunter."""
-    left = median_filter(residuals(model, history), 2 * STEP_READINGS + 1, mode="nearest")
-    steps, usual = np.diff(left), np.quantile(np.abs(np.diff(residuals(model, history))), 0.9)
+    raw = residuals(model, history)
+    left = median_filter(raw, 2 * STEP_READINGS + 1, mode="nearest")
+    steps, usual = np.diff(left), np.quantile(np.abs(np.diff(raw)), 0.9)
     at = int(np.abs(steps).argmax())
     if abs(steps[at]) <= max(STEP * usual, left.std()):
         return ""

@@ -28,5 +28,10 @@ def out_of_fold(folds: list[Fold], predict: Callable[[Fold], Array]) -> Array:
     return np.concatenate([predict(fold) for fold in folds])
 
 
+def scattered(count: int, wanted: int) -> np.ndarray:
+    """Rows from all over a record. Steps of the golden ratio never fall in with the seasons."""
+    return (np.arange(1, wanted + 1) * (5**0.5 - 1) / 2 % 1 * count).astype(int)
+
+
 def rmse(errors: Array) -> float:
     return float(np.sqrt(np.mean(np.square(errors))))

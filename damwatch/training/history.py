@@ -33,6 +33,11 @@ class History:
     def only(self, rows: np.ndarray | slice) -> Self:
         return replace(self, times=self.times[rows], values=self.values[rows])
 
+    def less(self, shifts: Iterable[tuple[float, float]]) -> Self:
+        """Without the movements that an engineer has accepted."""
+        moved = sum(size * (self.times >= since) for since, size in shifts)
+        return replace(self, values=self.values - moved)
+
     @property
     def span(self) -> float:
         return float(np.ptp(self.times)) if len(self.times) else 0.0

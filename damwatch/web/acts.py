@@ -63,9 +63,9 @@ def offset(here: Here, name: str, body: shapes.Offset) -> Done:
     """Record a new zero: the amount is added to each reading from then on."""
     here.instrument(name)
     since = here.moment(body.since)
-    here.desk.offset(Offset(name, since, body.amount), body.reason)
+    trained_on = here.desk.offset(Offset(name, since, body.amount), body.reason)
     message = f"{body.amount:+.12g} is added to {name} from {when(since, here.zone)} on."
-    if any(model.record["trained_until"] >= since for model in here.store.models(name)):
+    if trained_on:
         message += " Its models have trained on those readings: rebaseline it."
     return Done(message=message)
 
