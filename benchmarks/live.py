@@ -3,7 +3,8 @@
     python -m benchmarks.live
 
 The instruments are copies of four simulated stations, by default at their costliest: each has an
-active model and another baseline, and every member of both has a share.
+active model and another baseline, every member of both has a share, and the regressions have 32
+different forms, since models of one form are quicker together.
 """
 
 import signal
@@ -13,7 +14,7 @@ import sys
 import time
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
+from itertools import cycle, islice, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,11 +23,14 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from damwatch.demo.simulate import START, simulate
+from damwatch.model.learners.hst import Hst
 from damwatch.model.learners.linear_stack import LinearStack
 from damwatch.model.version import Model
 from damwatch.records import HOUR, YEAR, Reading
 from damwatch.store import Deployment
 from damwatch.store.verdicts import SCORED
+from damwatch.training.history import Archive
+from damwatch.training.replay import rows
 from tests.receivers import Webhook
 from tests.running import Service
 from tests.servers import Mosquitto, wait_until
@@ -44,14 +48,30 @@ def hearing_all(model, name="PL13-1", seed=0):
     return replace(model, record=record, ensemble=replace(model.ensemble, combiner=combiner))
 
 
+def reformed(model, history):
+    """The model with its regression fitted anew, in each of 32 forms."""
+    x = rows(model, history)
+    for knots, season, dry_share in product(range(2, 10), (True, False), (0.0, 0.1)):
+        own = model.record.settings["hst"] | {
+            "knots": knots,
+            "season": season,
+            "dry_share": dry_share,
+        }
+        regression = Hst(model.columns, own).fit(x, history.values)
+        record = model.record._replace(settings=model.record.settings | {"hst": own})
+        yield replace(model, record=record, ensemble=replace(model.ensemble, regression=regression))
+
+
 def large_site(folder, simulation, count, stored, costliest):
     stations = list(simulation.dam.instruments)
-    site = Site(folder, stations).train(simulation.readings(end=TRAINED))
+    trained = simulation.readings(end=TRAINED)
+    site, archive = Site(folder, stations).train(trained), Archive(simulation.dam, trained)
     copies = {f"P{number}": stations[number % len(stations)] for number in range(count)}
     with site.store() as store:
         models = {n: Model.load(store.model_path(d.active)) for n, d in store.deployments().items()}
+        forms = {n: cycle(reformed(models[n], archive.record(n, trained))) for n in stations}
         for name, station in copies.items():
-            active, baseline = (hearing_all(models[station], name, seed) for seed in (1, 2))
+            active, baseline = (hearing_all(next(forms[station]), name, seed) for seed in (1, 2))
             if not costliest:
                 record = models[station].record._replace(instrument=name)
                 active = baseline = replace(models[station], record=record)
@@ -63,11 +83,11 @@ def large_site(folder, simulation, count, stored, costliest):
         hours = START - HOUR * np.arange(stored // (count - RETRAINED + 2), 0, -1)
         loads = {"reservoir": 1845 + 30 * np.sin(hours / 5e6), "air": 15 + 9 * np.sin(hours / 5e6)}
         for part in np.array_split(np.arange(len(hours)), 20):  # older history, taken as scored
-            rows = [(name, hours[at], loads[name][at]) for at in part for name in loads]
+            older = [(name, hours[at], loads[name][at]) for at in part for name in loads]
             others = list(copies)[RETRAINED:]
-            rows += [(name, hour, 0.0) for hour in hours[part].tolist() for name in others]
-            store.add([Reading(*row) for row in rows], now=0)
-        past = [r for r in simulation.readings(end=TRAINED) if r.channel in stations]
+            older += [(name, hour, 0.0) for hour in hours[part].tolist() for name in others]
+            store.add([Reading(*row) for row in older], now=0)
+        past = [r for r in trained if r.channel in stations]
         for name in list(copies)[:RETRAINED]:
             store.add([r._replace(channel=name) for r in past if r.channel == copies[name]], now=0)
         store.set_cursor(SCORED, str(store.last_reading()))

@@ -99,7 +99,7 @@ class Scorer:
 
 
 def _spare_the_collector() -> None:
-    """Walking the objects of torch and shap stops every thread for a fifth of a second."""
+    """Walking the objects of shap and its libraries stops every thread for tens of milliseconds."""
     gc.unfreeze()
     gc.collect()
     gc.freeze()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from damwatch.model import Array
+from damwatch.model.batch import side_by_side
 from damwatch.model.learners import named
 from damwatch.model.learners.base import Learner
 from damwatch.model.learners.hst import Hst
@@ -21,7 +22,7 @@ def member(name: str, columns: Sequence[str], settings: Mapping[str, Any], seed:
 def inputs(x: Array, regression: Array) -> Array:
     """The factors with the regression's value in place of the date, which only it may use."""
     rows = x.copy()
-    rows[:, 0] = regression
+    rows[..., 0] = regression
     return rows
 
 
@@ -52,20 +53,23 @@ class Ensemble:
     members: dict[str, Learner]
     combiner: Learner
 
-    def estimate(self, x: Array) -> tuple[Array, Array]:
-        """Each row's value, and the regression's variance there."""
-        start, variance = self.regression.estimate(x)
-        if not self._heard:
-            return start, variance
-        rows = inputs(x, start)
-        opinions = np.repeat(start[:, None], 1 + len(self.members), axis=1)
-        for column, learner in self._heard.items():
-            opinions[:, column] += learner.predict(rows)
-        return self.combiner.predict(opinions), variance
+    def predict(self, x: Array) -> Array:
+        return combined([self], x[None], self.regression.predict(x)[None])[0]
 
     @cached_property
-    def _heard(self) -> dict[int, Learner]:
+    def heard(self) -> dict[int, Learner]:
         """The members that can change the result, by their column. The rest cost no time."""
         shares = self.combiner.weights.get("shares")
         numbered = enumerate(self.members.values(), start=1)
         return {at: learner for at, learner in numbered if shares is None or shares[at]}
+
+
+def combined(ensembles: Sequence[Ensemble], x: Array, start: Array) -> Array:
+    """The values of ensembles of one size, each from its own rows and its regression's values."""
+    heard = [(at, *one) for at, each in enumerate(ensembles) for one in each.heard.items()]
+    if not heard:
+        return start
+    places, columns, learners = map(list, zip(*heard, strict=True))
+    opinions = np.repeat(start[..., None], 1 + len(ensembles[0].members), axis=-1)
+    opinions[places, :, columns] += side_by_side(learners, inputs(x, start)[places])
+    return side_by_side([each.combiner for each in ensembles], opinions)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +12,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from damwatch.model import Array, factors
+from damwatch.model.batch import side_by_side
 from damwatch.model.calibration import WIDEST, Calibration
-from damwatch.model.ensemble import Ensemble, member
+from damwatch.model.ensemble import Ensemble, combined, member
 from damwatch.model.learners import named
 from damwatch.model.learners.hst import Hst
 from damwatch.model.noise import Noise
@@ -77,18 +79,10 @@ class Model:
         return replace(self, record=self.record._replace(shifts=shifts))
 
     def predict(self, x: Array) -> Array:
-        return self.ensemble.estimate(x)[0] + self._shift
+        return self.ensemble.predict(x) + self.shift
 
     def expect(self, x: Array) -> list[Expectation]:
-        regression = self.ensemble.regression
-        value, variance = self.ensemble.estimate(x)
-        widest = WIDEST**2 * regression.weights["noise"]
-        sigma = self.calibration.scale * np.sqrt(np.minimum(variance, widest))
-        reversible = value - regression.weights["intercept"] - regression.ageing(x)
-        excess = {load: regression.beyond(x, at) for load, (at, _, _) in self.ranges.items()}
-        beyond = [excess.get(load, np.zeros(len(x))) for load in RANGED]
-        table = np.array([value + self._shift, sigma, reversible, *beyond])
-        return list(map(Expectation, *table.tolist()))
+        return expectations([self], x[None])[0]
 
     @cached_property
     def ranges(self) -> dict[str, tuple[int, float, float]]:
@@ -98,7 +92,7 @@ class Model:
         return {load: (at, float(w["low"][at]), float(w["high"][at])) for load, at in found.items()}
 
     @cached_property
-    def _shift(self) -> float:
+    def shift(self) -> float:
         return sum(size for _, size in self.record.shifts)
 
     def _arrays(self) -> dict[str, np.ndarray]:
@@ -154,6 +148,30 @@ class Model:
         calibration = head["calibration"] | {"noise": Noise(*head["calibration"]["noise"])}
         ensemble = Ensemble(regression, members, combiner)
         return cls(record, ensemble, Calibration(**calibration), arrays["background"])
+
+
+def expectations(models: Sequence[Model], x: Array) -> list[list[Expectation]]:
+    """What each model expects of its own rows, `x[i]`. They have the same loads and members."""
+    ensembles = [model.ensemble for model in models]
+    regressed = side_by_side([each.regression for each in ensembles], x, _regressed)
+    start, sigma, lasting, *beyond = np.moveaxis(regressed, -1, 0)
+    value = combined(ensembles, x, start)
+    shift, scale = np.array([(model.shift, model.calibration.scale) for model in models]).T[
+        ..., None
+    ]
+    table = np.stack([value + shift, scale * sigma, value - lasting, *beyond], axis=-1)
+    return [list(map(Expectation._make, rows)) for rows in table.tolist()]
+
+
+def _regressed(regression: Hst, x: Array) -> Array:
+    w, columns = regression.weights, regression.columns
+    value, variance = regression.estimate(x)
+    sigma = np.sqrt(np.minimum(variance, WIDEST**2 * w["noise"]))
+    beyond = (
+        regression.beyond(x, columns.index(column)) if column in columns else 0 * value
+        for column in RANGED.values()
+    )
+    return np.stack([value, sigma, w["intercept"] + regression.ageing(x), *beyond], axis=-1)
 
 
 def _digest(arrays: dict[str, np.ndarray]) -> str:

@@ -53,7 +53,7 @@ class Limits:
         ]
         if recent and recent[-1][0] // HOUR == time // HOUR:
             _, low, high = recent[-1]
-            recent[-1][:] = time, min(low, value), max(high, value)
+            recent[-1] = [time, min(low, value), max(high, value)]
         else:
             recent.append([time, value, value])
         self.hours = recent + self.hours[len(earlier) :][-25:]

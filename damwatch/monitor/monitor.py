@@ -171,7 +171,9 @@ class Monitor:
 
     def _score(self) -> None:
         ready, self._ready, self._ready_until = self._ready, [], -math.inf
-        scene = Scene(self._gauges, (item for item in ready if isinstance(item, Sample)))
+        samples = (item for item in ready if isinstance(item, Sample))
+        predicted = (each for each in samples if self._watches[each.instrument].predicts(each.time))
+        scene = Scene(self._gauges, predicted, lambda name: self._watches[name].models)
         for item in ready:
             self._ledger.imported = item.imported
             if isinstance(item, Notice):

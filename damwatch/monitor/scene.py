@@ -1,27 +1,43 @@
 """The loads behind a batch of samples, and what models expect of them, each worked out once."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from damwatch.model import Array
 from damwatch.model.factors import factors
 from damwatch.model.loads import SPIN_UP
-from damwatch.model.version import Expectation, Model
+from damwatch.model.version import Expectation, Model, expectations
 from damwatch.monitor.gauges import Gauge, Staleness
 from damwatch.monitor.samples import Sample
 
+Asked = tuple[str, Model]  # an instrument, and a model of it
+
 
 class Scene:
-    def __init__(self, gauges: Mapping[str, Gauge], samples: Iterable[Sample]) -> None:
+    def __init__(
+        self,
+        gauges: Mapping[str, Gauge],
+        samples: Iterable[Sample],
+        models: Callable[[str], Iterable[Model]],
+    ) -> None:
+        """`models` names those of an instrument that will be asked, so they can go side by side."""
         self.gauges = gauges
         self._loads = {load: gauge.settle() for load, gauge in gauges.items()}
         self._times: dict[str, list[float]] = {}
         for sample in samples:
             self._times.setdefault(sample.instrument, []).append(sample.time)
-        self._factors: dict[tuple, Array] = {}
-        self._expected: dict[tuple[str, Model], dict[float, Expectation]] = {}
+        self._expected: dict[Asked, dict[float, Expectation]] = {}
         self._stale: dict[float, dict[str, Staleness]] = {}
+        alike: dict[Hashable, list[Asked]] = {}
+        for name, times in self._times.items():
+            for model in models(name):
+                if self.knows(model, max(times)):
+                    shape = model.columns, len(model.ensemble.members), len(times)
+                    alike.setdefault(shape, []).append((name, model))
+        for asked in alike.values():
+            self._work_out(asked)
 
     def knows(self, model: Model, time: float) -> bool:
         """Whether the loads go back far enough for the model's lags."""
@@ -31,20 +47,14 @@ class Scene:
                 return False
         return True
 
-    def factors(self, model: Model, times: Iterable[float]) -> Array:
-        key = tuple(model.record.loads), tuple(times)
-        if key not in self._factors:  # instruments on one logger share their times
-            loads = {name: self._loads[name] for name in model.record.loads}
-            self._factors[key] = factors(loads, np.array(key[1]))
-        return self._factors[key]
+    def factors(self, model: Model, times: ArrayLike) -> Array:
+        return factors({name: self._loads[name] for name in model.record.loads}, np.asarray(times))
 
     def expectation(self, model: Model, sample: Sample) -> Expectation:
-        key = sample.instrument, model
-        if key not in self._expected:
-            times = self._times[sample.instrument]
-            expected = model.expect(self.factors(model, times))
-            self._expected[key] = dict(zip(times, expected, strict=True))
-        return self._expected[key][sample.time]
+        asked = sample.instrument, model
+        if asked not in self._expected:  # it took over within this batch
+            self._work_out([asked])
+        return self._expected[asked][sample.time]
 
     def stale(self, time: float) -> dict[str, Staleness]:
         """The loads that are overdue or in doubt at a time."""
@@ -52,3 +62,10 @@ class Scene:
             found = {load: gauge.staleness(time) for load, gauge in self.gauges.items()}
             self._stale[time] = {load: state for load, state in found.items() if any(state)}
         return self._stale[time]
+
+    def _work_out(self, asked: Sequence[Asked]) -> None:
+        models, times = [model for _, model in asked], [self._times[name] for name, _ in asked]
+        distinct, rows = np.unique(times, return_inverse=True)  # one logger, one time for many
+        x = self.factors(models[0], distinct)[rows.reshape(len(asked), -1)]
+        for key, own, expected in zip(asked, times, expectations(models, x), strict=True):
+            self._expected[key] = dict(zip(own, expected, strict=True))

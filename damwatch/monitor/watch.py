@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -58,7 +57,7 @@ class Watch:
     def saved(self) -> dict[str, Any]:
         return {
             "place": vars(self.place).copy(),
-            "limits": deepcopy(vars(self.limits)) if self.limits else {},
+            "limits": vars(self.limits).copy() if self.limits else {},
             "sensor": vars(self.sensor).copy(),
             "behaviour": self.behaviour.saved(),
         }
@@ -73,6 +72,10 @@ class Watch:
         self.baseline, self._successor = baseline, active
         if self.active is None or not self.behaviour.episode:
             self.active = active
+
+    @property
+    def models(self) -> list[Model]:
+        return [model for model in dict.fromkeys([self.active, self.baseline]) if model]
 
     def predicts(self, time: float) -> bool:
         """A model cannot judge what it was trained on."""

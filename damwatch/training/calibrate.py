@@ -35,7 +35,7 @@ def calibrate(
     later, errors = times[first:], y[first:] - values
     recency = 0.5 ** ((later[-1] - later) / (HALF_LIFE * np.ptp(later)))
     own = np.sqrt(ensemble.regression.weights["noise"])
-    fitted = ensemble.estimate(factors(loads, times))[0]
+    fitted = ensemble.predict(factors(loads, times))
     inside = _typical((y - fitted) / own, np.gradient(times))
     outside = _typical(errors / np.sqrt(variances), np.gradient(later) * recency)
     blended = outside**FORWARD_SHARE * inside ** (1 - FORWARD_SHARE)

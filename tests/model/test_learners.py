@@ -9,13 +9,15 @@ from typing import get_args
 
 import numpy as np
 import pytest
+import torch
 from scipy.optimize import approx_fprime
 from sklearn.svm import SVR
 
 from damwatch.config.training import Combiner, Member
 from damwatch.demo.simulate import simulate
+from damwatch.model.batch import side_by_side
 from damwatch.model.factors import columns, factors
-from damwatch.model.learners import COMBINERS, LEARNERS, named
+from damwatch.model.learners import COMBINERS, LEARNERS, named, networks
 from damwatch.model.learners.shallow import mexican_hat, morlet
 from damwatch.model.learners.timeline import timeline
 from damwatch.records import DAY
@@ -79,6 +81,31 @@ def test_the_value_of_a_row_does_not_depend_on_its_batch(name):
     alone = np.concatenate([learner.predict(row[None]) for row in x[:20]])
     crowd = learner.predict(np.tile(x[:20], (30, 1))[::-1])[::-1]
     assert crowd == pytest.approx(np.tile(alone, 30), abs=1e-9, rel=0)
+
+
+@every
+@pytest.mark.parametrize("rows", [1, 3])
+def test_side_by_side_each_says_what_it_says_alone(name, rows):
+    first, x, y = fitted(name)
+    corner = {key: span.value(1.0) for key, span in first.space.items()}
+    alike, unlike = (fresh(name, own, seed=1)[0].fit(x, 2 * y) for own in ({}, corner))
+    learners, own_rows = [first, unlike, alike] * 25, np.resize(x, (75, rows, x.shape[1]))
+    alone = [learner.predict(own) for learner, own in zip(learners, own_rows, strict=True)]
+    np.testing.assert_allclose(side_by_side(learners, own_rows), alone, atol=1e-9, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["bigru", "bilstm", "mlp"])
+def test_a_network_predicts_as_torch_does(name):
+    learner, x, _ = fitted(name)
+    if name == "mlp":
+        theirs = networks.perceptron(3, 8)
+    else:
+        theirs = networks.Bidirectional(learner.cell, timeline(learner.columns), 8, 0.1)
+    saved = {key: torch.tensor(learner.weights[f"net.{key}"]) for key in theirs.state_dict()}
+    theirs.load_state_dict(saved)
+    scores = learner.scores(x)
+    expected = theirs.double().eval()(torch.tensor(scores)).detach()[:, 0]
+    np.testing.assert_allclose(learner.recall(scores), expected, atol=1e-12)
 
 
 @every

@@ -37,6 +37,24 @@ def test_a_saved_version_holds_no_pickle_and_predicts_the_same(tmp_path):
         assert all(b"'|O'" not in archive.read(name)[:128] for name in archive.namelist())
 
 
+def test_side_by_side_each_model_expects_what_it_does_alone():
+    short = fit(history().only(slice(0, 700, 3)), Training(budget=0.1, combiners=("vote",)))
+    models = [whole(), short, whole().shifted(0, 2.0)]
+    x = rows(whole(), history())[-6:].reshape(3, 2, -1) * 1.01  # beyond the trained level
+    alone = [each.expect(own) for each, own in zip(models, x, strict=True)]
+    np.testing.assert_allclose(version.expectations(models, x), alone, atol=1e-9)
+
+
+def test_predicting_and_explaining_do_without_torch(tmp_path):
+    whole().save(tmp_path / "model.npz")
+    script = (
+        "import sys, pathlib; from damwatch.model.explain import Model, explain;"
+        "model = Model.load(pathlib.Path(sys.argv[1])); explain(model, model.background[0]);"
+        "sys.exit('torch' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path / "model.npz"], check=True)
+
+
 def test_the_record_tells_the_data_the_settings_and_what_each_member_adds():
     record = whole().record
     assert (record.trained_from, record.readings) == (history().times[0], len(history().times[::5]))

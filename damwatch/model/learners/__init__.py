@@ -1,4 +1,4 @@
-"""The learners and combiners by name. Each loads on first use, since torch is slow to import."""
+"""The learners and combiners by name. Each loads on first use, as some libraries load slowly."""
 
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING

@@ -1,7 +1,9 @@
 """The protocol that every learner and combiner follows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from copy import copy
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,9 +17,9 @@ class Learner(ABC):
 
     defaults: ClassVar[Mapping[str, Any]] = {}
     space: ClassVar[Mapping[str, Range]] = {}  # where the optimizer looks
-    rivals: ClassVar[
-        Sequence[Mapping[str, Any]]
-    ] = ()  # changes to the defaults that it tries first
+    rivals: ClassVar[Sequence[Mapping[str, Any]]] = ()  # changes to the defaults, tried first
+    # The settings that `predict` depends on, if it also works in a batch: see `batch`.
+    form: ClassVar[Sequence[str] | None] = None
 
     def __init__(
         self, columns: Sequence[str], settings: Mapping[str, Any] | None = None, seed: int = 0
@@ -33,6 +35,28 @@ class Learner(ABC):
     @abstractmethod
     def predict(self, x: Array) -> Array:
         """Each row's value, from that row and `weights` alone."""
+
+    @cached_property
+    def kind(self) -> Hashable:
+        """Learners of one kind can form a batch. None is for one that cannot."""
+        if self.form is None:
+            return None
+        return type(self), self.columns, *(self.settings[key] for key in self.form)
+
+    @classmethod
+    def batch(cls, learners: Sequence[Self]) -> Self:
+        """One learner that predicts for all: its rows and weights lead with an axis of learners."""
+        batch = copy(learners[0])
+        batch.weights = {
+            key: stacked([learner.weights[key] for learner in learners]) for key in batch.weights
+        }
+        return batch
+
+
+def stacked(weights: Sequence[np.ndarray]) -> np.ndarray:
+    """Numbers and vectors gain an axis for the rows, so that they broadcast as they do alone."""
+    together = np.array(weights)
+    return together[:, None] if together.ndim < 3 else together
 
 
 def spread(values: Array) -> Array:

@@ -1,12 +1,13 @@
 """A random forest, grown by scikit-learn and kept as plain arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from damwatch.model import Array
-from damwatch.model.learners.base import Learner
+from damwatch.model.learners.base import Learner, stacked
 from damwatch.model.space import Choice, Integer, Range
 
 
@@ -22,6 +23,7 @@ class Forest(Learner):
         "min_samples_leaf": Choice((2, 4, 8, 16, 32)),
         "max_features": Choice((0.15, 0.3, 0.5)),
     }
+    form = ("n_estimators",)
 
     def fit(self, x: Array, y: Array) -> Self:
         from sklearn.ensemble import RandomForestRegressor
@@ -47,9 +49,22 @@ class Forest(Learner):
     def predict(self, x: Array) -> Array:
         w = self.weights
         cells = x.astype(np.float32).ravel()  # as scikit-learn compares them
-        starts = np.arange(0, x.size, x.shape[1])[:, None]
-        nodes = np.broadcast_to(w["roots"], (len(x), len(w["roots"])))
+        starts = np.arange(0, x.size, x.shape[-1]).reshape(*x.shape[:-1], 1)
+        first = w.get("first", 0) + 0 * starts
+        nodes = first + w["roots"]
         for _ in range(int(w["depth"])):
             right = cells.take(starts + w["feature"].take(nodes)) > w["threshold"].take(nodes)
-            nodes = w["children"].take(2 * nodes + right)
-        return w["value"].take(nodes).mean(1)
+            nodes = first + w["children"].take(2 * nodes + right)
+        return w["value"].take(nodes).mean(-1)
+
+    @classmethod
+    def batch(cls, learners: Sequence[Self]) -> Self:
+        """Forests differ in size, so their nodes are laid end to end, each from its `first`."""
+        batch, each = copy(learners[0]), [forest.weights for forest in learners]
+        nodes = "children", "feature", "threshold", "value"
+        batch.weights = {key: np.concatenate([w[key] for w in each]) for key in nodes} | {
+            "first": np.cumsum([0, *(len(w["value"]) for w in each[:-1])])[:, None, None],
+            "roots": stacked([w["roots"] for w in each]),
+            "depth": np.max([w["depth"] for w in each]),
+        }
+        return batch

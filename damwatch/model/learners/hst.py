@@ -42,8 +42,8 @@ class Hst(Learner):
         "wander": Log(0.3, 30),  # the variance of each wander, over that of the scatter
         "wander_days": Log(2, 40),
     }
-
     rivals: ClassVar = ({"ageing": "log"}, {"ageing": "linear"}, {"season": False})
+    form = "knots", "dry_share", "season", "ageing"
 
     def fit(self, x: Array, y: Array) -> Self:
         self.weights = {"low": x.min(0), "high": x.max(0), "mean": x.mean(0), "spread": spread(x)}
@@ -70,71 +70,81 @@ class Hst(Learner):
         return self
 
     def predict(self, x: Array) -> Array:
-        return self.estimate(x)[0]
+        return self._value(self._centred(x))
 
     def estimate(self, x: Array) -> tuple[Array, Array]:
         """Each row's value and its variance, which grows where and when training said little."""
-        w = self.weights
-        terms = np.concatenate(self._terms(x), axis=1) - w["centre"]
-        doubt = ((terms @ w["covariance"]) * terms).sum(1)
+        w, terms = self.weights, self._centred(x)
+        doubt = np.vecdot(terms @ w["covariance"], terms)
         years, level = self._where["years"][0], self._where["level"][0]
         # The regression cannot doubt terms that it lacks, so age and new levels add their own.
         doubt += AGEING_DOUBT * w["noise"] * self.beyond(x, years)
         doubt += (LEVEL_DOUBT * w["range"] * self.beyond(x, level)) ** 2
-        return terms @ w["slopes"] + w["intercept"], w["noise"] + doubt
+        return self._value(terms), w["noise"] + doubt
 
     def beyond(self, x: Array, column: int) -> Array:
         """How far a column lies outside its range in training, as a share of that range."""
-        low, high = self.weights["low"][column], self.weights["high"][column]
-        middle, span = (low + high) / 2, (high - low) or 1.0
-        return np.maximum(np.abs(x[:, column] - middle) - (high - low) / 2, 0) / span
+        low, high = self.weights["low"][..., column], self.weights["high"][..., column]
+        outside = np.maximum(low - x[..., column], x[..., column] - high)
+        return np.maximum(outside, 0) / _span(low, high)
 
     def ageing(self, x: Array) -> Array:
         """The irreversible part of each row's value."""
-        return self._age(x)[:, 0] * self.weights["slopes"][-1]
+        return self._age(x) * self.weights["slopes"][..., -1]
 
     @cached_property
     def _where(self) -> dict[str, list[int]]:
         kinds = ("years", "season", "level", "temperature", "rainfall")
         return {kind: positions(self.columns, kind) for kind in kinds}
 
+    def _centred(self, x: Array) -> Array:
+        return np.concatenate(self._terms(x), axis=-1) - self.weights["centre"]
+
+    def _value(self, terms: Array) -> Array:
+        return np.vecdot(terms, self.weights["slopes"]) + self.weights["intercept"]
+
     def _terms(self, x: Array) -> list[Array]:
         """Blocks of terms. The data decides how much each block may contribute."""
         w, where = self.weights, self._where
         now = where["level"][0]
-        levels = x[:, where["level"]]
-        levels[:, 1:] += levels[:, :1]
-        low, span = w["low"][now], (w["high"][now] - w["low"][now]) or 1.0
+        levels = x[..., where["level"]]
+        levels[..., 1:] += levels[..., :1]
+        low = w["low"][..., now, None]
+        span = _span(low, w["high"][..., now, None])
         heads = (levels - low) / span
         if self.settings["dry_share"]:
             heads = np.maximum(heads, self.settings["dry_share"])
-        head, creep = heads[:, :1], heads[:, 1:] - heads[:, :1]
+        head, creep = heads[..., :1], heads[..., 1:] - heads[..., :1]
         # Couplings stop at the edge of experience; only the plain responses go on beyond it.
         known = np.minimum(np.maximum(head, 0), 1)
-        unusual = known - (w["mean"][now] - low) / span
-        season, heat, rain = x[:, where["season"]], where["temperature"], where["rainfall"]
+        unusual = known - (w["mean"][..., now, None] - low) / span
+        season, heat, rain = x[..., where["season"]], where["temperature"], where["rainfall"]
         blocks = [np.ones_like(head), head, self._bends(head), creep, unusual * creep]
         if self.settings["season"] or not heat:
-            blocks += [season[:, :2], season[:, 2:]]
-        warmth = (x[:, heat] - w["mean"][heat[0]]) / w["spread"][heat[0]] if heat else season[:, :2]
+            blocks += [season[..., :2], season[..., 2:]]
+        warmth = season[..., :2]
+        if heat:
+            air = slice(heat[0], heat[0] + 1)
+            warmth = (x[..., heat] - w["mean"][..., air]) / w["spread"][..., air]
         # Water shields the face from the air, and opens joints: heat acts otherwise at each level.
-        coupled = (self._bends(known)[:, :, None] * warmth[:, None, :]).reshape(len(x), -1)
+        coupled = (self._bends(known)[..., None] * warmth[..., None, :]).reshape(*x.shape[:-1], -1)
         blocks += [unusual * warmth, coupled, *([warmth] if heat else [])]
         if rain:
-            blocks.append(x[:, rain] / w["spread"][rain[1]])
-        return [*blocks, self._age(x)]
+            blocks.append(x[..., rain] / w["spread"][..., rain[1], None])
+        return [*blocks, self._age(x)[..., None]]
 
     def _age(self, x: Array) -> Array:
         """Every prediction extrapolates this term, so the default is sober: it needs some years
         to tell a trend from a wander, and lets the trend fade once the record ends."""
         years, kind = self._where["years"][0], self.settings["ageing"]
-        first, last = self.weights["low"][years], self.weights["high"][years]
-        age, span = np.maximum(x[:, years, None] - first, 0), last - first
-        if kind == "none" or (kind == "fading" and span < FEWEST_YEARS):
+        first, last = self.weights["low"][..., years], self.weights["high"][..., years]
+        age, span = np.maximum(x[..., years] - first, 0), _span(first, last)
+        if kind == "none":
             return 0 * age
         if kind == "fading":
             fade = FADE * span
             age = np.minimum(age, span) - fade * np.expm1(-np.maximum(age - span, 0) / fade)
+            age *= span >= FEWEST_YEARS
         return age if kind == "linear" else np.log1p(age / 3)
 
     def _bends(self, head: Array) -> Array:
@@ -143,6 +153,11 @@ class Hst(Learner):
         past = head * knots - np.arange(0.5, knots - 1)
         within = np.minimum(np.maximum(past, 0), 1)
         return within * (past - within / 2) / knots
+
+
+def _span(low: Array, high: Array) -> Array:
+    """1 for a constant: safe to divide by."""
+    return high - low + (high == low)
 
 
 def _regress(terms: Array, y: Array, block_of: np.ndarray) -> tuple[Array, Array, float]:

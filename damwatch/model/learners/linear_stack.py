@@ -13,6 +13,8 @@ SMALLEST_SHARE = 0.05
 class LinearStack(Learner):
     """Shares are never negative and add up to one, so the stack extrapolates as its members do."""
 
+    form = ()
+
     def fit(self, x: Array, y: Array) -> Self:
         from scipy.optimize import nnls
 
@@ -25,4 +27,4 @@ class LinearStack(Learner):
         return self
 
     def predict(self, x: Array) -> Array:
-        return x @ self.weights["shares"]
+        return np.vecdot(x, self.weights["shares"])

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
-from torch import nn
+import numpy as np
 
 from damwatch.model import Array
-from damwatch.model.learners.network import Network
+from damwatch.model.learners.scaled import Scaled, dense
 
 
-class MlpStack(Network):
+class MlpStack(Scaled):
     """It corrects the first member by how the others differ from it. A network that saw the
     displacements themselves would flatten out at the largest one in training."""
 
@@ -20,13 +20,19 @@ class MlpStack(Network):
         "learning_rate": 0.02,
         "weight_decay": 0.01,
     }
+    form = ("units",)
 
-    def build(self) -> nn.Module:
-        units = self.settings["units"]
-        return nn.Sequential(nn.Linear(len(self.columns), units), nn.Tanh(), nn.Linear(units, 1))
+    def learn(self, x: Array, y: Array) -> dict[str, np.ndarray]:
+        from damwatch.model.learners import networks
+
+        shape = len(self.columns), self.settings["units"]
+        return networks.train(lambda: networks.perceptron(*shape), x, y, self.settings, self.seed)
+
+    def recall(self, x: Array) -> Array:
+        return dense(self.weights, "2.{}", np.tanh(dense(self.weights, "0.{}", x)))[..., 0]
 
     def fit(self, x: Array, y: Array) -> Self:
         return super().fit(x - x[:, :1], y - x[:, 0])
 
     def predict(self, x: Array) -> Array:
-        return x[:, 0] + super().predict(x - x[:, :1])
+        return x[..., 0] + super().predict(x - x[..., :1])

@@ -1,6 +1,7 @@
 """Learners that work on standard scores, with the scales taken from their training rows alone."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
@@ -27,9 +28,14 @@ class Scaled(Learner):
         return self
 
     def predict(self, x: Array) -> Array:
-        parts = np.split(self.scores(x), range(AT_ONCE, len(x), AT_ONCE))
-        scores = np.concatenate([self.recall(part) for part in parts])
-        return scores * self.weights["y_spread"] + self.weights["y_mean"]
+        scores, firsts = self.scores(x), range(0, x.shape[-2], AT_ONCE)
+        parts = [self.recall(scores[..., first : first + AT_ONCE, :]) for first in firsts]
+        return np.concatenate(parts, axis=-1) * self.weights["y_spread"] + self.weights["y_mean"]
 
     def scores(self, x: Array) -> Array:
         return (x - self.weights["x_mean"]) / self.weights["x_spread"]
+
+
+def dense(weights: Mapping[str, np.ndarray], name: str, x: Array) -> Array:
+    """A layer that torch has trained. In its name, `{}` stands for `weight` or `bias`."""
+    return x @ weights["net." + name.format("weight")].mT + weights["net." + name.format("bias")]
