@@ -10,11 +10,14 @@ from damwatch.store.database import Database
 MAX_REJECTS = 10_000
 MAX_REJECT_LENGTH = 2_000
 
+# A repeat leaves `conflict` NULL, and so is ignored: that takes half the time of INSERT ... SELECT.
 # SQLite keeps NaN as NULL, and `IS` finds one NULL equal to another.
 _INSERT = """
-    INSERT INTO readings (channel, time, value, received, imported, conflict)
-    SELECT ?1, ?2, ?3, ?4, ?5, EXISTS (SELECT 1 FROM readings WHERE channel = ?1 AND time = ?2)
-    WHERE NOT EXISTS (SELECT 1 FROM readings WHERE channel = ?1 AND time = ?2 AND value IS ?3)
+    INSERT OR IGNORE INTO readings (channel, time, value, received, imported, conflict)
+    VALUES (?1, ?2, ?3, ?4, ?5, (
+        SELECT CASE WHEN max(value IS ?3) THEN NULL ELSE count(*) > 0 END
+        FROM readings WHERE channel = ?1 AND time = ?2
+    ))
 """
 # Hops along the index from one channel to the next, where DISTINCT would read all of it.
 _CHANNELS = """
@@ -46,7 +49,7 @@ class Readings(Database):
         cursor: tuple[str, str] | None = None,
     ) -> Added:
         """Store what is new, in one transaction. Of two values for one time, the first counts."""
-        rows = [(r.channel, round(r.time, 3), float(r.value), now, imported) for r in readings]
+        rows = [(r.channel, round(r.time, 3), float(r.value), now, int(imported)) for r in readings]
         with self.transaction():
             before = self.last_reading()
             stored = self.db.executemany(_INSERT, rows).rowcount

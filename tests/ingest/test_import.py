@@ -4,6 +4,9 @@ import pytest
 
 from damwatch.cli import main
 from damwatch.config import load
+from damwatch.ingest import files
+from damwatch.records import Reading
+from damwatch.store import Store
 from tests.ingest.kit import at, plain, stored
 
 SETTINGS = """
@@ -89,3 +92,15 @@ def test_rejects_are_listed_as_plain_text(run):
     run("import", "a.csv")
     said = run("rejects")[1]
     assert ("is not a number" in said, "\x1b" in said) == (True, False)
+
+
+def test_the_store_stays_open_to_live_readings_while_files_are_read(run, monkeypatch):
+    def read_slowly(*given, **options):
+        with Store(load("config.toml").site.state_dir, patience=0.01) as store:
+            store.add([Reading("reservoir", store.last_reading(), 1851.2)], now=0)
+        return read(*given, **options)
+
+    read = files.read
+    monkeypatch.setattr(files, "read", read_slowly)
+    assert run("import", "a.csv", "a.csv")[0] == 0
+    assert [reading.imported for reading in in_store()] == [False, False, True]
