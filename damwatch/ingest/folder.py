@@ -2,28 +2,28 @@
 
 import hashlib
 import json
-import logging
 import os
 import re
 import threading
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from damwatch.config import Settings
 from damwatch.ingest import grids
 from damwatch.ingest.files import Reader
+from damwatch.ingest.names import quoted
 from damwatch.ingest.source import Source, Trouble, digest
 from damwatch.ingest.times import Horizon
 from damwatch.records import MINUTE, Reading, Refusal, Reject
 from damwatch.store import Store
 
-log = logging.getLogger(__name__)
-
 GROWING_FOR = MINUTE  # a file that keeps changing is read all the same after this
 UNFINISHED_FOR = 5 * MINUTE  # a last line with no line end may be half of one until then
 MAX_BATCH = 500_000  # readings
+REFUSED = "folder refused"  # a cursor, so that a restart does not end the alarm
 
 
 class _Progress(NamedTuple):
@@ -57,7 +57,8 @@ class FolderSource(Source):
         assert settings.folder
         self._table = table = settings.folder
         channels, zone = settings.dam.channels, settings.site.timezone
-        self._reader = Reader(channels, zone, table, table.time, fields=table.fields)
+        options = table.model_copy(update={"encoding": None})  # it is given UTF-8
+        self._reader = Reader(channels, zone, options, table.time, fields=table.fields)
         self._naming = digest(sorted(channels), table.fields)  # a new channel means a new reading
         self._seen: dict[Path, _Sighting] = {}
 
@@ -65,20 +66,29 @@ class FolderSource(Source):
         self._seen = {}  # a failure may have lost what had been read
         while not stop.is_set():
             self.poll(store, stop)
-            self.problem = None
             stop.wait(self._table.poll_every)
 
     def poll(self, store: Store, stop: threading.Event) -> None:
         """Files are stored together and by time, since loads and instruments may be apart."""
         now, batch = self.clock(), _Batch()
         horizon = Horizon(now, store.newest_time())
-        for path in self._due(now):
-            if not stop.is_set():
+        due, before = self._due(now), json.loads(store.cursor(REFUSED) or "{}")
+        refused = {path.name: before[path.name] for path in self._seen if path.name in before}
+        for path in takewhile(lambda _: not stop.is_set(), due):
+            try:
                 self._read(path, store, horizon, batch)
+                refused.pop(path.name, None)
+            except Refusal as refusal:  # it is tried again when it or the settings change
+                refused[path.name] = cause = re.sub(r"--(\w+)", r"folder.\1", str(refusal))
+                if cause != before.get(path.name):
+                    batch.rejects.append(Reject(path.name, "", f"the file {cause}"))
             if len(batch.readings) > MAX_BATCH:
                 self._keep(batch, store, now)
                 batch = _Batch()
+        if refused != before:
+            batch.cursors[REFUSED] = json.dumps(refused)
         self._keep(batch, store, now)
+        self.problem = _told(refused) if refused else None
 
     def _due(self, now: float) -> list[Path]:
         versions, due = self._versions(), []
@@ -113,31 +123,21 @@ class FolderSource(Source):
         before = _Progress(*json.loads(store.cursor(key) or "[]"))
         if before.version == seen.version:
             return
-        try:
-            whole = content = grids.load(path)
-            is_text = not grids.is_workbook(path)
-            if is_text and abs(horizon.now - seen.changed) < UNFINISHED_FOR:
-                content = _whole_lines(whole)
-                seen.finished = content == whole
-            if not content:
-                return
-            grown = is_text and self._checksum(content[: before.size]) == before.checksum
-            after_line = content.count(b"\n", 0, before.size) if grown else 0
-            found = self._reader.read(path, content, horizon, after_line if self._narrow else 0)
-        except Refusal as refusal:  # it is tried again when it or the settings change
-            reason = "the file " + re.sub(r"--(\w+)", r"folder.\1", str(refusal))
-            log.warning("%r is not imported: %s", path.name, reason)
-            batch.rejects.append(Reject(path.name, "", reason))
+        content, is_text = grids.load(path), not grids.is_workbook(path)
+        if is_text:
+            content = grids.utf8(content, self._table.encoding)
+            if abs(horizon.now - seen.changed) < UNFINISHED_FOR:
+                end = max(content.rfind(b"\n"), content.rfind(b"\r")) + 1
+                content, seen.finished = content[:end], end == len(content)
+        if not content:
             return
+        grown = is_text and self._checksum(content[: before.size]) == before.checksum
+        after_line = content.count(b"\n", 0, before.size) if grown else 0
+        found = self._reader.read(path, content, horizon, after_line)
         batch.readings += found.readings
         batch.rejects += found.rejects
         version = seen.version if seen.finished else ""
         batch.cursors[key] = json.dumps([version, len(content), self._checksum(content)])
-
-    @property
-    def _narrow(self) -> bool:
-        """Whether a byte 10 can only be a line end, which is not so in UTF-16."""
-        return b"\0" not in "\n".encode(self._table.encoding or "utf-8")
 
     def _checksum(self, content: bytes) -> str:
         return self._naming + hashlib.sha256(content).hexdigest()
@@ -152,6 +152,8 @@ class FolderSource(Source):
             self.on_stored()
 
 
-def _whole_lines(content: bytes) -> bytes:
-    end = max(content.rfind(b"\n"), content.rfind(b"\r")) + 1
-    return content[: end + (end > 0 and content[end : end + 1] == b"\0")]  # UTF-16 has a 0 there
+def _told(refused: dict[str, str]) -> str:
+    """The newest file comes last, and is the likeliest to hold what is being missed."""
+    *others, (name, cause) = refused.items()
+    more = f" (and {len(others)} more; see damwatch rejects)" if others else ""
+    return f"the file {quoted(name)}{more} is not imported: {cause}"

@@ -1,5 +1,6 @@
 """A text file or a workbook as rows of cells."""
 
+import codecs
 import csv
 import datetime
 import io
@@ -41,16 +42,21 @@ def is_workbook(path: Path) -> bool:
     return path.suffix.lower() in WORKBOOKS
 
 
-def separated(content: bytes, options: FileOptions) -> list[Grid]:
-    """The text as each separator would divide it."""
+def utf8(content: bytes, encoding: str | None) -> bytes:
+    """The text in UTF-8, less a last character that a logger is still writing."""
     try:
-        text = content.decode(options.encoding or "utf-8-sig").removeprefix("\ufeff")
+        text = codecs.getincrementaldecoder(encoding or "utf-8")().decode(content)
     except UnicodeError:
         raise Refusal(
-            f"is not {options.encoding or 'UTF-8'} text. Save it as UTF-8,"
+            f"is not {encoding or 'UTF-8'} text. Save it as UTF-8,"
             " or name its encoding, as in --encoding cp1252, gb18030 or utf-16"
         ) from None
-    content = text.encode(errors="replace")  # a stream of bytes can be reopened without a copy
+    return text.lstrip("\ufeff").encode(errors="replace")
+
+
+def separated(content: bytes, options: FileOptions) -> list[Grid]:
+    """The text as each separator would divide it."""
+    content = utf8(content, options.encoding)  # a stream of bytes can be reopened without a copy
     return [partial(_rows, content, separator) for separator in ",;\t|"]
 
 

@@ -106,3 +106,36 @@ def test_a_missing_folder_and_a_full_disk_are_problems_that_lose_nothing(tmp_pat
             problem(source, "disk is full")
         assert stored(given, 1)[0].channel == "PL1"
         wait_until(lambda: source.problem is None)
+
+
+def test_a_refused_file_is_a_problem_until_it_is_mended_or_removed(tmp_path, watched):
+    watched.append("time,PL9\n2024-03-12,1\n", "a.csv")
+    watched.append(HEADER + "01/02/2024,2\n", "b.csv")
+    watched.poll()
+    assert '"b.csv" (and 1 more' in watched.source.problem
+    assert "folder.dates" in watched.source.problem
+
+    watched = Watched(tmp_path)
+    for _ in range(3):  # a restart neither ends it for a moment nor repeats the rejects
+        watched.poll(1)
+        assert "(and 1 more" in watched.source.problem
+    assert len(rejected(watched.settings)) == 2
+
+    watched.append("13/02/2024,3\n", "b.csv")
+    assert watched.poll() == [2, 3]
+    assert watched.source.problem.startswith('the file "a.csv" is not imported')
+    (watched.folder / "a.csv").unlink()
+    watched.poll(1)
+    assert watched.source.problem is None
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gb18030"])
+def test_a_file_in_any_encoding_may_grow_by_half_a_character(tmp_path, encoding):
+    watched = Watched(tmp_path, encoding=encoding)
+    content = "time,PL1,note\n2024-03-11,bad,\n2024-03-12,1,上\n2024-03-13,2,雨".encode(encoding)
+    (watched.folder / "log.csv").write_bytes(content[:-1])
+    assert watched.poll() == [1]
+    (watched.folder / "log.csv").write_bytes(content)
+    watched.poll()
+    assert watched.poll(1, after=5 * MINUTE) == [1, 2]
+    assert (len(rejected(watched.settings)), watched.source.problem) == (1, None)
