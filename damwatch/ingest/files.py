@@ -114,6 +114,8 @@ class Reader:
             raise Refusal(
                 "has no header, a row that names the columns" if content.strip() else "is empty"
             )
+        if len(held) > 1:  # a sheet of dated notes is no rival
+            held = {name: table for name, table in held.items() if table.has_numbers()} or held
         least = min(2, max(table.known for table in held.values()))
         likely = [name for name, table in held.items() if table.known >= least]
         if len(likely) > 1:

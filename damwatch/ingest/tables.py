@@ -34,6 +34,10 @@ class Table:
     def rows(self) -> Iterator[Row]:
         return islice(self.grid(), len(self.above) + 1, None)
 
+    def has_numbers(self) -> bool:
+        cells = (cell.strip(" +-") for _, row in self.rows() for cell in row)
+        return any(map(times.NUMERIC.fullmatch, cells))
+
     def position(self, name: str) -> int | None:
         if name in self.header:
             return self.header.index(name)

@@ -54,7 +54,7 @@ def stamp(written: object, order: str | None = None) -> Stamp:
     if len(text) < 80:
         with suppress(ValueError):
             return _counted(text) if NUMERIC.fullmatch(text.lower()) else _spelt(text, order)
-    raise ValueError(f"{quoted(written)} is not a time" if text else "there is no time")
+    raise ValueError(f"{quoted(text)} is not a time" if text else "there is no time")
 
 
 def _counted(text: str) -> Stamp:

@@ -337,6 +337,14 @@ def test_a_workbook_is_read_from_the_sheet_that_holds_the_table(tmp_path):
     assert [r.origin for r in found.rejects] == ["in.XLSX:5"] * 2
 
 
+def test_a_sheet_of_dated_notes_is_not_taken_for_readings(tmp_path):
+    notes = [["Date", "Event"], [date(2024, 3, 4), "Wire 2 replaced"]]
+    path = workbook(tmp_path / "in.xlsx", notes=notes, a=[["Date", "PL7"], [date(2024, 3, 5), -1]])
+    assert files.read(path, None, UTC).channels == ["PL7"]
+    with pytest.raises(Refusal, match='Its columns are "Date", "PL7"'):
+        files.read(path, CHANNELS, UTC)
+
+
 def test_tables_in_two_sheets_name_the_option(tmp_path):
     sheets = {n: [["time", "PL1"], [WALL("2024-03-12T06:00"), v]] for n, v in [("a", 1), ("b", 2)]}
     path = workbook(tmp_path / "in.xlsx", **sheets)
