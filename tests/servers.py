@@ -11,14 +11,9 @@ from pathlib import Path
 import httpx
 import paho.mqtt.publish
 
-HOST = "127.0.0.1"
+from damwatch.demo.stage import HOST, free_port
+
 BROKER_SETTINGS = Path(__file__).parents[1] / "deploy" / "mosquitto.conf"
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
-        return probe.getsockname()[1]
 
 
 def wait_until(condition, timeout=60.0, what="the condition"):

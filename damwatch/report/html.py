@@ -7,13 +7,20 @@ import jinja2
 
 from damwatch.records import iso
 
-templates = jinja2.Environment(
-    loader=jinja2.PackageLoader("damwatch.report"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+
+def environment(package: str) -> jinja2.Environment:
+    """For a package's `templates` folder. Users' text stays text."""
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader(package),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+
+
+templates = environment("damwatch.report")
 templates.filters["when"] = lambda time: iso(time)[:16].replace("T", " ").removesuffix(" 00:00")
 templates.filters["figure"] = lambda number: f"{number:.3g}"
 

@@ -8,7 +8,6 @@ from math import inf
 from typing import Annotated, Any
 from urllib.parse import quote
 
-import jinja2
 from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup
@@ -17,7 +16,7 @@ from pydantic_core import to_json
 from damwatch.desk import overview
 from damwatch.desk.handling import LONGEST_OUTAGE, LONGEST_SHELF
 from damwatch.records import DAY, HOUR, YEAR, Alarm, Refusal
-from damwatch.report import charts, words
+from damwatch.report import charts, html, words
 from damwatch.store import ModelVersion, series
 from damwatch.web import figures, wording
 from damwatch.web.api import roles
@@ -34,14 +33,7 @@ LENGTHS |= {f"{days} days": days * DAY for days in (7, 30, 90)}
 LESS = r"\u003c"  # within a script element, no text may begin a tag
 Page = Annotated[int, Query(ge=1, le=10**6)]
 
-templates = jinja2.Environment(
-    loader=jinja2.PackageLoader("damwatch.web"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
+templates = html.environment("damwatch.web")
 templates.filters |= {
     "number": wording.number,
     "places": charts.places,
@@ -149,7 +141,7 @@ def sign_in(request: Request, wanted: Annotated[str, Query(alias="next")] = "/")
     web = request.app.state.daemon.settings.web
     wanted = wanted if re.fullmatch(r"/(?!/)[\w/%?=&+.:~-]*", wanted) else "/"  # never another site
     page = templates.get_template("sign_in.html")
-    return page.render(next=wanted, anybody=bool(web.users or web.readers))
+    return page.render(next=wanted, anybody=web.has_users)
 
 
 def error(status: int, cause: str) -> HTMLResponse:
