@@ -2,7 +2,9 @@
 
 import re
 from calendar import monthrange
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from pydantic import AfterValidator
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _WEEKDAYS = "sun mon tue wed thu fri sat"
@@ -57,3 +59,12 @@ def _values(part: str, field: str, low: int, high: int, names: str) -> range:
         if first is not None and last is not None and first <= last:
             return range(first, last + 1, int(match[4] or 1))
     raise ValueError(f'the {field} "{part}" is not a value, range or step within {low}-{high}')
+
+
+def _checked(schedule: str) -> str:
+    if schedule != "never":
+        parse(schedule)
+    return schedule
+
+
+Schedule = Annotated[str, AfterValidator(_checked)]

@@ -24,7 +24,6 @@ _WORDING = {
     "dict_type": "must be a table",
     "list_type": "must be a list; a list of tables is written [[name]]",
     "tuple_type": "must be a list",
-    "zoneinfo_str": 'is not a time zone such as "UTC" or "Europe/Paris"',
 }
 
 
@@ -46,7 +45,7 @@ def load(path: Path | str, *, thorough: bool = False) -> Settings:
     except ValidationError as error:
         # pydantic's own message shows the input, secrets and all.
         raise Mistakes(path, [*map(_mistake, error.errors()), *found]) from None
-    if found:
+    if found := [*found, *settings.dead_mappings()]:
         raise Mistakes(path, found)
     settings._file = path.absolute()
     return settings

@@ -19,6 +19,7 @@ from pydantic import (
 
 from damwatch.config import cron
 from damwatch.config.paths import RelativePath
+from damwatch.config.sources import Zone
 from damwatch.dam import Duration, Name, Table, seconds
 from damwatch.records import BEHAVIOUR, DAY, HOUR, MINUTE, Alarm, Kind, Severity
 
@@ -37,19 +38,13 @@ def _http(url: SecretStr) -> SecretStr:
     return url
 
 
-def _schedule(text: str) -> str:
-    if text != "never":
-        cron.parse(text)
-    return text
-
-
 def matches(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
 
 
 class Site(Table):
     name: Name
-    timezone: ZoneInfo = ZoneInfo("UTC")  # of times that carry no offset
+    timezone: Zone = ZoneInfo("UTC")  # of times that carry no offset
     state_dir: RelativePath = Field(Path("state"), validate_default=True)
 
 
@@ -103,10 +98,8 @@ class Receiver(Table):
 
 
 class Report(Table):
-    schedule: Annotated[str, AfterValidator(_schedule)] = "never"
-    to: tuple[Name, ...] | None = Field(
-        None, min_length=1
-    )  # receivers; by default, all that are mail
+    schedule: cron.Schedule = "never"
+    to: tuple[Name, ...] | None = Field(None, min_length=1)  # by default, all that are mail
 
 
 class Service(Table):

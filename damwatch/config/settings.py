@@ -1,5 +1,6 @@
 """The settings file as a whole. One file describes one dam."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -37,6 +38,18 @@ class Settings(Table):
         return Dam(
             name=self.site.name, loads=self.loads, instruments=self.instruments, alarms=self.alarms
         )
+
+    def dead_mappings(self) -> Iterator[tuple[str, str]]:
+        """The sources' names that lead to no channel, each with its key path."""
+        routes = enumerate(self.mqtt.routes if self.mqtt else ())
+        tables = [(f"mqtt.routes[{at}]", route) for at, route in routes]
+        targets = {f"{key}.channel": route.channel for key, route in tables if route.channel}
+        for key, table in *tables, ("influxdb", self.influxdb), ("folder", self.folder):
+            if table:
+                targets |= {f"{key}.fields.{name}": to for name, to in table.fields.items()}
+        for key, channel in targets.items():
+            if channel not in self.dam.channels:
+                yield key, f"{channel} is not the channel of any load or instrument"
 
     @field_validator("notify")
     @classmethod

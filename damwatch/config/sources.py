@@ -1,7 +1,6 @@
 """Where readings come from: a broker, a database, and files."""
 
 import re
-from collections.abc import Collection, Iterator
 from datetime import timedelta, timezone, tzinfo
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -178,22 +177,3 @@ class Folder(FileOptions):
     time: Name | None = None
     fields: dict[Name, Name] = Field(default_factory=dict)
     poll_every: Duration = 10.0
-
-
-def dead_references(
-    channels: Collection[str], mqtt: Mqtt | None, influxdb: InfluxDB | None, folder: Folder | None
-) -> Iterator[tuple[str, str]]:
-    """Mappings that lead to no channel, each with its key path."""
-    routes = {f"mqtt.routes[{at}]": route for at, route in enumerate(mqtt.routes if mqtt else ())}
-    targets = {f"{key}.channel": route.channel for key, route in routes.items() if route.channel}
-    tables: dict[str, Route | InfluxDB | Folder | None] = {
-        **routes,
-        "influxdb": influxdb,
-        "folder": folder,
-    }
-    for key, table in tables.items():
-        fields = table.fields if table else {}
-        targets |= {f"{key}.fields.{name}": channel for name, channel in fields.items()}
-    for key, channel in targets.items():
-        if channel not in channels:
-            yield key, f"{channel} is not the channel of any load or instrument"

@@ -12,7 +12,7 @@ Combiner = Literal["linear", "vote", "bma", "mlp", "lightgbm"]
 
 
 class Training(Table):
-    schedule: str = "0 3 * * sun"  # or "never"
+    schedule: cron.Schedule = "0 3 * * sun"  # or "never"
     seed: int = Field(0, ge=0, lt=2**31)
     budget: float = Field(1.0, gt=0, le=100)  # multiplies the optimizer's evaluations
     members: tuple[Member, ...] = ("rf", "bigru")  # beside the regression
@@ -24,10 +24,3 @@ class Training(Table):
     @classmethod
     def _each_once(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(names))
-
-    @field_validator("schedule")
-    @classmethod
-    def _is_cron(cls, schedule: str) -> str:
-        if schedule != "never":
-            cron.parse(schedule)
-        return schedule

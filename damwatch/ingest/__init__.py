@@ -3,8 +3,7 @@
 import time
 from collections.abc import Callable
 
-from damwatch.config import Mistakes, Settings
-from damwatch.config.sources import dead_references
+from damwatch.config import Settings
 from damwatch.ingest.source import Source
 
 
@@ -12,9 +11,6 @@ def sources(
     settings: Settings, on_stored: Callable[[], None], clock: Callable[[], float] = time.time
 ) -> list[Source]:
     """The live sources that the settings name. Only their own libraries are loaded."""
-    tables = settings.mqtt, settings.influxdb, settings.folder
-    if mistakes := list(dead_references(settings.dam.channels, *tables)):
-        raise Mistakes(settings.file, mistakes)
     found: list[Source] = []
     if settings.mqtt and settings.mqtt.topics:
         from damwatch.ingest.mqtt import MqttSource

@@ -91,6 +91,19 @@ def test_a_time_zone_that_is_none_is_a_mistake(file, zone):
     assert [path for path, _ in mistakes(file(text)).found] == ["site.timezone"]
 
 
+def test_a_name_that_is_mapped_to_no_channel_is_a_mistake(file):
+    text = """
+        [mqtt]
+        topics = ["dam/#"]
+        routes = [{ topic = "dam/a", channel = "level", fields = { x = "PL9", y = "PL1" } }]
+        [folder]
+        path = "in"
+        fields.z = "PL8"
+    """
+    found = [path for path, _ in mistakes(file(SOUND + text)).found]
+    assert found == ["mqtt.routes[0].channel", "mqtt.routes[0].fields.x", "folder.fields.z"]
+
+
 def test_no_mistake_echoes_a_secret(file):
     text = """
         [mqtt]

@@ -9,7 +9,6 @@ import pytest
 
 from damwatch import ingest
 from damwatch.ingest import broker
-from damwatch.records import Refusal
 from damwatch.store import Store
 from tests.ingest.kit import T0, plain, problem, rejected, running, settings, stored
 from tests.servers import Mosquitto, free_port, required, wait_until
@@ -129,11 +128,6 @@ def test_two_dams_of_one_name_do_not_take_each_others_messages(tmp_path, mosquit
     with running(one), running(other):
         mosquitto.publish("dam/PL1", *readings(range(3)))
         assert values(one, 3) == values(other, 3) == [0, 1, 2]
-
-
-def test_a_route_to_no_channel_is_refused_with_its_key(tmp_path):
-    with pytest.raises(Refusal, match=r"mqtt.routes\[0\].fields.x: PL9 is not"):
-        subscriber(tmp_path, free_port(), routes=[{"topic": "#", "fields": {"x": "PL9"}}])
 
 
 def test_it_stops_while_there_is_no_broker(tmp_path):
