@@ -18,6 +18,7 @@ from damwatch.monitor import Monitor
 from damwatch.records import Alarm, Reading, Refusal, Verdict, iso
 from damwatch.report import charts, html
 from damwatch.report.table import write_predictions
+from damwatch.report.words import counted
 from damwatch.training import fleet
 from damwatch.training.folds import rmse
 from damwatch.training.history import Archive
@@ -94,7 +95,7 @@ class Backtest:
         alarms = sum(alarm.instrument == name for alarm in self.alarms.values())
         unit = self.dam.instruments[name].unit
         fit = f"RMSE {error:.3g} {unit}, {inside:.1%} inside the band"
-        return f"{len(own)} readings, {fit}, {alarms} alarm{'s' * (alarms != 1)}"
+        return f"{len(own)} readings, {fit}, {counted(alarms, 'alarm')}"
 
     def write(self, folder: Path) -> None:
         write_predictions(self.verdicts, folder / "predictions.csv")

@@ -1,41 +1,13 @@
 """Commands for an engineer's records."""
 
-import getpass
-import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from damwatch.cli.options import DEFAULT_CONFIG, Config, moment
+from damwatch.cli.options import DEFAULT_CONFIG, Config, Name, Reason, moment, opened
 from damwatch.records import Exclusion, Offset, iso
 
-if TYPE_CHECKING:
-    from damwatch.config import Settings
-    from damwatch.desk.acts import Desk
-
 commands = typer.Typer()
-
-Name = Annotated[str, typer.Argument(metavar="INSTRUMENT")]
-Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the audit trail.")]
-
-
-def who() -> str:
-    return os.environ.get("SUDO_USER") or getpass.getuser()
-
-
-@contextmanager
-def opened(config: Path) -> Iterator[tuple["Settings", "Desk"]]:
-    from damwatch.config import load
-    from damwatch.desk.acts import Desk
-    from damwatch.store import Store
-
-    settings = load(config)
-    with Store(settings.site.state_dir) as store:
-        yield settings, Desk(settings.dam, store, who(), time.time())
 
 
 @commands.command()
@@ -48,7 +20,7 @@ def offset(
 ) -> None:
     """Record a new zero, as after a sensor is replaced. Raw values stay as they came."""
     with opened(config) as (settings, desk):
-        start = moment("--since", since, settings.site.timezone)
+        start = moment("--since", since, settings.site.timezone, exact=True)
         trained_on = desk.offset(Offset(name, start, amount), reason)
     print(f"{amount:+g} is added to {name} from {iso(start)} on.")
     if trained_on:
@@ -80,7 +52,8 @@ def enter(
 ) -> None:
     """Store a reading made by hand. It is judged, and pages, like a live one."""
     with opened(config) as (settings, desk):
-        when = moment("--at", at, settings.site.timezone) if at else float(int(desk.now))
+        zone = settings.site.timezone
+        when = moment("--at", at, zone, exact=True) if at else float(int(desk.now))
         counts = desk.enter(name, when, value)
     print(f"{name} read {value:.10g} at {iso(when)}.")
     if not counts:

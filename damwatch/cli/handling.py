@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from damwatch.cli.desk import Name, Reason, opened
-from damwatch.cli.options import DEFAULT_CONFIG, Config
+from damwatch.cli.options import DEFAULT_CONFIG, Config, Name, Reason, duration, opened
 from damwatch.records import Alarm, Refusal
+from damwatch.report.words import local
 
 if TYPE_CHECKING:
     from damwatch.desk.acts import Desk
@@ -16,15 +16,6 @@ commands = typer.Typer()
 HELP = "An alarm's id, or the instrument that it is about."
 Which = Annotated[str, typer.Argument(metavar="ALARM", help=HELP)]
 Length = Annotated[str, typer.Option("--for", metavar="DURATION", help="Such as 4h or 3d.")]
-
-
-def duration(option: str, text: str) -> float:
-    from damwatch.dam import seconds
-
-    try:
-        return seconds(text.lower())
-    except ValueError as error:
-        raise Refusal(f"{option}: {error}") from None
 
 
 def find(desk: "Desk", word: str, *preferred: str) -> Alarm:
@@ -77,7 +68,6 @@ def acknowledge(
 @commands.command()
 def shelve(name: Which, length: Length, reason: Reason, config: Config = DEFAULT_CONFIG) -> None:
     """Put an alarm by: a warning for up to 30 days, a critical one for up to a day."""
-    from damwatch.report.words import local
 
     with opened(config) as (settings, desk):
         alarm = find(desk, name, "unacknowledged", "acknowledged", "shelved")
@@ -99,7 +89,6 @@ def out_of_service(
     name: Name, reason: Reason, length: Length = "7d", config: Config = DEFAULT_CONFIG
 ) -> None:
     """Keep an instrument's alarms from paging while it is worked on, for up to 90 days."""
-    from damwatch.report.words import local
 
     with opened(config) as (settings, desk):
         until = desk.out_of_service(name, reason, duration("--for", length))

@@ -3,13 +3,12 @@
 import json
 import re
 from datetime import UTC
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from damwatch.cli import intake
-from damwatch.cli.backtest import column
+from damwatch.cli import inputs
+from damwatch.cli.inputs import column
 from damwatch.cli.options import DEFAULT_CONFIG, Config
 from damwatch.records import Refusal
 
@@ -18,8 +17,9 @@ commands = typer.Typer()
 USUAL_NAMES = {
     "level": r"level|reservoir|headwater|niveau|pegel|stauh|invaso|nivel|^(h|wl|rwl)$",
     "temperature": r"temp|^air|^t_?[a-z]?$",
-    "rainfall": r"rain|precip|pluie|niederschlag|pioggia|lluvia",
+    "rainfall": r"(?<![a-z])rain|precip|pluie|niederschlag|pioggia|lluvia",  # not a drain
 }
+UNITS = r"[mcµμu]?m|in|ft|[kMh]?Pa|m?bar|psi|[lL]/(?:s|min)|°[CF]?|m?rad|[kM]N|[µμ]ε"
 DRAFT = """\
 # Drafted from {source}. docs/settings.md has every key; `damwatch check` lists any mistakes.
 
@@ -49,36 +49,33 @@ timezone = {zone}  # of times that carry no offset
 
 @commands.command()
 def init(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TOA5 or xlsx.")],
+    file: inputs.File,
     config: Config = DEFAULT_CONFIG,
     level: Annotated[str | None, column("The reservoir's level, if its name does not say.")] = None,
-    temperature: Annotated[str | None, column("The air's temperature.")] = None,
-    rainfall: Annotated[str | None, column("The rain since the row before.")] = None,
-    time: intake.Time = None,
-    timezone: intake.Timezone = None,
-    dates: intake.Dates = None,
-    encoding: intake.Encoding = None,
-    decimal: intake.Decimal = None,
-    sheet: intake.Sheet = None,
+    temperature: inputs.Temperature = None,
+    rainfall: inputs.Rainfall = None,
+    time: inputs.Time = None,
+    timezone: inputs.Timezone = None,
+    dates: inputs.Dates = None,
+    encoding: inputs.Encoding = None,
+    decimal: inputs.Decimal = None,
+    sheet: inputs.Sheet = None,
 ) -> None:
     """Draft a settings file from the columns of a history file."""
-    from zoneinfo import ZoneInfo
-
     from damwatch.ingest import files
 
     if config.exists():
         raise Refusal(f"{config} exists already; name another file with --config")
-    options = intake.file_options(timezone, dates, encoding, decimal, sheet)
+    options = inputs.file_options(timezone, dates, encoding, decimal, sheet)
     contents = files.read(file, None, UTC, time=time, options=options)
-    print(f"{file}: {intake.summary(contents)}")
+    print(f"{file}: {inputs.summary(contents)}")
     given = {"level": level, "temperature": temperature, "rainfall": rainfall}
     loads, rest = _assign(contents.channels, given)
-    zone = options.timezone.key if isinstance(options.timezone, ZoneInfo) else "UTC"
-    tables = (f'\n[instruments.{_key(name)}]\nunit = "mm"' for name in rest)
+    tables = (f"\n[instruments.{_key(name)}]\nunit = {_text(_unit(name))}" for name in rest)
     text = DRAFT.format(
         source=_text(file.name),
         name=_text(file.stem),
-        zone=_text(zone),
+        zone=_text(str(options.timezone or "UTC")),
         loads="\n".join(f"{load} = {_text(name)}" for load, name in loads.items()),
         instruments="\n".join(tables),
     )
@@ -90,8 +87,9 @@ def init(
 def _assign(names: list[str], given: dict[str, str | None]) -> tuple[dict[str, str], list[str]]:
     """The column of each load, and the columns left for instruments."""
     loads, rest = {}, list(names)
+    bare = {name: re.split(r" ?[(\[]", name)[0].lower() for name in names}
     for load, chosen in given.items():
-        likely = [name for name in rest if re.search(USUAL_NAMES[load], name, re.IGNORECASE)]
+        likely = [name for name in rest if re.search(USUAL_NAMES[load], bare[name])]
         found = [n for n in rest if n.casefold() == chosen.strip().casefold()] if chosen else likely
         if len(found) == 1:
             loads[load] = found[0]
@@ -103,6 +101,12 @@ def _assign(names: list[str], given: dict[str, str | None]) -> tuple[dict[str, s
     if not rest:
         raise Refusal("the file has loads, but no column is left for an instrument")
     return loads, rest
+
+
+def _unit(name: str) -> str:
+    """As in "PZ1 (kPa)"; but "PL1 (crest)" names none."""
+    stated = re.search(rf"[(\[]({UNITS})[)\]]$", name)
+    return stated[1] if stated else "mm"
 
 
 def _text(text: str) -> str:

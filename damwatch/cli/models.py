@@ -1,21 +1,18 @@
 """Commands that show and choose model versions."""
 
 import json
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from damwatch.cli.desk import Name, Reason, opened
-from damwatch.cli.options import DEFAULT_CONFIG, Config, columns
+from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, Name, Reason, columns, opened
 from damwatch.records import Refusal, iso
-
-if TYPE_CHECKING:
-    from damwatch.store import Store
+from damwatch.store import Store
 
 commands = typer.Typer(name="models")
 
 
-def _described(store: "Store") -> list[dict[str, Any]]:
+def _described(store: Store) -> list[dict[str, Any]]:
     deployments = store.deployments()
     found = []
     for version, name, made, outcome, record in store.models():
@@ -32,7 +29,7 @@ def _described(store: "Store") -> list[dict[str, Any]]:
 def models(
     context: typer.Context,
     config: Config = DEFAULT_CONFIG,
-    as_json: Annotated[bool, typer.Option("--json", help="A line of JSON for each.")] = False,
+    as_json: Json = False,
 ) -> None:
     """List every model version; compare, pin or roll back."""
     if context.invoked_subcommand:

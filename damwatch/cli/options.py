@@ -1,19 +1,45 @@
 """What the commands share."""
 
+import getpass
+import os
 import sys
-from collections.abc import Iterable, Sequence
-from datetime import datetime, tzinfo
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import tzinfo
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from damwatch.records import Refusal
+from damwatch.store import Store
+
+if TYPE_CHECKING:
+    from damwatch.config import Settings
+    from damwatch.desk.acts import Desk
 
 T = TypeVar("T")
 
 Config = Annotated[Path, typer.Option("--config", metavar="FILE", help="The settings file.")]
 DEFAULT_CONFIG = Path("config.toml")
+Json = Annotated[bool, typer.Option("--json", help="As JSON, for programs.")]
+Name = Annotated[str, typer.Argument(metavar="INSTRUMENT")]
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the audit trail.")]
+
+
+def who() -> str:
+    return os.environ.get("SUDO_USER") or getpass.getuser()
+
+
+@contextmanager
+def opened(config: Path) -> Iterator[tuple["Settings", "Desk"]]:
+    from damwatch.config import load
+    from damwatch.desk.acts import Desk
+
+    settings = load(config)
+    with Store(settings.site.state_dir) as store:
+        yield settings, Desk(settings.dam, store, who(), time.time())
 
 
 def progress(steps: Sequence[T], label: str) -> Iterable[T]:
@@ -26,15 +52,24 @@ def progress(steps: Sequence[T], label: str) -> Iterable[T]:
     return track(steps, label, console=Console(stderr=True), transient=True)
 
 
-def moment(option: str, text: str, zone: tzinfo, *, end_of_day: bool = False) -> float:
-    """A date or a time in ISO 8601. With `end_of_day`, a bare date includes all of that day."""
+def moment(
+    option: str, text: str, zone: tzinfo, *, exact: bool = False, end_of_day: bool = False
+) -> float:
+    from damwatch.ingest.times import typed
+
     try:
-        found = datetime.fromisoformat(text.strip())
-    except ValueError:
-        raise Refusal(f'{option}: "{text}" is not a date such as 2024-03-12') from None
-    if end_of_day and len(text.strip()) <= len("2024-03-12"):
-        found = found.replace(hour=23, minute=59, second=59, microsecond=999_000)
-    return found.replace(tzinfo=found.tzinfo or zone).timestamp()
+        return typed(text, zone, exact=exact, end_of_day=end_of_day)
+    except ValueError as error:
+        raise Refusal(f"{option}: {error}") from None
+
+
+def duration(option: str, text: str) -> float:
+    from damwatch.dam import seconds
+
+    try:
+        return seconds(text.lower())
+    except ValueError as error:
+        raise Refusal(f"{option}: {error}") from None
 
 
 def columns(rows: Sequence[Sequence[str]]) -> str:

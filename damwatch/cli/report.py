@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from damwatch.cli.desk import opened
-from damwatch.cli.handling import duration
-from damwatch.cli.options import DEFAULT_CONFIG, Config, moment, progress
+from damwatch.cli.options import DEFAULT_CONFIG, Config, duration, moment, opened, progress
 from damwatch.records import DAY, YEAR, Refusal
 
 if TYPE_CHECKING:
@@ -41,10 +39,8 @@ def report(
     with opened(config) as (settings, desk), desk.store.snapshot():
         readers = _readers(settings) if mail else []
         names = [known(desk.dam, name) for name in dict.fromkeys(chosen or ())]
-        span, steps = (
-            _period(start, end, last, settings, desk.now),
-            partial(progress, label="Reading"),
-        )
+        span = _period(start, end, last, settings, desk.now)
+        steps = partial(progress, label="Reading")
         context = period.gather(desk.store, settings, span, desk.now, names, steps)
     if out or not mail:
         html.write(out := out or Path("report.html"), "period.html", **context)

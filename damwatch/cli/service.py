@@ -7,6 +7,7 @@ import typer
 
 from damwatch.cli.options import DEFAULT_CONFIG, Config
 from damwatch.records import BEHAVIOUR, Alarm, Kind, Refusal
+from damwatch.report.words import counted, some
 
 if TYPE_CHECKING:
     from damwatch.config import Settings
@@ -20,7 +21,8 @@ def check(config: Config = DEFAULT_CONFIG) -> None:
     from damwatch.config import load
 
     settings = load(config, thorough=True)
-    print(f"{config} is valid: {settings.site.name}, {len(settings.instruments)} instrument(s).")
+    size = counted(len(settings.instruments), "instrument")
+    print(f"{config} is valid: {settings.site.name}, {size}.")
     for caution in _cautions(settings):
         print(caution)
 
@@ -41,7 +43,6 @@ def _cautions(settings: "Settings") -> list[str]:
 
 def _gaps(settings: "Settings") -> list[str]:
     """The warnings that the routes leave to the page alone. A critical alarm is never left."""
-    from damwatch.report.words import some
 
     kinds: dict[str, tuple[str, ...]]
     kinds = dict.fromkeys(settings.instruments, (*BEHAVIOUR, "limit", "sensor", "silent"))

@@ -1,13 +1,14 @@
 """Commands that read the state folder, or copy it. All but `restore` work beside the service."""
 
-import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from damwatch.cli.options import DEFAULT_CONFIG, Config
+from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, opened, progress
 from damwatch.cli.status import standing
+from damwatch.report.words import local
+from damwatch.store import Store
 
 commands = typer.Typer()
 
@@ -15,30 +16,27 @@ commands = typer.Typer()
 @commands.command()
 def alarms(
     config: Config = DEFAULT_CONFIG,
-    as_json: Annotated[bool, typer.Option("--json", help="A line of JSON for each.")] = False,
+    as_json: Json = False,
     open_only: Annotated[bool, typer.Option("--open", help="Only those still open.")] = False,
 ) -> None:
     """List the alarms, oldest first."""
     from pydantic_core import to_json
 
-    from damwatch.config import load
     from damwatch.desk.handling import handling
-    from damwatch.records import iso
-    from damwatch.store import Store
 
-    site = load(config).site
-    with Store(site.state_dir) as store:
-        found = store.alarms(open_only=open_only)
-        handled = {} if as_json else {a.id: handling(store, a, time.time()) for a in found}
+    with opened(config) as (settings, desk):
+        found, zone = desk.store.alarms(open_only=open_only), settings.site.timezone
+        handled = {} if as_json else {a.id: handling(desk.store, a, desk.now) for a in found}
     for alarm in found:
         if as_json:
             print(to_json(alarm.as_json(), inf_nan_mode="null").decode())
         else:
-            state = "open" if alarm.cleared_at is None else f"cleared {iso(int(alarm.cleared_at))}"
+            end = alarm.cleared_at
+            state = "open" if end is None else f"cleared {local(end, zone)}"
             state += ", stale" if alarm.stale else ""
-            print(f"{iso(int(alarm.raised_at))}  {alarm.severity} {alarm.kind}, {state}")
+            print(f"{local(alarm.raised_at, zone)}  {alarm.severity} {alarm.kind}, {state}")
             print(f"  {alarm.sentence()}")
-            print(f"  {alarm.id}: {standing(handled[alarm.id], site.timezone)}")
+            print(f"  {alarm.id}: {standing(handled[alarm.id], zone)}")
     if not found and not as_json:
         print("No alarm is open." if open_only else "There has been no alarm.")
 
@@ -49,10 +47,8 @@ def export(
     config: Config = DEFAULT_CONFIG,
 ) -> None:
     """Write every instrument reading, beside what was expected of it."""
-    from damwatch.cli.options import progress
     from damwatch.config import load
     from damwatch.report.table import history, write_predictions
-    from damwatch.store import Store
 
     settings = load(config)
     with Store(settings.site.state_dir) as store, store.snapshot():

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from damwatch.cli.desk import opened
 from damwatch.cli.handling import Which, find
-from damwatch.cli.options import DEFAULT_CONFIG, Config, columns, moment
+from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, columns, moment, opened
 from damwatch.records import iso
+from damwatch.report.words import counted, figure, local, particulars, span, subject
+from damwatch.store import folder
 
 if TYPE_CHECKING:
     from damwatch.config import Settings
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-Json = Annotated[bool, typer.Option("--json", help="For programs.")]
 MOST = 20  # alarms, and normal instruments: hundreds would push the worst off the screen
 
 
@@ -30,8 +30,6 @@ def status(
 ) -> None:
     """Show the alarms that need attention, the instruments and the loads, worst first."""
     from damwatch.desk import overview
-    from damwatch.report.words import counted, local
-    from damwatch.store import folder
 
     with opened(config) as (settings, desk), desk.store.snapshot():
         store, now, zone = desk.store, desk.now, settings.site.timezone
@@ -61,7 +59,6 @@ def status(
 
 def standing(handling: "Handling", zone: tzinfo) -> str:
     """Such as "shelved by engineer until 2024-03-12 08:00 CET: wire being cleaned"."""
-    from damwatch.report.words import local
 
     state, who, _, words, until = handling
     text = state + ", unacknowledged" * (state == "returned to normal")
@@ -71,7 +68,6 @@ def standing(handling: "Handling", zone: tzinfo) -> str:
 
 
 def _alarm(row: "Listed", zone: tzinfo) -> str:
-    from damwatch.report.words import local
 
     alarm = row.alarm
     what = f"{alarm.severity.upper()} {alarm.kind}{', stale' * alarm.stale}"
@@ -83,7 +79,6 @@ def _alarm(row: "Listed", zone: tzinfo) -> str:
 def _instruments(
     rows: list["InstrumentState"], settings: "Settings", now: float, most_normal: float
 ) -> str:
-    from damwatch.report.words import figure, local, span
 
     shown = sum(row.state != "normal" for row in rows) + most_normal
     table = [["instrument", "state", "reading", "residual", "of band", "age", "note"]]
@@ -103,7 +98,6 @@ def _instruments(
 
 
 def _loads(rows: list["LoadState"], now: float) -> str:
-    from damwatch.report.words import figure, span
 
     table = [["load", "channel", "state", "reading", "age"]]
     for load, channel, state, reading, _ in rows:
@@ -148,7 +142,6 @@ def _dated(fields: dict[str, Any]) -> dict[str, Any]:
 def alarm(name: Which, config: Config = DEFAULT_CONFIG) -> None:
     """Show one alarm, with who was told of it and what was done."""
     from damwatch.desk.overview import Listed, handling, story
-    from damwatch.report.words import local
 
     with opened(config) as (settings, desk):
         found, zone = find(desk, name), settings.site.timezone
@@ -169,7 +162,6 @@ def audit(
     as_json: Json = False,
 ) -> None:
     """List who did what and when, oldest first. Nothing is ever taken from this trail."""
-    from damwatch.report.words import local, particulars, subject
 
     with opened(config) as (settings, desk):
         zone = settings.site.timezone

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from damwatch.cli import intake
-from damwatch.cli.backtest import column
+from damwatch.cli import inputs
+from damwatch.cli.inputs import column
 from damwatch.cli.options import DEFAULT_CONFIG, Config, columns, progress
 from damwatch.records import Refusal
+from damwatch.store import Store
 
 if TYPE_CHECKING:
     from damwatch.config.sources import FileOptions
@@ -31,9 +32,9 @@ def study(
     file: Annotated[Path | None, typer.Argument(metavar="FILE", help="CSV, TOA5 or xlsx.")] = None,
     target: Annotated[str | None, column("The instrument.")] = None,
     level: Annotated[str | None, column("The reservoir's level.")] = None,
-    temperature: Annotated[str | None, column("The air's temperature.")] = None,
-    rainfall: Annotated[str | None, column("The rain since the row before.")] = None,
-    time: intake.Time = None,
+    temperature: inputs.Temperature = None,
+    rainfall: inputs.Rainfall = None,
+    time: inputs.Time = None,
     days: Annotated[str | None, column("Days since the first reading, for --time.")] = None,
     unit: Annotated[str, typer.Option(help="Of the target.")] = "mm",
     instrument: Annotated[
@@ -47,11 +48,11 @@ def study(
     ] = Ranges.COMPACT,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
     jobs: Annotated[int | None, typer.Option(min=1, help="Learners tuned at a time.")] = None,
-    timezone: intake.Timezone = None,
-    dates: intake.Dates = None,
-    encoding: intake.Encoding = None,
-    decimal: intake.Decimal = None,
-    sheet: intake.Sheet = None,
+    timezone: inputs.Timezone = None,
+    dates: inputs.Dates = None,
+    encoding: inputs.Encoding = None,
+    decimal: inputs.Decimal = None,
+    sheet: inputs.Sheet = None,
 ) -> None:
     """Compare every learner and combiner on a record, and report which to put into service."""
     if not 0.5 <= split <= 0.95:
@@ -62,7 +63,7 @@ def study(
         raise Refusal("give --time or --days, not both")
     loads = {"level": level, "temperature": temperature, "rainfall": rainfall}
     if file and target and level and not instrument:
-        options = intake.file_options(timezone, dates, encoding, decimal, sheet)
+        options = inputs.file_options(timezone, dates, encoding, decimal, sheet)
         record, source = _read(file, target, loads, time, days, options, split), file.name
     elif instrument and not any([file, target, time, days, *loads.values()]):
         record, source, unit = _stored(config, instrument, split)
@@ -95,12 +96,10 @@ def _read(
     from damwatch.study.prepare import prepare
     from damwatch.training.history import Archive
 
-    named = [name for name in (target, *loads.values()) if name is not None]
-    if len({name.strip().casefold() for name in named if len(name) <= 200} - {""}) < len(named):
-        raise Refusal("the target and each load need a column of their own")
+    inputs.check_columns(target, *loads.values())
     dam = Dam(loads=Loads.model_validate(loads), instruments={target: Instrument()})
     found = files.read(file, dam.channels, UTC, time=time, days=days, options=options, require=True)
-    _, *refused = intake.summary(found._replace(skipped=[])).split("\n")
+    _, *refused = inputs.summary(found._replace(skipped=[])).split("\n")
     if refused:
         print(f"{file}:", *refused, sep="\n")
     record = prepare(Archive(dam, ()), target, found.readings, split)
@@ -112,7 +111,6 @@ def _read(
 def _stored(config: Path, name: str, split: float) -> tuple["Prepared", str, str]:
     from damwatch.config import load
     from damwatch.desk.acts import known
-    from damwatch.store import Store
 
     settings = load(config)
     unit = settings.instruments[known(settings.dam, name)].unit

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from damwatch.cli.desk import Name, Reason, who
-from damwatch.cli.options import DEFAULT_CONFIG, Config, moment, progress
+from damwatch.cli.options import DEFAULT_CONFIG, Config, Name, Reason, moment, progress, who
 from damwatch.records import Refusal, iso
+from damwatch.store import Store, folder
 
 if TYPE_CHECKING:
     from damwatch.training.registry import Registry
@@ -26,7 +26,6 @@ def _registry(
 ) -> Iterator[tuple["Registry", list[str]]]:
     from damwatch.config import load
     from damwatch.desk.acts import known
-    from damwatch.store import Store, folder
 
     settings = load(config)
     names = [known(settings.dam, name) for name in dict.fromkeys(names or settings.instruments)]

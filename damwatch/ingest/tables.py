@@ -104,7 +104,7 @@ def find(grids: Sequence[Grid], channels: Channels, time: str | None) -> Table |
                 continue
             if (likeness := _likeness(cells, channels, time)) > best:
                 sample = [row for _, row in rows[at + 1 :] if any(row)][:20]
-                header = [cell.strip() for cell in cells]
+                header = [re.sub(r"\s*\n\s*", " ", cell.strip()) for cell in cells]
                 best, table = likeness, Table(grid, rows[:at], header, sample, likeness[0])
     if broken and not table:
         raise broken

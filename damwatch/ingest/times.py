@@ -142,6 +142,29 @@ def instants(wall: float, zone: tzinfo) -> tuple[float, float]:
     return first, max(first, last)
 
 
+def typed(text: str, zone: tzinfo, *, exact: bool = False, end_of_day: bool = False) -> float:
+    """A time that a person gave. Only an `exact` one minds the clocks' changes.
+
+    With `end_of_day`, a bare date includes all of that day.
+    """
+    text = text.strip()
+    try:
+        if NUMERIC.fullmatch(text.lower()) and not COMPACT.fullmatch(text):
+            raise ValueError  # a year alone would pass for seconds since 1970
+        wall, offset = stamp(text)
+    except ValueError:
+        raise ValueError(f"{quoted(text)} is not a date such as 2024-03-12") from None
+    if not -70 * YEAR < wall < 1000 * YEAR:
+        raise ValueError(f"{text} is too far off")
+    if end_of_day and not wall % DAY and ":" not in text:
+        wall += DAY - 0.001
+    if offset is not None:
+        return wall - offset
+    if exact and len(set(instants(wall, zone))) > 1:
+        raise ValueError(f"the clocks of {zone} showed {text} twice: add its offset")
+    return (EPOCH + timedelta(seconds=round(wall, 3))).replace(tzinfo=zone).timestamp()
+
+
 def follows_reset(time: float, within: float) -> bool:
     return any(-DAY <= time - reset < within for reset in RESETS)
 

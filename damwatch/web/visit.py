@@ -1,9 +1,8 @@
 """What a route has at hand: the daemon, and a desk in the name of whoever asks."""
 
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import dataclass, field
-from datetime import date, timedelta
 from math import inf
 from typing import Annotated, Literal
 
@@ -15,7 +14,7 @@ from damwatch.config import Settings
 from damwatch.dam import Instrument
 from damwatch.desk.acts import Desk
 from damwatch.ingest import times
-from damwatch.records import YEAR, Alarm, Refusal
+from damwatch.records import Alarm, Refusal
 from damwatch.store import Store
 from damwatch.web.importance import Importance
 from damwatch.web.users import User, Users
@@ -63,30 +62,15 @@ class Visit:
             return alarm
         raise HTTPException(404, f"there is no alarm {alarm_id}")
 
-    def moment(self, text: str, *, exact: bool = True) -> float:
-        """A time with no offset is the site's. Only an `exact` one minds the clocks' changes."""
+    def moment(self, text: str, *, exact: bool = True, end_of_day: bool = False) -> float:
         try:
-            wall, offset = times.stamp(text)
-            if not -70 * YEAR < wall < 1000 * YEAR:
-                raise ValueError(f"{text} is too far off")
-            if offset is not None:
-                return wall - offset
-            if not exact:
-                return (times.EPOCH + timedelta(seconds=wall)).replace(tzinfo=self.zone).timestamp()
-            first, last = times.instants(wall, self.zone)
+            return times.typed(text, self.zone, exact=exact, end_of_day=end_of_day)
         except ValueError as error:
             raise Refusal(str(error)) from None
-        if first != last:
-            raise Refusal(f"the clocks of {self.zone} showed {text} twice: add its offset")
-        return first
 
     def period(self, start: str | None, end: str | None) -> tuple[float, float]:
-        """An end that is a bare date includes all of that day."""
         first = self.moment(start, exact=False) if start else -inf
-        if end and ":" not in end:
-            with suppress(ValueError):
-                end = f"{date.fromisoformat(end.strip())}T23:59:59.999"
-        last = self.moment(end, exact=False) if end else inf
+        last = self.moment(end, exact=False, end_of_day=True) if end else inf
         if last < first:
             raise Refusal("the period ends before it starts")
         return first, last

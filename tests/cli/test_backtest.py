@@ -77,7 +77,9 @@ def test_retraining_neither_delays_nor_ends_the_alarm_on_a_creep(table, first, t
     [
         ({"target": "PL99"}, (), "PL99"),
         ({"target": "air"}, (), "a column of its own"),
-        ({"until": "31/12/2015"}, (), '"31/12/2015" is not a date'),
+        ({"until": "01/12/2015"}, (), '"01/12/2015" is not a date'),
+        ({"until": "31/12/2030"}, (), "after 2030-12-31T23:59:59.999"),
+        ({"target": "x" * 201}, (), "200 characters"),
         ({"until": "2030-01-01"}, (), "no reading to test on"),
         ({"until": "2010-06-01"}, (), "a model needs 20 over 360 days"),
         ({"until": "2000-01-01"}, (), "0 usable readings"),

@@ -93,6 +93,7 @@ def test_acknowledging_what_is_over_leaves_what_is_open(room):
         ("report --from 2024-02-01 --to 2024-01-01", "must start before"),
         ("report --last 9999y", "before 1900"),
         ("report --instrument PL9", "no instrument PL9"),
+        ("enter PL1 1 --at 2024", "not a date"),
         ("report --mail", "mailto"),
     ],
 )
@@ -100,6 +101,12 @@ def test_a_mistake_is_named_and_changes_nothing(room, command, cause):
     room.sound("b", kind="limit")
     assert cause in room.run(*command.split(), status=1)
     assert room.state("a1") == "unacknowledged"
+
+
+def test_a_reading_in_the_hour_that_autumn_repeats_needs_its_offset(room):
+    room.config.write_text(SETTINGS.replace("state_dir", 'timezone = "Europe/Berlin", state_dir'))
+    assert "twice" in room.run("enter", "PL1", "1", "--at", "2023-10-29 02:30", status=1)
+    assert "01:30:00+00:00" in room.run("enter", "PL1", "1", "--at", "29/10/2023 02:30+01:00")
 
 
 def test_check_names_the_warnings_that_no_receiver_takes(room):

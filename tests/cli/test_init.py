@@ -40,3 +40,23 @@ def test_it_needs_a_level_and_never_overwrites(init, capsys):
     assert init("Date,A,B", "--level", "A") == 0
     assert init("Date,A,B", "--level", "B") == 1
     assert "exists already" in capsys.readouterr().err
+
+
+def test_a_header_as_people_type_it_gives_its_loads_and_units(init, tmp_path):
+    assert init('Date,H (m),T [°C],Drain 3 (l/s),Strain,"PZ1\n[kPa]",PL1 (crest)') == 0
+    settings = load(tmp_path / "a.toml")
+    assert settings.loads.channels == {"level": "H (m)", "temperature": "T [°C]"}
+    units = {name: each.unit for name, each in settings.instruments.items()}
+    assert units == {
+        "Drain 3 (l/s)": "l/s",
+        "Strain": "mm",
+        "PZ1 [kPa]": "kPa",
+        "PL1 (crest)": "mm",
+    }
+
+
+def test_a_fixed_offset_becomes_the_sites_zone(init, tmp_path, capsys):
+    assert init("Date,Level,PL1", "--timezone", "+08:00") == 0
+    capsys.readouterr()
+    assert main(["import", str(tmp_path / "dam.csv"), "--config", str(tmp_path / "a.toml")]) == 0
+    assert "from 2024-03-11T16:00:00+00:00" in capsys.readouterr().out

@@ -55,7 +55,7 @@ def test_alarms_lists_them_all_or_the_open_ones(capsys):
     assert [(line["id"], line["expected"]) for line in lines] == [("over", None), ("open", None)]
     assert main(["alarms", "--open"]) == 0
     assert capsys.readouterr().out == (
-        "1970-01-01T00:00:00+00:00  warning limit, open\n  open.\n  open: unacknowledged\n"
+        "1970-01-01 00:00 UTC  warning limit, open\n  open.\n  open: unacknowledged\n"
     )
 
 

@@ -169,7 +169,7 @@ def test_a_stored_instrument_is_studied_with_its_offsets_and_exclusions(site):
         (["absent.csv", *COLUMNS], "absent.csv"),
         ([XIAOLANGDI, *COLUMNS, "--time", "day"], "not both"),
         ([XIAOLANGDI, *COLUMNS, "--temperature", "air"], "air"),
-        ([XIAOLANGDI, *COLUMNS, "--temperature", "Level_m"], "a column of their own"),
+        ([XIAOLANGDI, *COLUMNS, "--temperature", "Level_m"], "a column of its own"),
         ([XIAOLANGDI, *COLUMNS, "--split", "80"], "--split is a share"),
         ([XIAOLANGDI, *COLUMNS, "--budget", "nan"], "--budget is above 0"),
     ],

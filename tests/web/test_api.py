@@ -92,6 +92,7 @@ def test_a_manual_reading_is_stored_as_typed(bench, value):
         ({"time": "2023-10-29T02:30"}, "twice"),
         ({"time": "2024-03-31T02:30"}, "skipped"),
         ({"time": "01/02/2024"}, "01/02/2024"),
+        ({"time": "2024"}, "is not a date"),
         ({"time": "2031-01-01"}, "future"),
         ({"time": "0001-01-01"}, "too far off"),
         ({"channel": "PL9"}, "no instrument PL9"),

@@ -145,7 +145,7 @@ def test_a_long_audit_trail_comes_a_page_at_a_time(bench):
         ("/alarms/none", 404, "no alarm none"),
         ("/instruments/PL9", 404, "no instrument PL9"),
         ("/models/PL1?version=x", 404, "no model x"),
-        ("/instruments/PL1?start=soon", 400, "is not a time"),
+        ("/instruments/PL1?start=soon", 400, "is not a date"),
         ("/instruments/PL1?start=2024-02-02&end=2024-01-01", 400, "ends before it starts"),
         ("/audit?page=0", 422, "Page"),
     ],
