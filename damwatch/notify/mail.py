@@ -118,8 +118,8 @@ def _chart(store: Store, settings: Settings, alarm: Alarm) -> dict[str, bytes]:
     anchor = min(alarm.raised_at, newest.time)
     start = anchor - (DRIFT_LOOK_BACK if alarm.kind == "drift" else LOOK_BACK)
     if not instrument:
-        invalid = settings.alarms.invalid_values
-        readings = [r for r in store.readings(name, start - LOOK_BACK) if r.value not in invalid]
+        valid = settings.alarms.is_valid
+        readings = [r for r in store.readings(name, start - LOOK_BACK) if valid(r.value)]
         return {CHART: snapshot.load(readings, alarm, zone)}
     start = min(start, store.time_before(name, anchor, FEWEST_READINGS) or inf)
     others: dict[str, list[Verdict]] = {

@@ -75,6 +75,17 @@ def corrected(
     return _figure(data, 300, xaxis={"type": "date"}, yaxis=_axis(unit), shapes=shapes)
 
 
+def loads(tables: Mapping[str, np.ndarray], zone: tzinfo) -> Figure:
+    """A strip for each load, from its times and values."""
+    data, layout = [], {"xaxis": {"type": "date"}, "grid": {"rows": len(tables), "columns": 1}}
+    for n, (load, table) in enumerate(tables.items(), 1):
+        time, value = table[:, np.isfinite(table[1])]
+        rows, axis = thinned(value), "" if n == 1 else str(n)
+        data.append(_line(wall(time[rows], zone), value[rows], load, BLUE, yaxis=f"y{axis}"))
+        layout[f"yaxis{axis}"] = _axis(load)
+    return _figure(data, 75 + 110 * len(tables), showlegend=False, **layout)
+
+
 def against_level(level: np.ndarray, observed: np.ndarray, unit: str) -> Figure:
     """Readings in time order. The newest tenth stand out, to show whether they keep to the loop."""
     known = np.isfinite(level)

@@ -62,10 +62,16 @@ def of_load(store: Store, dam: Dam, channel: str, start: float, end: float) -> S
 
 
 def load_values(store: Store, dam: Dam, channel: str, start: float, end: float) -> np.ndarray:
-    """Times and values, with NaN for a logger's error codes."""
-    table = np.array([r[1:3] for r in store.readings(channel, start, end)]).reshape(-1, 2)
-    table[np.isin(table[:, 1], list(dam.alarms.invalid_values)), 1] = np.nan
-    return table.T
+    """Times and credible values."""
+    time, value = np.array([r[1:3] for r in store.readings(channel, start, end)]).reshape(-1, 2).T
+    return np.array([time, credible(dam, channel, value)])
+
+
+def credible(dam: Dam, channel: str, values: np.ndarray) -> np.ndarray:
+    """A load's values, with NaN for error codes and for levels that the gauge cannot read."""
+    low, high = (channel == dam.loads.level and dam.loads.level_range) or (-np.inf, np.inf)
+    valid = np.array([dam.alarms.is_valid(value) for value in values.tolist()], bool)
+    return np.where(valid & (low <= values) & (values <= high), values, np.nan)
 
 
 def of_instrument(store: Store, name: str, start: float, end: float) -> Figures:

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from damwatch.config import Settings
 from damwatch.records import YEAR, Alarm
 from damwatch.report import charts, figures, words
@@ -168,24 +166,12 @@ def _charts(
 
 
 def _load_chart(store: Store, settings: Settings, period: tuple[float, float]) -> charts.Figure:
-    """A strip for each load."""
-    data, channels = [], settings.loads.channels
-    layout: charts.Figure = {
-        "grid": {"rows": len(channels), "columns": 1},
-        "margin": {"l": 55, "r": 10, "t": 10, "b": 45},
-        "font": {"family": "system-ui, sans-serif", "color": charts.INK},
-        "showlegend": False,
-        "xaxis": {"type": "date"},
+    loads = {
+        load: figures.load_values(store, settings.dam, channel, *period)
+        for load, channel in settings.loads.channels.items()
     }
-    for n, (load, channel) in enumerate(channels.items(), 1):
-        table = figures.load_values(store, settings.dam, channel, *period)
-        time, value = table[:, np.isfinite(table[1])]
-        rows, axis = charts.thinned(value), "" if n == 1 else str(n)
-        points = {"x": charts.wall(time[rows], settings.site.timezone), "y": value[rows].tolist()}
-        style = {"name": load, "mode": "lines", "line": {"color": charts.BLUE, "width": 1.2}}
-        data.append(points | style | {"yaxis": f"y{axis}"})
-        layout[f"yaxis{axis}"] = {"title": {"text": load}, "zeroline": False}
-    return _spanning({"data": data, "layout": layout}, settings, period, 55 + 110 * len(channels))
+    figure = charts.loads(loads, settings.site.timezone)
+    return _spanning(figure, settings, period, figure["layout"]["height"])
 
 
 def _spanning(

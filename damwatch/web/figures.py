@@ -12,6 +12,7 @@ from damwatch.monitor.wording import DIRECTIONS
 from damwatch.records import BEHAVIOUR, Verdict
 from damwatch.report import charts
 from damwatch.report.charts import Figure
+from damwatch.report.figures import credible
 from damwatch.report.trend import Trend, trend
 from damwatch.store import series
 from damwatch.web.visit import Visit
@@ -57,7 +58,7 @@ def period(here: Visit, name: str, start: float, end: float) -> Period:
     if np.isfinite(table[:, 5]).any():
         ends = [(time, drift.at(time)) for time in (drift.start, drift.end)] if drift else []
         figures["corrected"] = charts.corrected(table, unit, here.zone, offsets, ends)
-    if np.isfinite(level := _credible(here, table[:, 6])).any():
+    if np.isfinite(level := credible(here.dam, here.dam.loads.level, table[:, 6])).any():
         figures["level"] = charts.against_level(level, table[:, 1], unit)
     return Period(figures, thinned, drift)
 
@@ -69,12 +70,6 @@ def _limits(station: Instrument) -> dict[str, float]:
         for side, value in (("low", limit.low), ("high", limit.high))
         if value is not None
     }
-
-
-def _credible(here: Visit, level: np.ndarray) -> np.ndarray:
-    low, high = here.dam.loads.level_range or (-inf, inf)
-    codes = np.isin(level, list(here.dam.alarms.invalid_values))
-    return np.where(codes | (level < low) | (level > high), np.nan, level)
 
 
 def lines(here: Visit, rows: list[InstrumentState]) -> list[Line]:

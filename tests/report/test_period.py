@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from damwatch.records import DAY, HOUR, YEAR
+from damwatch.dam import Dam, Loads
+from damwatch.records import DAY, HOUR, YEAR, Reading
 from damwatch.report import figures, period
 from damwatch.report.trend import trend
 from tests.desk.kit import NOW, Room, fill, verdict
@@ -49,6 +50,14 @@ def test_extremes_leave_out_error_codes_and_tell_a_record(tmp_path):
     own = figures.of_instrument(store, "PL1", NOW - 30 * DAY, NOW)
     assert (own.series.high, own.residual.value, own.outside) == ((39, NOW - HOUR), 9, 1)
     assert (own.records, own.series.invalid, own.series.low.value > 24) == ((False, True), 1, True)
+
+
+def test_a_level_that_the_monitor_refuses_is_no_extreme(tmp_path):
+    store, loads = Room(tmp_path).store, Loads(level="h", level_range=(1800, 1900))
+    values = [1850, 0, -9999, 1e30, 1851]
+    store.add([Reading("h", NOW - n * DAY, value) for n, value in enumerate(values)], now=NOW)
+    level = figures.of_load(store, Dam(loads=loads, instruments={}), "h", NOW - 9 * DAY, NOW)
+    assert (level.low.value, level.high.value, level.invalid) == (1850, 1851, 3)
 
 
 def test_of_many_instruments_the_alarmed_are_charted(tmp_path, monkeypatch):
