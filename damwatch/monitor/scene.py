@@ -1,6 +1,7 @@
 """The loads behind a batch of samples, and what models expect of them, each worked out once."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from math import inf
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +26,9 @@ class Scene:
         """`models` names those of an instrument that will be asked, so they can go side by side."""
         self.gauges = gauges
         self._loads = {load: gauge.settle() for load, gauge in gauges.items()}
+        self._spun_up = {
+            k: load.times[0] + SPIN_UP for k, load in self._loads.items() if load.times
+        }
         self._times: dict[str, list[float]] = {}
         for sample in samples:
             self._times.setdefault(sample.instrument, []).append(sample.time)
@@ -41,11 +45,7 @@ class Scene:
 
     def knows(self, model: Model, time: float) -> bool:
         """Whether the loads go back far enough for the model's lags."""
-        for name in model.record.loads:
-            load = self._loads.get(name)
-            if not (load and load.times and load.times[0] + SPIN_UP <= time):
-                return False
-        return True
+        return all(time >= self._spun_up.get(name, inf) for name in model.record.loads)
 
     def factors(self, model: Model, times: ArrayLike) -> Array:
         return factors({name: self._loads[name] for name in model.record.loads}, np.asarray(times))

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from math import inf, nan
 from typing import Any
 
+from pydantic_core import to_json
+
 from damwatch.records import Verdict
 from damwatch.store.database import Database
 
@@ -60,8 +62,10 @@ class Verdicts(Database):
 
     def save_states(self, states: Mapping[str, dict[str, Any]]) -> None:
         upsert = "INSERT INTO states VALUES (?, ?) ON CONFLICT DO UPDATE SET state = excluded.state"
+        # Several times faster than json on floats, and a scan saves every instrument's state.
+        rows = [(name, to_json(each).decode()) for name, each in states.items()]
         with self.transaction():
-            self.db.executemany(upsert, [(name, json.dumps(each)) for name, each in states.items()])
+            self.db.executemany(upsert, rows)
 
 
 def _verdict(row: tuple[Any, ...]) -> Verdict:
