@@ -9,13 +9,12 @@ from typing import NamedTuple
 from damwatch.dam import Dam
 from damwatch.model.calibration import WEATHER
 from damwatch.model.loads import SPIN_UP, Load
-from damwatch.records import DAY, HOUR, Reading
+from damwatch.monitor.rest import Rest
+from damwatch.records import DAY, Reading
 
 REWIND = 100  # samples that can be screened again at once, when a late one comes before them
-DOUBTED, STUCK = 1e-2, 1e-7  # the chance that a working gauge would repeat itself so long
-
 HANGOVER = 30 * DAY
-FAST = 5  # times its resolution, from one sample to the next
+FLICKER = 2500  # its range over the span of a converter's noise
 
 
 class Screen(NamedTuple):
@@ -28,14 +27,11 @@ class Screen(NamedTuple):
     faults: int = 0  # in a row
     sound: int = 0
     value: float = math.nan  # the last accepted
-    since: float = -math.inf  # when it was first read
-    repeats: int = 0
     low: float = math.inf
     high: float = -math.inf
-    pace: float = 0.0  # the usual change between samples, of late
     resolution: float = math.inf
-    longest_rest: float = 0.0
-    cadence: float = 0.0  # the usual time between changes, of late
+    still: Rest = Rest()  # at exactly one value
+    hover: Rest = Rest()  # within a digit of one
     leapt: bool = False  # a flood or a glitch: only the next sample can tell
 
     @property
@@ -135,41 +131,21 @@ class Gauge:
         if fault := self._implausible(last, time, value):
             refused = last._replace(time=time, interval=interval, leapt=False)
             return refused._replace(fault=fault, faults=last.faults + 1, sound=0)
-        if value == last.value and self.name != "rainfall":
-            return self._repeated(last._replace(time=time, interval=interval, leapt=False))
-        pace, resolution, rest = last.pace, last.resolution, last.longest_rest
-        cadence, leapt = last.cadence, False
-        if (change := abs(value - last.value)) > 1e-9:
-            cadence += 0.3 * (min(time - last.since, 4 * cadence or math.inf) - cadence)
-            seasoned = self.name != "rainfall" and last.sound and time > self.times[0] + SPIN_UP
-            leapt = (
-                bool(seasoned) and change > 6 * pace * gap / interval + (last.high - last.low) / 10
-            )
-            resolution, step = min(resolution, change), change / (last.repeats + 1)
-            if last.repeats and change <= 5 * max(pace, resolution):  # so the rest was real
-                rest = max(rest, last.time - last.since)
-            pace += (0.3 if step > pace else 0.6) * (step - pace)
-        low, high = min(last.low, value), max(last.high, value)
-        accepted = value, time, 0, low, high, pace, resolution, rest, cadence, leapt
-        return Screen(time, time, interval, None, 0, last.sound + 1, *accepted)
-
-    def _repeated(self, screen: Screen) -> Screen:
-        """A reservoir that was moving fast does not stop dead. A slow one may rest, but not for
-        much longer than it ever has."""
-        repeats, steps = screen.repeats + 1, screen.pace / screen.resolution
-        rest = screen.time - screen.since
-        unusual = steps >= FAST or rest > max(1.5 * screen.longest_rest, DAY)
-        # A logger may repeat a day's value every hour, which is one repeat and not twenty-four.
-        due = min(repeats, rest / screen.cadence) if screen.cadence else repeats
-        chance = (1 + steps) ** -due if unusual and due >= 0.99 else 1.0
-        stuck = chance < STUCK and due >= 2.5 and rest >= 2 * HOUR
-        return screen._replace(
-            trusted=screen.since if chance < DOUBTED else screen.time,
-            fault="is stuck" if stuck else None,
-            faults=0,
-            sound=0 if stuck else screen.sound + 1,
-            repeats=repeats,
-        )
+        low, high, change = min(last.low, value), max(last.high, value), abs(value - last.value)
+        resolution = min(last.resolution, change) if change > 1e-9 else last.resolution
+        seasoned = self.name != "rainfall" and last.sound and time > self.times[0] + SPIN_UP
+        usual = 6 * last.still.pace * gap / interval + (last.high - last.low) / 10
+        # A stuck float still has a live converter behind it, whose last digit may flicker.
+        grains = resolution, max(3 * resolution, (high - low) / FLICKER)
+        rests = last.still.after(time, value, grains[0]), last.hover.after(time, value, grains[1])
+        trusted, stuck = time, False
+        for rest, grain in zip(rests, grains, strict=True):
+            if rest.repeats and self.name != "rainfall":
+                doubted, certain = rest.judge(grain)
+                trusted, stuck = min(trusted, rest.since if doubted else time), stuck or certain
+        fault, sound = ("is stuck", 0) if stuck else (None, last.sound + 1)
+        accepted = value, low, high, resolution, *rests, bool(seasoned) and change > usual
+        return Screen(time, trusted, interval, fault, 0, sound, *accepted)
 
     def _implausible(self, last: Screen, time: float, value: float) -> str | None:
         if not self._is_valid(value):
@@ -178,7 +154,7 @@ class Gauge:
             return "reads below zero" if value < 0 else None
         if self._range and not self._range[0] <= value <= self._range[1]:
             return "is outside its range"
-        change, span, leeway = value - last.value, last.high - last.low, 10 * last.pace
+        change, span, leeway = value - last.value, last.high - last.low, 10 * last.still.pace
         if self.name == "level":
             if abs(value) < 0.1 < last.low and not abs(change) <= leeway + 0.5:
                 return "reads zero"

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+from damwatch.model.calibration import BAND
 from damwatch.monitor.case import Assessment, Case
 from damwatch.monitor.ledger import Finding
 from damwatch.monitor.samples import Sample
 
 INVALID_READINGS, SOUND_READINGS, FEWEST_REPEATS = 3, 3, 5
 ERRATIC_WINDOW, ERRATIC_SPIKES, STEADY_READINGS = 16, 4, 4
+PLAY = 0.1  # deviations
 
 
 @dataclass
@@ -16,7 +18,11 @@ class Sensor:
     sound: int = 0
     value: float | None = None
     repeats: int = 0
-    expected_then: float = 0.0  # when the value was first read
+    near: float = 0.0  # the value that the last `stays` readings were within `play` of
+    play: float = -1.0
+    stays: int = 0
+    expected: float = 0.0
+    strayed: float = 0.0  # the deviations by which the loads should have moved it meanwhile
     stuck: bool = False
     suspects: int = 0  # a bit for each recent reading
     spikes: int = 0  # and for each that was refuted: a dam that runs away never turns back
@@ -28,23 +34,25 @@ class Sensor:
         return not (self.stuck or self.erratic or self.suspects % (1 << STEADY_READINGS))
 
     def frozen(self, value: float) -> bool:
-        return self.stuck and value == self.value
+        return self.stuck and self._stays(value)
 
     def follow(self, case: Case, assessment: Assessment, longest_run: int, moved: bool) -> None:
         """Stuck means still for longer than ever before, while the loads say that it must move."""
-        expected = case.active.expected
-        if case.value != self.value:
-            self.value, self.repeats, self.stuck, self.expected_then = (
-                case.value,
-                0,
-                False,
-                expected,
-            )
-        self.repeats += 1
+        value, expected = case.value, case.active.expected
+        if not self._stays(value):
+            self.near, self.play = value, PLAY * case.active.sigma
+            self.stays, self.strayed, self.stuck = 0, 0.0, False
+        else:  # in small steps, since one leap of the expected value may be a gauge's fault
+            self.strayed += min(max((expected - self.expected) / assessment.sigma, -1), 1)
+        self.stays += 1
+        self.repeats = self.repeats + 1 if value == self.value else 1
+        self.value, self.expected = value, expected
+        strayed, alarming = abs(self.strayed), assessment.signal is not None and not moved
+        long = max(FEWEST_REPEATS, 1.5 * longest_run)
         if self.repeats > max(2, longest_run):
-            long = self.repeats > max(FEWEST_REPEATS, 1.5 * longest_run)
-            strayed = abs(expected - self.expected_then) > assessment.sigma
-            self.stuck |= (long and strayed) or (assessment.signal is not None and not moved)
+            self.stuck |= alarming or (self.repeats > long and strayed > 1)
+        if self.stays > long:  # a caught wire's sensor may still flicker
+            self.stuck |= strayed > (1 if alarming else BAND)
         self.suspects = (self.suspects << 1 | assessment.suspect) % (1 << ERRATIC_WINDOW)
         self.spikes = (self.spikes << 1 | assessment.refuted) % (1 << ERRATIC_WINDOW)
         self.erratic = self.spikes.bit_count() >= (2 if self.erratic else ERRATIC_SPIKES)
@@ -59,6 +67,9 @@ class Sensor:
     @property
     def returned(self) -> bool:
         return self.sound >= SOUND_READINGS
+
+    def _stays(self, value: float) -> bool:
+        return abs(value - self.near) <= self.play
 
     def _fault(self, sample: Sample, moved: bool) -> Finding | None:
         name, may_be_real = sample.instrument, "the dam may have moved further than it can show"

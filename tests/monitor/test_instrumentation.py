@@ -16,9 +16,11 @@ def series(values, every=DAY, channel=TOP):
     return [Reading(channel, day(0) + every * n, value) for n, value in enumerate(values, 1)]
 
 
-def frozen(readings, channel, first, last):
+def frozen(readings, channel, first, last, flicker=0.0):
     value = next(r.value for r in readings if (r.channel, r.time) == (channel, day(first)))
-    return list(changed(readings, channel, first, last, lambda *_: value))
+    digits = [0, 1, 0, 0, -1, 1, 1]
+    stuck = [round(value + flicker * digit, 2) for digit in digits]
+    return list(changed(readings, channel, first, last, lambda _, n: stuck[round(n) % len(stuck)]))
 
 
 def test_a_sound_record_raises_no_alarm_about_its_instrumentation():
@@ -39,6 +41,26 @@ def test_a_stuck_sensor_raises_a_sensor_alarm_until_it_moves_again():
     assert 32 <= raised <= 37
     assert cleared == 62
     assert "stuck" in rig.verdict(50).quality
+
+
+@pytest.mark.parametrize(
+    ("caught", "kinds"),
+    [
+        pytest.param(130, ["sensor"], id="slow loads"),
+        pytest.param(40, ["jump", "sensor"], id="fast loads, so it departs before anyone can tell"),
+    ],
+)
+def test_a_caught_wire_whose_last_digit_flickers_is_stuck_until_it_is_freed(caught, kinds):
+    rig = Rig().feed(frozen(days(1, caught + 40), TOP, caught, caught + 29, 0.01))
+    assert [kind for kind, *_ in rig.story()] == kinds
+    ((_, _, raised, cleared),) = rig.story("sensor")
+    assert (raised < caught + 15, cleared) == (True, caught + 32)
+
+
+def test_a_movement_is_seen_at_once_by_a_sensor_that_was_taken_for_stuck():
+    rig = Rig().feed(moved(frozen(days(1, 160), TOP, 130, 160, 0.01), 150, 160, 10))
+    assert "stuck" in rig.verdict(149).quality
+    assert rig.story("bound") == [("bound", "critical", 150, None)]
 
 
 def test_an_erratic_sensor_pages_twice_at_most_however_long_it_goes_on():
@@ -80,6 +102,23 @@ def test_a_failed_level_gauge_is_one_critical_alarm_and_jumps_are_still_seen(fau
 
     (jump,) = Rig(*ALL).feed(fault(moved(days(1, 90), 45, 90, 8))).behaviour
     assert (jump.instrument, number(jump.raised_at), jump.cleared_at) == (TOP, 46, None)
+
+
+@pytest.mark.parametrize(("channel", "digit"), [("reservoir", 0.01), ("air", 0.1)])
+def test_a_stuck_gauge_whose_last_digit_flickers_is_one_alarm(channel, digit):
+    rig = Rig(*ALL).feed(frozen(days(1, 90), channel, 30, 59, digit))
+    assert [(a.kind, a.instrument) for a in rig.alarms.values()] == [("loads", channel)]
+
+
+def test_a_reservoir_may_stop_dead_after_a_flood_only_where_it_has_stood_before():
+    def gauge_alarms(settles_at):
+        pool = [100 + 0.01 * (n // 9 % 3) for n in range(400)]
+        flood = [*range(102, 110, 2), *(108 - n / 2 for n in range(1, 13)), *[settles_at] * 8]
+        monitor = Monitor(line())
+        monitor.observe(series(pool + flood, channel="reservoir"))
+        return [event.alarm.kind for event in monitor.drain().events]
+
+    assert (gauge_alarms(100.01), gauge_alarms(101.5)) == ([], ["loads"])
 
 
 def test_a_failed_thermometer_is_one_alarm():
