@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,10 +19,21 @@ def _end_with_parent() -> None:
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
+def _lower_the_session() -> None:
+    """Linux shares the processor between sessions before it looks at nice. It takes one such
+    change each 0.1 s from the whole host, and scheduled jobs start together."""
+    while True:
+        try:
+            Path("/proc/self/autogroup").write_text("19")
+            return
+        except BlockingIOError:
+            time.sleep(0.1)
+
+
 def main(command: list[str]) -> int:
     os.nice(19)
-    with suppress(OSError):  # Linux shares the processor between sessions before it looks at nice
-        Path("/proc/self/autogroup").write_text("19")
+    with suppress(OSError):
+        _lower_the_session()
     with suppress(OSError):  # if memory runs out, the training goes and the daemon stays
         Path("/proc/self/oom_score_adj").write_text("1000")
     threading.Thread(target=_end_with_parent, daemon=True).start()
