@@ -56,11 +56,11 @@ class Crew:
             site.state_dir, settings.notify, lambda: self.ready, self._scorer.wake_couriers,
             started, clock,
         )  # fmt: skip
-        sources = ingest.sources(settings, self._scorer.wake.set, clock)
+        self._sources = ingest.sources(settings, self._scorer.wake.set, clock)
         app = create_app(settings, self.health, self.workers, shelf.get, clock)
         self._runners = [
             Runner(WebServer(app, listener)),
-            *(Runner(source, vital=True) for source in sources),
+            *(Runner(source, vital=True) for source in self._sources),
             *(Runner(courier) for courier in couriers),
             *(Runner(publisher) for publisher in publishers(settings)),
             Runner(explainer, urgent=True),
@@ -105,6 +105,7 @@ class Crew:
 
     def problems(self) -> dict[str, Problem]:
         found = {runner.worker.name: runner.problem for runner in self._runners}
+        found |= {f"{s.name} input": Problem(s.refused) for s in self._sources if s.refused}
         found |= {"disk": self._disk(), "settings": self.reload_problem}
         if engine := self._scorer.engine:
             found |= engine.problems

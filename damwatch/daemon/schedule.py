@@ -25,8 +25,6 @@ from damwatch.store import Store
 
 log = logging.getLogger(__name__)
 
-TRAINED, REPORTED = "training.done", "report.done"  # cursors
-
 
 def trigger(schedule: str) -> BaseTrigger:
     """APScheduler's own reading of cron starts the week on Monday, and wants both days to match."""

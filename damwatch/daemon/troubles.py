@@ -17,6 +17,7 @@ class Troubles:
     def __init__(self, alarm_after: float, alarmed: Iterable[str]) -> None:
         self._alarm_after, self._settling = alarm_after, min(alarm_after, SETTLING)
         self._alarmed = set(alarmed)
+        self._grave: set[str] = set()  # alarmed as vital
         self._since: dict[str, float] = {}
         self._gone: dict[str, float] = {}
 
@@ -24,8 +25,11 @@ class Troubles:
         for subject, problem in problems.items():
             self._gone.pop(subject, None)
             lasted = _elapsed(self._since, subject, now)
-            if subject not in self._alarmed and (problem.urgent or lasted >= self._alarm_after):
+            told = subject in (self._grave if problem.vital else self._alarmed)
+            if not told and (problem.urgent or lasted >= self._alarm_after):
                 self._alarmed.add(subject)
+                if problem.vital:
+                    self._grave.add(subject)
                 yield subject, problem.text
 
     def cleared(self, problems: Mapping[str, Problem], now: float) -> Iterator[str]:
@@ -33,6 +37,7 @@ class Troubles:
             if _elapsed(self._gone, subject, now) >= self._settling:
                 del self._gone[subject]
                 self._since.pop(subject, None)
+                self._grave.discard(subject)
                 if subject in self._alarmed:
                     self._alarmed.remove(subject)
                     yield subject

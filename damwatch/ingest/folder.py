@@ -74,6 +74,7 @@ class FolderSource(Source):
         horizon = Horizon(now, store.newest_time())
         due, before = self._due(now), json.loads(store.cursor(REFUSED) or "{}")
         refused = {path.name: before[path.name] for path in self._seen if path.name in before}
+        self.refused = _told(refused)
         for path in takewhile(lambda _: not stop.is_set(), due):
             try:
                 self._read(path, store, horizon, batch)
@@ -88,7 +89,7 @@ class FolderSource(Source):
         if refused != before:
             batch.cursors[REFUSED] = json.dumps(refused)
         self._keep(batch, store, now)
-        self.problem = _told(refused) if refused else None
+        self.problem, self.refused = None, _told(refused)
 
     def _due(self, now: float) -> list[Path]:
         versions, due = self._versions(), []
@@ -152,8 +153,10 @@ class FolderSource(Source):
             self.on_stored()
 
 
-def _told(refused: dict[str, str]) -> str:
+def _told(refused: dict[str, str]) -> str | None:
     """The newest file comes last, and is the likeliest to hold what is being missed."""
+    if not refused:
+        return None
     *others, (name, cause) = refused.items()
     more = f" (and {len(others)} more; see damwatch rejects)" if others else ""
     return f"the file {quoted(name)}{more} is not imported: {cause}"

@@ -68,6 +68,7 @@ class Source(Link):
     ) -> None:
         super().__init__(settings)
         self.on_stored, self.clock = on_stored, clock
+        self.refused: str | None = None  # input that waits for someone to mend it
         self.prepare(settings)
 
     def prepare(self, settings: Settings) -> None:

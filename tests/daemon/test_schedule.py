@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from damwatch.config import load
-from damwatch.daemon.schedule import TRAINED, Retrainer, trigger
+from damwatch.daemon.schedule import Retrainer, trigger
 from damwatch.records import YEAR
 from damwatch.store import Store
 from tests.servers import wait_until
@@ -43,7 +43,7 @@ def store(tmp_path):
         training.schedule = "@yearly"
     """)
     with Store(tmp_path / "state") as opened:
-        opened.set_cursor(TRAINED, str(time.time() - 3 * YEAR))
+        opened.set_cursor("training.done", str(time.time() - 3 * YEAR))
         yield opened
 
 
@@ -65,7 +65,7 @@ def retraining(store, script):
 
 
 def is_up_to_date(store):
-    return float(store.cursor(TRAINED) or 0) > time.time() - 3600
+    return float(store.cursor("training.done") or 0) > time.time() - 3600
 
 
 def is_gone(pid):
@@ -82,7 +82,7 @@ def test_runs_missed_while_down_are_made_up_once_at_low_priority(store):
 
 
 def test_a_first_start_has_missed_nothing(store):
-    store.set_cursor(TRAINED, "")
+    store.set_cursor("training.done", "")
     with retraining(store, "note('ran')") as (_, notes):
         wait_until(lambda: is_up_to_date(store))
     assert notes() == []

@@ -14,7 +14,6 @@ import pytest
 
 from damwatch.cli import main
 from damwatch.daemon import crew, workers
-from damwatch.daemon.schedule import TRAINED
 from damwatch.daemon.service import Daemon
 from damwatch.monitor import Monitor
 from damwatch.records import YEAR
@@ -127,14 +126,14 @@ def test_a_daemon_killed_while_training_leaves_no_child_and_makes_the_run_up(sit
     site.configure(hooks=[hook], schedule="@yearly")
     with site.store() as store:
         store.add([r for r in days(1, 150) if r.channel != "PL13-1"], now=0, imported=True)
-        store.set_cursor(TRAINED, str(time.time() - 2 * YEAR))
+        store.set_cursor("training.done", str(time.time() - 2 * YEAR))
         before = len(store.models())
         with Service(site.config) as service:
             wait_until(lambda: trainings(site), 180)
             service.stop(kill=True)
             wait_until(lambda: not trainings(site))
             service.start()
-            wait_until(lambda: float(store.cursor(TRAINED)) > time.time() - 3600, 240)
+            wait_until(lambda: float(store.cursor("training.done")) > time.time() - 3600, 240)
             assert service.wait_healthy().health()["status"] == "ok"
         assert len(store.models()) > before
 
@@ -229,3 +228,16 @@ def test_a_monitor_that_cannot_even_start_pages_all_the_same(site, hook, monkeyp
             alarm = hook.wait_for(instrument="scoring", severity="critical", event="raised")
             store.save_states({"site": sound})
             hook.wait_for(id=alarm["id"], event="cleared")
+
+
+def test_a_refused_file_is_a_warning_and_does_not_hide_the_loss_of_its_folder(site, hook):
+    drop = site.folder / "drop"
+    drop.mkdir()
+    (drop / "notes.csv").write_text("no readings here\n")
+    site.configure(HASTY + 'folder = { path = "drop", poll_every = "100ms" }', hooks=[hook])
+    with running(site) as (_, health):
+        alarm = hook.wait_for(instrument="folder input")
+        assert (alarm["severity"], "notes.csv" in alarm["message"]) == ("warning", True)
+        assert health()["status"] == "degraded"
+        drop.rename(site.folder / "moved")
+        assert hook.wait_for(instrument="folder")["severity"] == "critical"

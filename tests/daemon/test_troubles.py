@@ -37,3 +37,9 @@ def test_an_alarm_from_before_a_restart_is_not_raised_again():
 def test_a_clock_set_back_does_not_put_off_the_alarm():
     troubles, down = Troubles(20.0, []), {"mqtt": Problem("down")}
     assert [len(list(troubles.raised(down, now))) for now in (1e6, 0, 20)] == [0, 0, 1]
+
+
+def test_a_problem_that_turns_vital_is_told_again_once():
+    troubles, low, gone = Troubles(0.0, []), Problem("low"), Problem("gone", vital=True)
+    told = [list(troubles.raised({"disk": each}, 0)) for each in (low, low, gone, gone, low)]
+    assert told == [[("disk", "low")], [], [("disk", "gone")], [], []]

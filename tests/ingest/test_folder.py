@@ -112,21 +112,21 @@ def test_a_refused_file_is_a_problem_until_it_is_mended_or_removed(tmp_path, wat
     watched.append("time,PL9\n2024-03-12,1\n", "a.csv")
     watched.append(HEADER + "01/02/2024,2\n", "b.csv")
     watched.poll()
-    assert '"b.csv" (and 1 more' in watched.source.problem
-    assert "folder.dates" in watched.source.problem
+    assert '"b.csv" (and 1 more' in watched.source.refused
+    assert "folder.dates" in watched.source.refused
 
     watched = Watched(tmp_path)
     for _ in range(3):  # a restart neither ends it for a moment nor repeats the rejects
         watched.poll(1)
-        assert "(and 1 more" in watched.source.problem
+        assert "(and 1 more" in watched.source.refused
     assert len(rejected(watched.settings)) == 2
 
     watched.append("13/02/2024,3\n", "b.csv")
     assert watched.poll() == [2, 3]
-    assert watched.source.problem.startswith('the file "a.csv" is not imported')
+    assert watched.source.refused.startswith('the file "a.csv" is not imported')
     (watched.folder / "a.csv").unlink()
     watched.poll(1)
-    assert watched.source.problem is None
+    assert watched.source.refused is None
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gb18030"])
@@ -138,4 +138,4 @@ def test_a_file_in_any_encoding_may_grow_by_half_a_character(tmp_path, encoding)
     (watched.folder / "log.csv").write_bytes(content)
     watched.poll()
     assert watched.poll(1, after=5 * MINUTE) == [1, 2]
-    assert (len(rejected(watched.settings)), watched.source.problem) == (1, None)
+    assert (len(rejected(watched.settings)), watched.source.refused) == (1, None)
