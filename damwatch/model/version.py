@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,17 +11,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from damwatch.model import Array, factors
-from damwatch.model.batch import side_by_side
-from damwatch.model.calibration import WIDEST, Calibration
-from damwatch.model.ensemble import Ensemble, combined, member
+from damwatch.model.calibration import Calibration
+from damwatch.model.ensemble import Ensemble, member
+from damwatch.model.expectation import RANGED, Expectation, expectations
 from damwatch.model.learners import named
 from damwatch.model.learners.hst import Hst
 from damwatch.model.noise import Noise
 from damwatch.records import Refusal, iso
 
 FORMAT = 1
-# The column that says whether a load is beyond experience: a dam does not feel one hot day.
-RANGED = {"level": "level_0d", "temperature": "temperature_8d"}
 
 
 class Record(NamedTuple):
@@ -48,14 +45,6 @@ class Record(NamedTuple):
             "trained_until": iso(self.trained_until),
             "shifts": [{"since": iso(since), "size": size} for since, size in self.shifts],
         }
-
-
-class Expectation(NamedTuple):
-    expected: float
-    sigma: float
-    reversible: float  # the part of `expected` that the loads explain
-    level_excess: float  # how far the load is beyond its range in training, as a share of it
-    temperature_excess: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,30 +137,6 @@ class Model:
         calibration = head["calibration"] | {"noise": Noise(*head["calibration"]["noise"])}
         ensemble = Ensemble(regression, members, combiner)
         return cls(record, ensemble, Calibration(**calibration), arrays["background"])
-
-
-def expectations(models: Sequence[Model], x: Array) -> list[list[Expectation]]:
-    """What each model expects of its own rows, `x[i]`. They have the same loads and members."""
-    ensembles = [model.ensemble for model in models]
-    regressed = side_by_side([each.regression for each in ensembles], x, _regressed)
-    start, sigma, lasting, *beyond = np.moveaxis(regressed, -1, 0)
-    value = combined(ensembles, x, start)
-    shift, scale = np.array([(model.shift, model.calibration.scale) for model in models]).T[
-        ..., None
-    ]
-    table = np.stack([value + shift, scale * sigma, value - lasting, *beyond], axis=-1)
-    return [list(map(Expectation._make, rows)) for rows in table.tolist()]
-
-
-def _regressed(regression: Hst, x: Array) -> Array:
-    w, columns = regression.weights, regression.columns
-    value, variance = regression.estimate(x)
-    sigma = np.sqrt(np.minimum(variance, WIDEST**2 * w["noise"]))
-    beyond = (
-        regression.beyond(x, columns.index(column)) if column in columns else 0 * value
-        for column in RANGED.values()
-    )
-    return np.stack([value, sigma, w["intercept"] + regression.ageing(x), *beyond], axis=-1)
 
 
 def _digest(arrays: dict[str, np.ndarray]) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from damwatch.model.version import Expectation
+from damwatch.model.expectation import Expectation
 
 
 class Case(NamedTuple):

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from damwatch.model import Array
+from damwatch.model.expectation import Expectation, expectations
 from damwatch.model.factors import factors
 from damwatch.model.loads import SPIN_UP
-from damwatch.model.version import Expectation, Model, expectations
+from damwatch.model.version import Model
 from damwatch.monitor.gauges import Gauge, Staleness
 from damwatch.monitor.samples import Sample
 

@@ -7,7 +7,7 @@ from damwatch.config import Settings
 from damwatch.model.version import Model, Record
 from damwatch.records import BEHAVIOUR, Refusal
 from damwatch.store import Deployment, Store
-from damwatch.training import fleet
+from damwatch.training import fleet, shifts
 from damwatch.training.drill import Drill, drill
 from damwatch.training.fit import fit
 from damwatch.training.history import Archive, History, onset
@@ -54,7 +54,7 @@ class Registry:
         if since is None:  # nothing has moved; a shift of none still marks the act
             model = model.shifted(model.record.trained_until, 0.0)
         else:
-            model = fleet.recentred(model, record, since)
+            model = shifts.recentred(model, record, since)
         model.save(self.store.model_path(model.version))
         self._register(model, f"baseline: {reason}")
         self._deploy(name, Deployment(model.version, model.version), reason)

@@ -11,6 +11,7 @@ from sklearn.ensemble import RandomForestRegressor
 
 from damwatch.config.training import Training
 from damwatch.model import version
+from damwatch.model.expectation import expectations
 from damwatch.model.explain import explain
 from damwatch.model.learners.forest import Forest
 from damwatch.model.version import Model
@@ -42,7 +43,7 @@ def test_side_by_side_each_model_expects_what_it_does_alone():
     models = [whole(), short, whole().shifted(0, 2.0)]
     x = rows(whole(), history())[-6:].reshape(3, 2, -1) * 1.01  # beyond the trained level
     alone = [each.expect(own) for each, own in zip(models, x, strict=True)]
-    np.testing.assert_allclose(version.expectations(models, x), alone, atol=1e-9)
+    np.testing.assert_allclose(expectations(models, x), alone, atol=1e-9)
 
 
 def test_predicting_and_explaining_do_without_torch(tmp_path):

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
+from damwatch.model.expectation import Expectation
 from damwatch.model.noise import Noise
-from damwatch.model.version import Expectation
 from damwatch.monitor.behaviour import Behaviour
 from damwatch.monitor.case import Case
 from damwatch.records import DAY, HOUR, YEAR, Offset
 from damwatch.training.fit import fit
-from damwatch.training.fleet import recentred
 from damwatch.training.history import Archive
+from damwatch.training.shifts import recentred
 from tests.rig import (
     FOOT,
     MIDDLE,
