@@ -72,9 +72,9 @@ class Web(Table):
         return self.public_url or f"http://{own}"
 
     @property
-    def has_users(self) -> bool:
-        """Then all reading needs one, since a proxy on this machine can pass for a browser."""
-        return bool(self.users or self.readers)
+    def private(self) -> bool:
+        """Whether only this machine is meant to reach the page."""
+        return is_loopback(self.address[0]) and is_loopback(urlsplit(self.url).hostname or "")
 
     @field_validator("listen")
     @classmethod
@@ -96,8 +96,7 @@ class Web(Table):
     @model_validator(mode="after")
     def _guarded(self) -> Self:
         everyone = [*self.users.items(), *self.readers.items()]
-        hosts = self.address[0], urlsplit(self.url).hostname or ""
-        if not everyone and not all(map(is_loopback, hosts)):
+        if not everyone and not self.private:
             raise ValueError(f"beyond loopback, the page needs a user: {ADD_A_USER}")
         names = {name.casefold() for name, _ in everyone}
         if min(len(names), len({secret for _, secret in everyone})) < len(everyone):

@@ -78,7 +78,7 @@ class Show:
         self.logger.connect(stage.HOST, self.broker)
         self.logger.loop_start()
         _say(f"Streaming {STREAMED / DAY:.0f} days over MQTT. Watch them at {self.address}")
-        _say(f"Sign in there as engineer with the throw-away key {self.key}")
+        _say(f"To answer an alarm there, sign in as engineer with the throw-away key {self.key}")
         self._stream(self.live_from, self.moved_from)
         _say(f"From {iso(self.moved_from + EVERY)[:16]} the crest is {MOVEMENT:g} mm out of place.")
         self._stream(self.moved_from, self.now)

@@ -55,9 +55,7 @@ class Guard:
             self._check_origin(request)
             _check_body(request)
         user = request.state.user = self._user(request, changing)
-        request.state.may_read = bool(user) or (
-            not self._web.has_users and _is_local(request, host)
-        )
+        request.state.may_read = bool(user) or (self._web.private and _is_local(request, host))
         if OPEN.fullmatch(request.scope["path"]):
             return
         if changing and not self._web.users:
@@ -96,7 +94,7 @@ class Guard:
 
 
 def _is_local(request: Request, host: str) -> bool:
-    """A proxy calls from loopback too. Most show in their headers, or by speaking HTTP/1.0."""
+    """A reverse proxy calls from loopback too. It shows in its headers, or by speaking HTTP/1.0."""
     proxied = any(map(PROXY_HEADERS.fullmatch, request.headers))
     direct = not proxied and request.scope["http_version"] != "1.0"
     return direct and is_loopback(host) and is_loopback(getattr(request.client, "host", ""))

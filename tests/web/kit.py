@@ -50,7 +50,7 @@ class Bench:
         self.app = create_app(
             settings, lambda: self.health, lambda: workers, Model.load, lambda: self.now
         )
-        self.visitor, self.reader, self.engineer = map(self.client, (None, READER_KEY, KEY))
+        self.visitor, self.engineer = self.client(), self.client(KEY)
 
     def client(self, key=None, url=HOME, caller="127.0.0.1"):
         """It calls the application within this process: no address here is ever dialled."""

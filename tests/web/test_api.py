@@ -14,7 +14,7 @@ def act(bench, path, **body):
 
 
 def ask(bench, path, **query):
-    return bench.reader.get(f"/api/{path}", params=query).raise_for_status().json()
+    return bench.visitor.get(f"/api/{path}", params=query).raise_for_status().json()
 
 
 def test_instruments_come_worst_first_with_null_for_what_is_unknown(bench):
@@ -121,6 +121,6 @@ def test_a_change_while_an_import_holds_the_store_says_that_it_was_not_made(benc
     bench.sound()
     with bench.store.transaction():
         reply = bench.engineer.post("/api/alarms/a1/acknowledge", json={})
-        assert bench.reader.get("/").is_success
+        assert bench.visitor.get("/").is_success
     assert reply.status_code == 503
     assert "nothing was changed" in reply.json()["detail"]

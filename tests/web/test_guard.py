@@ -38,7 +38,7 @@ def test_with_no_user_loopback_reads_and_a_change_says_how_to_add_one(bench):
 
 
 def test_every_change_needs_a_user_who_may_act(bench):
-    paths = bench.reader.get("/openapi.json").json()["paths"]
+    paths = bench.visitor.get("/openapi.json").json()["paths"]
     changes = [re.sub(r"{\w+}", "PL1", path) for path in paths if "post" in paths[path]]
     assert len(changes) == 11
     for key, status in (None, 401), ("wrong", 401), (digest(KEY), 401), (READER_KEY, 403):
@@ -59,22 +59,13 @@ def test_beyond_loopback_the_settings_need_a_user_and_so_does_reading(bench, web
     assert bench.visitor.get("/static/page.css").is_success
 
 
-@pytest.mark.parametrize("table", ["users", "readers"])
-def test_with_any_user_not_even_a_proxy_that_looks_like_a_local_browser_reads(bench, table):
-    bench.start(f'web.{table}.someone = "{digest(KEY)}"')
-    assert readable(bench.visitor) == []
-    assert readable(bench.client(KEY), Via="a proxy") == READING
-    assert bench.visitor.get("/healthz").json() == {"status": "ok"}
-
-
 @pytest.mark.parametrize("header", ["Forwarded", "X-Forwarded-For", "X-Real-IP", "Via"])
-def test_with_no_user_a_proxy_that_shows_opens_nothing(bench, header):
-    bench.start(web="")
+def test_a_proxy_that_the_settings_do_not_name_opens_nothing(bench, header):
     assert readable(bench.visitor, **{header: "127.0.0.1"}) == []
+    assert readable(bench.engineer, **{header: "127.0.0.1"}) == READING
 
 
-def test_with_no_user_a_forwarded_port_opens_nothing(bench):
-    bench.start(web="")
+def test_a_forwarded_port_opens_nothing(bench):
     assert readable(bench.visitor, Host="192.0.2.7:8080") == []
     assert readable(bench.client(caller="192.0.2.7")) == []
 
@@ -85,7 +76,6 @@ def test_a_proxy_that_adds_no_header_shows_by_its_old_http(bench):
             line.sendall(f"GET /api/alarms HTTP/{version}\r\nHost: 127.0.0.1\r\n\r\n".encode())
             return line.makefile("rb").readline().split()[1]
 
-    bench.start(web="")
     stop = threading.Event()
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=WebServer(bench.app, listener).run, args=[stop]).start()

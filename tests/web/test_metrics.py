@@ -29,7 +29,7 @@ def troubled(bench):
     bench.store.queue([Notice("n1", "desk", "raised", bench.sound())], now=NOW - HOUR)
     bench.store.add([Reading("PL1", NOW, 1.0)], [Reject("t", "x", "why")], now=NOW - HOUR)
     bench.health = Health(status="failing", problems={"mqtt": "it refuses"}, waiting=0)
-    return bench.reader.get("/metrics").text
+    return bench.visitor.get("/metrics").text
 
 
 def samples(text):
@@ -64,7 +64,7 @@ def test_the_rules_are_quiet_on_a_sound_daemon_and_each_fires_on_a_troubled_one(
 
     rules = DEPLOY / "prometheus-rules.yml"
     names = re.findall(r"alert: (\w+)", rules.read_text())
-    cases = [case(bench.reader.get("/metrics").text, 1, 0, []), case(troubled(bench), 0, 5, names)]
+    cases = [case(bench.visitor.get("/metrics").text, 1, 0, []), case(troubled(bench), 0, 5, names)]
     (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(rules)], "tests": cases}))
     promtool("check", "rules", rules)
     promtool("test", "rules", tmp_path / "test.yml")

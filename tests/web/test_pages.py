@@ -114,7 +114,7 @@ def test_a_model_is_rolled_back_and_a_damaged_file_is_named(bench):
 
     def roles(act, **body):
         bench.engineer.post(f"/api/instruments/PL1/{act}", json=body | {"reason": "worse"})
-        return [each["roles"] for each in bench.reader.get("/api/instruments/PL1/models").json()]
+        return [each["roles"] for each in bench.visitor.get("/api/instruments/PL1/models").json()]
 
     assert roles("roll-back") == [["active", "baseline", "pinned"], []]
     assert roles("pin", version="new") == [["baseline"], ["active", "pinned"]]
@@ -151,6 +151,6 @@ def test_a_long_audit_trail_comes_a_page_at_a_time(bench):
     ],
 )
 def test_a_wrong_address_gets_a_page_that_says_why(bench, path, status, cause):
-    reply = bench.reader.get(path)
+    reply = bench.visitor.get(path)
     assert reply.status_code == status
     assert cause in reply.text

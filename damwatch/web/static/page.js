@@ -118,6 +118,10 @@ document.addEventListener("submit", submit);
 if (main) {
   for (const section of main.children) served.set(section.id, section.outerHTML);
   main.addEventListener("input", filter);
+  main.addEventListener("click", ({ target }) => {
+    const next = location.pathname + location.search;
+    if (target.matches(".sign-in")) target.search = new URLSearchParams({ next });
+  });
   main.addEventListener("zoom", ({ detail }) => {
     history.pushState(null, "", `?${new URLSearchParams(detail)}`);
     refresh();
