@@ -1,5 +1,6 @@
 """The command line. A command imports what is heavy within itself, so that the rest start fast."""
 
+import logging
 import os
 import sqlite3
 import sys
@@ -22,6 +23,7 @@ from damwatch.cli import (
     training,
     users,
 )
+from damwatch.daemon import systemd
 from damwatch.records import Refusal
 
 app = typer.Typer(
@@ -68,5 +70,5 @@ def _cause(error: Exception) -> str:
 
 
 def _refuse(cause: str) -> int:
-    print(f"damwatch: {cause}", file=sys.stderr)
+    print(systemd.ranked(f"damwatch: {cause}", logging.ERROR), file=sys.stderr)
     return 1

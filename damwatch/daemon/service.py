@@ -101,11 +101,15 @@ class Daemon:
     def _supervise(self) -> None:
         if self._crew.ready and not self._announced:
             self._announced = True
-            log.info("scoring; health is at http://%s/healthz", self._settings.web.listen)
+            if not self._crew.reload_problem:
+                log.info("scoring; health is at http://%s/healthz", self._settings.web.listen)
             systemd.notify(READY=1)
         self._crew.mind_the_engine(self._clock())
-        problems = self._crew.problems()
-        if self._announced and self._crew.progressing:
+        if self._announced:  # until then, a source that is not connected yet is no news
+            self._tell(self._crew.problems())
+
+    def _tell(self, problems: Mapping[str, Problem]) -> None:
+        if self._crew.progressing:
             status = "; ".join(f"{name}: {problem.text}" for name, problem in problems.items())
             systemd.notify(WATCHDOG=1, STATUS=status[:1000] or "watching")
         for subject in problems.keys() - self._logged.keys():

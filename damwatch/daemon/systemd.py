@@ -3,7 +3,6 @@
 import logging
 import os
 import socket
-import sys
 from contextlib import suppress
 
 _PRIORITIES = {logging.CRITICAL: 2, logging.ERROR: 3, logging.WARNING: 4, logging.INFO: 6}
@@ -20,11 +19,17 @@ def notify(**fields: object) -> None:
 
 
 class _Journal(logging.Formatter):
-    """The journal adds the time, and reads each line's priority from its prefix."""
+    """The journal adds the time."""
 
     def format(self, record: logging.LogRecord) -> str:
-        prefix = f"<{_PRIORITIES.get(record.levelno, 7)}>"
-        return "\n".join(prefix + line for line in super().format(record).splitlines())
+        return ranked(super().format(record), record.levelno)
+
+
+def ranked(text: str, level: int) -> str:
+    """Text for standard error. The journal reads each line's priority from its prefix."""
+    if not _is_journal():
+        return text
+    return "\n".join(f"<{_PRIORITIES.get(level, 7)}>{line}" for line in text.splitlines())
 
 
 def start_logging() -> None:
@@ -39,5 +44,5 @@ def _is_journal() -> bool:
     """A child inherits JOURNAL_STREAM wherever its output goes, so the stream must match it."""
     if "JOURNAL_STREAM" not in os.environ:
         return False
-    stream = os.fstat(sys.stderr.fileno())
+    stream = os.fstat(2)
     return os.environ["JOURNAL_STREAM"] == f"{stream.st_dev}:{stream.st_ino}"

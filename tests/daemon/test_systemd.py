@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from damwatch.cli import main
 from damwatch.daemon import systemd
 
 UNIT = Path(__file__).parents[2] / "deploy" / "damwatch@.service"
@@ -51,3 +52,10 @@ def test_lines_for_the_journal_carry_a_priority_and_no_time(tmp_path):
         environment = os.environ | {"JOURNAL_STREAM": f"{stream.st_dev}:{stream.st_ino}"}
         subprocess.run([sys.executable, "-c", script], stderr=journal, env=environment, check=True)
     assert (tmp_path / "journal").read_text() == "<4>two\n<4>lines\n"
+
+
+def test_the_cause_of_a_failed_start_is_an_error_in_the_journal(tmp_path, monkeypatch, capsys):
+    stream = os.fstat(2)
+    monkeypatch.setenv("JOURNAL_STREAM", f"{stream.st_dev}:{stream.st_ino}")
+    assert main(["run", "--config", str(tmp_path / "absent.toml")]) == 1
+    assert capsys.readouterr().err.startswith("<3>damwatch: ")
