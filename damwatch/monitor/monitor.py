@@ -171,9 +171,7 @@ class Monitor:
 
     def _score(self) -> None:
         ready, self._ready, self._ready_until = self._ready, [], -math.inf
-        samples = (item for item in ready if isinstance(item, Sample))
-        predicted = (each for each in samples if self._watches[each.instrument].predicts(each.time))
-        scene = Scene(self._gauges, predicted, lambda name: self._watches[name].models)
+        scene = self._scene(item for item in ready if isinstance(item, Sample))
         for item in ready:
             self._ledger.imported = item.imported
             if isinstance(item, Notice):
@@ -181,6 +179,13 @@ class Monitor:
             else:
                 self._judge(item, scene)
         self._ledger.imported = False
+
+    def _scene(self, samples: Iterable[Sample]) -> Scene:
+        times: dict[str, list[float]] = {}
+        for sample in samples:
+            times.setdefault(sample.instrument, []).append(sample.time)
+        asked = (each for name in times for each in self._watches[name].questions(times[name]))
+        return Scene(self._gauges, dict(asked))
 
     def _judge(self, sample: Sample, scene: Scene) -> None:
         watch = self._watches[sample.instrument]

@@ -1,6 +1,6 @@
 """The loads behind a batch of samples, and what models expect of them, each worked out once."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from math import inf
 
 import numpy as np
@@ -12,37 +12,28 @@ from damwatch.model.factors import factors
 from damwatch.model.loads import SPIN_UP
 from damwatch.model.version import Model
 from damwatch.monitor.gauges import Gauge, Staleness
-from damwatch.monitor.samples import Sample
 
 Asked = tuple[str, Model]  # an instrument, and a model of it
 
 
 class Scene:
-    def __init__(
-        self,
-        gauges: Mapping[str, Gauge],
-        samples: Iterable[Sample],
-        models: Callable[[str], Iterable[Model]],
-    ) -> None:
-        """`models` names those of an instrument that will be asked, so they can go side by side."""
+    def __init__(self, gauges: Mapping[str, Gauge], questions: Mapping[Asked, list[float]]) -> None:
+        """`questions` has the times at which each model will be asked, so that all go together."""
         self.gauges = gauges
         self._loads = {load: gauge.settle() for load, gauge in gauges.items()}
         self._spun_up = {
             k: load.times[0] + SPIN_UP for k, load in self._loads.items() if load.times
         }
-        self._times: dict[str, list[float]] = {}
-        for sample in samples:
-            self._times.setdefault(sample.instrument, []).append(sample.time)
+        self._times = {instrument: times for (instrument, _), times in questions.items()}
         self._expected: dict[Asked, dict[float, Expectation]] = {}
         self._stale: dict[float, dict[str, Staleness]] = {}
-        alike: dict[Hashable, list[Asked]] = {}
-        for name, times in self._times.items():
-            for model in models(name):
-                if self.knows(model, max(times)):
-                    shape = model.columns, len(model.ensemble.members), len(times)
-                    alike.setdefault(shape, []).append((name, model))
-        for asked in alike.values():
-            self._work_out(asked)
+        alike: dict[Hashable, dict[Asked, list[float]]] = {}
+        for (instrument, model), times in questions.items():
+            if self.knows(model, max(times)):
+                shape = model.columns, len(model.ensemble.members), len(times)
+                alike.setdefault(shape, {})[instrument, model] = times
+        for group in alike.values():
+            self._work_out(group)
 
     def knows(self, model: Model, time: float) -> bool:
         """Whether the loads go back far enough for the model's lags."""
@@ -51,11 +42,12 @@ class Scene:
     def factors(self, model: Model, times: ArrayLike) -> Array:
         return factors({name: self._loads[name] for name in model.record.loads}, np.asarray(times))
 
-    def expectation(self, model: Model, sample: Sample) -> Expectation:
-        asked = sample.instrument, model
-        if asked not in self._expected:  # it took over within this batch
-            self._work_out([asked])
-        return self._expected[asked][sample.time]
+    def expectation(self, instrument: str, model: Model, time: float) -> Expectation:
+        try:
+            return self._expected[instrument, model][time]
+        except KeyError:  # the model took over within this batch
+            self._work_out({(instrument, model): [time, *self._times[instrument]]})
+            return self._expected[instrument, model][time]
 
     def stale(self, time: float) -> dict[str, Staleness]:
         """The loads that are overdue or in doubt at a time."""
@@ -64,9 +56,9 @@ class Scene:
             self._stale[time] = {load: state for load, state in found.items() if any(state)}
         return self._stale[time]
 
-    def _work_out(self, asked: Sequence[Asked]) -> None:
-        models, times = [model for _, model in asked], [self._times[name] for name, _ in asked]
+    def _work_out(self, questions: Mapping[Asked, list[float]]) -> None:
+        models, times = [model for _, model in questions], list(questions.values())
         distinct, rows = np.unique(times, return_inverse=True)  # one logger, one time for many
-        x = self.factors(models[0], distinct)[rows.reshape(len(asked), -1)]
-        for key, own, expected in zip(asked, times, expectations(models, x), strict=True):
-            self._expected[key] = dict(zip(own, expected, strict=True))
+        x = self.factors(models[0], distinct)[rows.reshape(len(times), -1)]
+        for asked, own, expected in zip(questions, times, expectations(models, x), strict=True):
+            self._expected[asked] = dict(zip(own, expected, strict=True))

@@ -1,7 +1,7 @@
 """All that is kept of one instrument, and the judging of its readings."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,7 @@ from damwatch.monitor.ledger import Finding, Ledger
 from damwatch.monitor.limits import Limits
 from damwatch.monitor.neighbours import Neighbours
 from damwatch.monitor.samples import Sample
-from damwatch.monitor.scene import Scene
+from damwatch.monitor.scene import Asked, Scene
 from damwatch.monitor.sensor import Sensor
 from damwatch.records import Offset, Verdict
 
@@ -73,13 +73,17 @@ class Watch:
         if self.active is None or not self.behaviour.episode:
             self.active = active
 
-    @property
-    def models(self) -> list[Model]:
-        return [model for model in dict.fromkeys([self.active, self.baseline]) if model]
-
     def predicts(self, time: float) -> bool:
         """A model cannot judge what it was trained on."""
         return self.active is not None and time > (self.place.judged_after or -math.inf)
+
+    def questions(self, times: list[float]) -> Iterator[tuple[Asked, list[float]]]:
+        """What it will ask of its models, to judge readings at these times."""
+        times = list(filter(self.predicts, times))
+        if times and self.active and self.baseline:
+            yield (self.name, self.baseline), times
+            anchor = self._anchor(self.active) if self.place.active != self.active.version else []
+            yield (self.name, self.active), anchor[:1] + times
 
     def check_limits(self, sample: Sample) -> None:
         if self.limits and "invalid" not in sample.flags:
@@ -143,8 +147,9 @@ class Watch:
         if self.place.active != model.version:
             self._change_to(model, scene)
         stale = {k: v for k, v in scene.stale(sample.time).items() if k in model.record.loads}
-        expected = scene.expectation(model, sample)
-        case = Case(sample.time, sample.value, expected, scene.expectation(baseline, sample))
+        expected = scene.expectation(self.name, model, sample.time)
+        usual = scene.expectation(self.name, baseline, sample.time)
+        case = Case(sample.time, sample.value, expected, usual)
         usable = "invalid" not in sample.flags and not any(each.leapt for each in stale.values())
         counts = usable and self._in_turn(sample)
         if stale or self.place.load_ages:
@@ -172,13 +177,17 @@ class Watch:
         return sample, (middle, middle - half, middle + half, assessment.forecast, corrected)
 
     def _change_to(self, model: Model, scene: Scene) -> None:
-        if self.place.active is None:
-            self.place.believed = [model.record.trained_until, model.record.last_value]
-        if self.place.believed:
-            time, value = self.place.believed
-            expected = float(model.predict(scene.factors(model, [time]))[0])
+        if anchor := self._anchor(model):
+            time, value = self.place.believed = anchor
+            expected = scene.expectation(self.name, model, time).expected
             self.behaviour.anchor(model, time, value, expected)
         self.place.active = model.version
+
+    def _anchor(self, model: Model) -> list[float]:
+        """The time and value from which a new model starts, if there is such a reading."""
+        if self.place.active is None:
+            return [model.record.trained_until, model.record.last_value]
+        return self.place.believed or []
 
     def _with_stale_loads(
         self, case: Case, model: Model, stale: dict[str, Staleness], counts: bool
