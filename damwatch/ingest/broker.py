@@ -8,6 +8,7 @@ import select
 import ssl
 import threading
 from contextlib import suppress
+from io import BytesIO
 from typing import Any, Self
 
 from paho.mqtt.client import Client, MQTTv5, MQTTv311
@@ -35,6 +36,24 @@ def client_id(mqtt: Mqtt, store: Store) -> str:
     return f"damwatch{digest(store.cursor('mqtt client'), str(store.state_dir))}"
 
 
+class _Client(Client):
+    """paho reads a packet in three system calls or more, and gives up the GIL at each."""
+
+    _buffer = BytesIO()
+
+    @property
+    def has_unread(self) -> bool:
+        line = self.socket()
+        decrypted = isinstance(line, ssl.SSLSocket) and line.pending() > 0
+        return decrypted or self._buffer.tell() < len(self._buffer.getvalue())
+
+    def _sock_recv(self, bufsize: int) -> bytes:
+        if not (data := self._buffer.read(bufsize)):
+            self._buffer = BytesIO(super()._sock_recv(2**16))
+            data = self._buffer.read(bufsize)
+        return data
+
+
 class Connection:
     def __init__(self, mqtt: Mqtt, name: str, *, persistent: bool) -> None:
         self._mqtt, self._persistent = mqtt, persistent
@@ -43,7 +62,7 @@ class Connection:
         self._cause = ""
         self.resumed = False  # whether the broker still had the session
         five = mqtt.protocol == "5"
-        self.client = Client(
+        self.client = _Client(
             CallbackAPIVersion.VERSION2,
             name,
             clean_session=None if five else not persistent,
@@ -74,7 +93,7 @@ class Connection:
     def turn(self, patience: float = 0.1) -> None:
         """Wait for the broker, read a packet, and send what is due. A lost line is a Trouble."""
         if line := self.client.socket():
-            if not (isinstance(line, ssl.SSLSocket) and line.pending()):
+            if not self.client.has_unread:
                 select.select([line], [line] if self.client.want_write() else [], [], patience)
             self.client.loop_read()
             self.client.loop_write()
