@@ -141,7 +141,7 @@ class Probe:
             yield self.arrivals[moved.channel] - started
         self.time(readings[:-count], len(readings) - count)
 
-    def scans(self, service, count=20):
+    def scans(self, service, count=100):
         """Seconds from the loads that every instrument waits for until all have their verdicts."""
         for loads, readings in islice(self.feed, count):
             self.publish(readings)

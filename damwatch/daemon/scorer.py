@@ -1,11 +1,12 @@
 """The engine's thread."""
 
 import gc
-import math
 import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+
+from threadpoolctl import threadpool_limits
 
 from damwatch.config import Settings
 from damwatch.daemon.deployed import Shelf
@@ -18,21 +19,7 @@ from damwatch.store import Store, folder
 from damwatch.store.outbox import Notice
 
 POLL = 0.25  # for what other processes write; the daemon's own sources wake it
-FLOOD = 3000  # readings a second, more than any live traffic
-
-
-@dataclass
-class _Inflow:
-    cursor: int
-    recent: float = 0.0
-    measured: float = field(default_factory=time.monotonic)
-
-    def rate(self, cursor: int) -> float:
-        """Readings a second, over about the last second."""
-        now = time.monotonic()
-        self.recent = self.recent * math.exp(self.measured - now) + cursor - self.cursor
-        self.cursor, self.measured = cursor, now
-        return self.recent
+BACKLOG = 800  # readings at once, which is more than a scan
 
 
 @dataclass
@@ -57,7 +44,8 @@ class Scorer:
         while not stop.is_set():
             with folder.lock(state_dir, "scoring") as free:  # `train` may be catching up
                 if free:
-                    with Store(state_dir, patience=2.0) as store:
+                    # The matrices are small, and a second BLAS thread would only spin.
+                    with Store(state_dir, patience=2.0) as store, threadpool_limits(1):
                         return self._score(store, stop)
             stop.wait(POLL)
         return None
@@ -65,13 +53,13 @@ class Scorer:
     def _score(self, store: Store, stop: threading.Event) -> None:
         self.engine = engine = Engine(self.settings, store, self.shelf, self.started, self.hurry)
         _spare_the_collector()
-        event, inflow = store.last_event(), _Inflow(engine.cursor)
+        event = store.last_event()
         while not stop.is_set():
             self.wake.clear()
             # First, so that people hear even of a batch that keeps breaking the monitor.
             engine.report(self.problems(), self.clock())
             self.reported = time.monotonic()
-            more = engine.step(self.clock())
+            before, more = engine.cursor, engine.step(self.clock())
             self.scoring = True
             if event != (event := store.last_event()):
                 self.explainer.wake.set()
@@ -79,8 +67,8 @@ class Scorer:
             if engine.failure:
                 stop.wait(1.0)
             elif not more:
-                # A model costs much the same for one reading as for many: let a backlog gather.
-                (stop if inflow.rate(engine.cursor) > FLOOD else self.wake).wait(POLL)
+                # A reading costs less in a large batch, so a backlog is left to gather.
+                (stop if engine.cursor - before >= BACKLOG else self.wake).wait(POLL)
 
     def hurry(self, notices: list[Notice]) -> None:
         for courier in self.couriers:

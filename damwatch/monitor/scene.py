@@ -21,9 +21,7 @@ class Scene:
         """`questions` has the times at which each model will be asked, so that all go together."""
         self.gauges = gauges
         self._loads = {load: gauge.settle() for load, gauge in gauges.items()}
-        self._spun_up = {
-            k: load.times[0] + SPIN_UP for k, load in self._loads.items() if load.times
-        }
+        self._known_from: dict[Model, float] = {}
         self._times = {instrument: times for (instrument, _), times in questions.items()}
         self._expected: dict[Asked, dict[float, Expectation]] = {}
         self._stale: dict[float, dict[str, Staleness]] = {}
@@ -37,7 +35,11 @@ class Scene:
 
     def knows(self, model: Model, time: float) -> bool:
         """Whether the loads go back far enough for the model's lags."""
-        return all(time >= self._spun_up.get(name, inf) for name in model.record.loads)
+        if model not in self._known_from:
+            loads = (self._loads.get(name) for name in model.record.loads)
+            first = max(load.times[0] if load and load.times else inf for load in loads)
+            self._known_from[model] = first + SPIN_UP
+        return time >= self._known_from[model]
 
     def factors(self, model: Model, times: ArrayLike) -> Array:
         return factors({name: self._loads[name] for name in model.record.loads}, np.asarray(times))
