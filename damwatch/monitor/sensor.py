@@ -1,4 +1,4 @@
-"""Is it the instrument? These checks add an alarm of their own, and never take one away."""
+"""Is it the instrument? These checks raise an alarm of their own, and never end another."""
 
 from dataclasses import dataclass
 
