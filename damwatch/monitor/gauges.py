@@ -133,8 +133,9 @@ class Gauge:
             return refused._replace(fault=fault, faults=last.faults + 1, sound=0)
         low, high, change = min(last.low, value), max(last.high, value), abs(value - last.value)
         resolution = min(last.resolution, change) if change > 1e-9 else last.resolution
-        seasoned = self.name != "rainfall" and last.sound and time > self.times[0] + SPIN_UP
-        usual = 6 * last.still.pace * gap / interval + (last.high - last.low) / 10
+        leapt = False
+        if self.name != "rainfall" and last.sound and time > self.times[0] + SPIN_UP:
+            leapt = change > 6 * last.still.pace * gap / interval + (last.high - last.low) / 10
         # A stuck float still has a live converter behind it, whose last digit may flicker.
         grains = resolution, max(3 * resolution, (high - low) / FLICKER)
         rests = last.still.after(time, value, grains[0]), last.hover.after(time, value, grains[1])
@@ -144,7 +145,7 @@ class Gauge:
                 doubted, certain = rest.judge(grain)
                 trusted, stuck = min(trusted, rest.since if doubted else time), stuck or certain
         fault, sound = ("is stuck", 0) if stuck else (None, last.sound + 1)
-        accepted = value, low, high, resolution, *rests, bool(seasoned) and change > usual
+        accepted = value, low, high, resolution, *rests, leapt
         return Screen(time, trusted, interval, fault, 0, sound, *accepted)
 
     def _implausible(self, last: Screen, time: float, value: float) -> str | None:

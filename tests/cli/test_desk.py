@@ -9,7 +9,7 @@ import pytest
 from damwatch.cli import main
 from damwatch.config import load
 from damwatch.daemon import schedule
-from damwatch.daemon.schedule import REPORTED, Reporter
+from damwatch.daemon.schedule import Reporter
 from damwatch.records import YEAR
 from damwatch.store import folder
 from tests.desk.kit import Room, fill
@@ -138,14 +138,14 @@ def test_a_report_that_cannot_be_mailed_is_a_failure(room):
 def test_a_scheduled_report_is_mailed_and_begins_where_the_last_one_ended(room, monkeypatch):
     # In this process: at its low priority, a child can starve on a busy machine.
     monkeypatch.setattr(schedule, "_run_tethered", lambda command, *_: (main(command[4:]), ""))
-    room.store.set_cursor(REPORTED, str(room.now - YEAR))
+    room.store.set_cursor("report.done", str(room.now - YEAR))
     with Mailbox() as box:
         mail_to(room, box.url, 'report.schedule = "@yearly"')
         reporter, stop = Reporter(load(room.config)), threading.Event()
         thread = threading.Thread(target=reporter.run, args=[stop])
         thread.start()
         try:
-            wait_until(lambda: float(room.store.cursor(REPORTED)) > time.time() - 3600, 240)
+            wait_until(lambda: float(room.store.cursor("report.done")) > time.time() - 3600, 240)
         finally:
             stop.set()
             thread.join()
