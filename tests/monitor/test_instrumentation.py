@@ -2,6 +2,7 @@
 
 from math import isnan, nan
 
+import numpy as np
 import pytest
 
 from damwatch.dam import Dam
@@ -119,6 +120,22 @@ def test_a_reservoir_may_stop_dead_after_a_flood_only_where_it_has_stood_before(
         return [event.alarm.kind for event in monitor.drain().events]
 
     assert (gauge_alarms(100.01), gauge_alarms(101.5)) == ([], ["loads"])
+
+
+@pytest.mark.parametrize("ripple", [0, 0.01])
+def test_a_pumped_reservoir_halts_every_day_and_is_stuck_only_when_it_halts_for_too_long(ripple):
+    rng, levels = np.random.default_rng(0), [500.0]
+    for step in range(240):
+        target = rng.uniform(490, 497) + 12 * (step % 2)
+        levels += np.linspace(levels[-1], target, 8)[1:].tolist()
+        hours = 60 if step % 10 == 0 else rng.integers(3, 14)
+        levels += (target + ripple * rng.integers(0, 2, hours)).tolist()
+    readings = series(np.round(levels + levels[-1:] * 200, 2).tolist(), HOUR, "reservoir")
+    monitor = Monitor(line(), loads=readings[:1000])
+    monitor.observe(readings[1000:-200])
+    assert monitor.drain().events == []
+    monitor.observe(readings[-200:])
+    assert [event.alarm.kind for event in monitor.drain().events] == ["loads"]
 
 
 def test_a_failed_thermometer_is_one_alarm():
