@@ -87,7 +87,7 @@ class Scorer:
 
 
 def _spare_the_collector() -> None:
-    """Walking the objects of shap and its libraries stops every thread for tens of milliseconds."""
+    """Walking the objects of shap and its libraries stops every thread meanwhile."""
     gc.unfreeze()
     gc.collect()
     gc.freeze()

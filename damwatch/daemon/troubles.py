@@ -16,8 +16,7 @@ class Problem(NamedTuple):
 class Troubles:
     def __init__(self, alarm_after: float, alarmed: Iterable[str]) -> None:
         self._alarm_after, self._settling = alarm_after, min(alarm_after, SETTLING)
-        self._alarmed = set(alarmed)
-        self._grave: set[str] = set()  # alarmed as vital
+        self._alarmed = dict.fromkeys(alarmed, False)  # and whether as vital
         self._since: dict[str, float] = {}
         self._gone: dict[str, float] = {}
 
@@ -25,21 +24,18 @@ class Troubles:
         for subject, problem in problems.items():
             self._gone.pop(subject, None)
             lasted = _elapsed(self._since, subject, now)
-            told = subject in (self._grave if problem.vital else self._alarmed)
+            told = subject in self._alarmed and (self._alarmed[subject] or not problem.vital)
             if not told and (problem.urgent or lasted >= self._alarm_after):
-                self._alarmed.add(subject)
-                if problem.vital:
-                    self._grave.add(subject)
+                self._alarmed[subject] = problem.vital
                 yield subject, problem.text
 
     def cleared(self, problems: Mapping[str, Problem], now: float) -> Iterator[str]:
-        for subject in sorted((self._alarmed | self._since.keys()) - problems.keys()):
+        for subject in sorted((self._alarmed.keys() | self._since.keys()) - problems.keys()):
             if _elapsed(self._gone, subject, now) >= self._settling:
                 del self._gone[subject]
                 self._since.pop(subject, None)
-                self._grave.discard(subject)
                 if subject in self._alarmed:
-                    self._alarmed.remove(subject)
+                    del self._alarmed[subject]
                     yield subject
 
 

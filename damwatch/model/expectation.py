@@ -32,9 +32,8 @@ def expectations(models: Sequence["Model"], x: Array) -> list[list[Expectation]]
     regressed = side_by_side([each.regression for each in ensembles], x, _regressed)
     start, sigma, lasting, *beyond = np.moveaxis(regressed, -1, 0)
     value = combined(ensembles, x, start)
-    shift, scale = np.array([(model.shift, model.calibration.scale) for model in models]).T[
-        ..., None
-    ]
+    shift = np.array([[model.shift] for model in models])
+    scale = np.array([[model.calibration.scale] for model in models])
     table = np.stack([value + shift, scale * sigma, value - lasting, *beyond], axis=-1)
     return [list(map(Expectation._make, rows)) for rows in table.tolist()]
 

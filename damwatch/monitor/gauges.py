@@ -129,8 +129,14 @@ class Gauge:
         # Quick to follow a shorter interval, slow to take a gap for the rule.
         interval = gap if gap < last.interval else min(gap, 1.1 * last.interval)
         if fault := self._implausible(last, time, value):
-            refused = last._replace(time=time, interval=interval, leapt=False)
-            return refused._replace(fault=fault, faults=last.faults + 1, sound=0)
+            return last._replace(
+                time=time,
+                interval=interval,
+                fault=fault,
+                faults=last.faults + 1,
+                sound=0,
+                leapt=False,
+            )
         low, high, change = min(last.low, value), max(last.high, value), abs(value - last.value)
         resolution = min(last.resolution, change) if change > 1e-9 else last.resolution
         leapt = False

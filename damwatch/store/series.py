@@ -6,7 +6,7 @@ would have to win it back from the monitor for each.
 
 import json
 from collections.abc import Sequence
-from math import inf, nan
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from damwatch.records import Alarm, Verdict
 from damwatch.store.alarms import decode
 from damwatch.store.database import Database
 from damwatch.store.engineer import Act
+from damwatch.store.verdicts import as_verdict
 
 STRETCHES = 500
 MOST_ROWS = 7 * STRETCHES  # as many as thinning can keep
@@ -70,7 +71,7 @@ def history(
 
 def sample(store: Database, name: str, start: float = -inf, end: float = inf) -> list[Verdict]:
     """A period's valid verdicts or, of a long one, an even sample: peaks would bias a trend."""
-    return list(map(_verdict, _chosen(store, Verdict._fields, _EVEN, name, start, end)[0]))
+    return list(map(as_verdict, _chosen(store, Verdict._fields, _EVEN, name, start, end)[0]))
 
 
 def first(store: Database, name: str, start: float, end: float, limit: int) -> list[Verdict]:
@@ -78,7 +79,7 @@ def first(store: Database, name: str, start: float, end: float, limit: int) -> l
     rows = "FROM verdicts WHERE instrument = :name AND time BETWEEN :start AND :end"
     values = {"name": name, "start": start, "end": end, "limit": limit}
     page = f"FROM (SELECT * {rows} ORDER BY time, id LIMIT :limit)"
-    found = map(_verdict, _rows(store, Verdict._fields, page, values))
+    found = map(as_verdict, _rows(store, Verdict._fields, page, values))
     return sorted(found, key=lambda verdict: (verdict.time, verdict.reading))
 
 
@@ -139,7 +140,3 @@ def _rows(store: Database, columns: Sequence[str], rows: str, values: dict) -> l
     query = f"SELECT json_group_array(json_array({', '.join(columns)})) {rows}"
     [(found,)] = store.db.execute(query, values)
     return json.loads(found)
-
-
-def _verdict(row: list[Any]) -> Verdict:
-    return Verdict._make([*(nan if value is None else value for value in row[:-2]), *row[-2:]])

@@ -1,7 +1,7 @@
 """What the monitor made of each reading, and the state it needs to go on after a restart."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from math import inf, nan
 from typing import Any
 
@@ -31,13 +31,13 @@ class Verdicts(Database):
         """An instrument's verdicts by time, `start` and `end` included."""
         where = "instrument = ? AND time BETWEEN ? AND ? ORDER BY time, id"
         query = f"SELECT {_COLUMNS} FROM verdicts WHERE {where}"
-        return [_verdict(row) for row in self.db.execute(query, (instrument, start, end))]
+        return [as_verdict(row) for row in self.db.execute(query, (instrument, start, end))]
 
     def newest_verdict(self, instrument: str) -> Verdict | None:
         """That of the newest reading that counts."""
         where = "instrument = ? AND quality NOT LIKE '%conflict%' ORDER BY time DESC, id DESC"
         query = f"SELECT {_COLUMNS} FROM verdicts WHERE {where} LIMIT 1"
-        return next(map(_verdict, self.db.execute(query, [instrument]).fetchall()), None)
+        return next(map(as_verdict, self.db.execute(query, [instrument]).fetchall()), None)
 
     def time_before(self, instrument: str, time: float, count: int) -> float | None:
         """The time of the verdict that is `count` before `time`, or else of the first."""
@@ -55,7 +55,7 @@ class Verdicts(Database):
     def verdicts_after(self, rowid: int, limit: int) -> list[tuple[int, Verdict]]:
         """Verdicts in the order they were given, each with its row id."""
         query = f"SELECT id, {_COLUMNS} FROM verdicts WHERE id > ? ORDER BY id LIMIT ?"
-        return [(row[0], _verdict(row[1:])) for row in self.db.execute(query, (rowid, limit))]
+        return [(row[0], as_verdict(row[1:])) for row in self.db.execute(query, (rowid, limit))]
 
     def states(self) -> dict[str, dict[str, Any]]:
         return {name: json.loads(state) for name, state in self.db.execute("SELECT * FROM states")}
@@ -68,7 +68,7 @@ class Verdicts(Database):
             self.db.executemany(upsert, rows)
 
 
-def _verdict(row: tuple[Any, ...]) -> Verdict:
+def as_verdict(row: Sequence[Any]) -> Verdict:
     if None in row:
         row = (*[nan if value is None else value for value in row[:-2]], *row[-2:])
     return Verdict._make(row)

@@ -124,8 +124,7 @@ class Hst(Learner):
             blocks += [season[..., :2], season[..., 2:]]
         warmth = season[..., :2]
         if heat:
-            air = slice(heat[0], heat[0] + 1)
-            warmth = (x[..., heat] - w["mean"][..., air]) / w["spread"][..., air]
+            warmth = (x[..., heat] - w["mean"][..., heat[:1]]) / w["spread"][..., heat[:1]]
         # Water shields the face from the air, and opens joints: heat acts otherwise at each level.
         coupled = (self._bends(known)[..., None] * warmth[..., None, :]).reshape(*x.shape[:-1], -1)
         blocks += [unusual * warmth, coupled, *([warmth] if heat else [])]

@@ -1,4 +1,4 @@
-"""The networks as torch trains them. Nothing else imports torch."""
+"""The networks as torch trains them. Predicting needs none of this."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from damwatch.model import Array
-from damwatch.model.learners.scaled import Scaled, dense
+from damwatch.model.learners.scaled import Scaled, dense, logistic
 from damwatch.model.learners.timeline import timeline
 from damwatch.model.space import Choice, Log, Range
 
@@ -50,7 +50,7 @@ class BiGru(Scaled):
     def step(self, seen: Array, recalled: Array, state: State) -> State:
         """The gates lie side by side, in torch's order."""
         units, output = self.settings["units"], state[0]
-        gates = _sigmoid(seen[..., :-units] + recalled[..., :-units])
+        gates = logistic(seen[..., :-units] + recalled[..., :-units])
         new = np.tanh(seen[..., -units:] + gates[..., :units] * recalled[..., -units:])
         return new + gates[..., units:] * (output - new), state[1]
 
@@ -71,9 +71,5 @@ class BiLstm(BiGru):
 
     def step(self, seen: Array, recalled: Array, state: State) -> State:
         admit, forget, new, output = np.split(seen + recalled, 4, axis=-1)
-        kept = _sigmoid(forget) * state[1] + _sigmoid(admit) * np.tanh(new)
-        return _sigmoid(output) * np.tanh(kept), kept
-
-
-def _sigmoid(u: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(0.5 * u)
+        kept = logistic(forget) * state[1] + logistic(admit) * np.tanh(new)
+        return logistic(output) * np.tanh(kept), kept

@@ -39,3 +39,8 @@ class Scaled(Learner):
 def dense(weights: Mapping[str, np.ndarray], name: str, x: Array) -> Array:
     """A layer that torch has trained. In its name, `{}` stands for `weight` or `bias`."""
     return x @ weights["net." + name.format("weight")].mT + weights["net." + name.format("bias")]
+
+
+def logistic(u: Array) -> Array:
+    """By way of tanh, which cannot overflow."""
+    return (1 + np.tanh(u / 2)) / 2

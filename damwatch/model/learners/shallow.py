@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from damwatch.model import Array
-from damwatch.model.learners.scaled import Scaled
+from damwatch.model.learners.scaled import Scaled, logistic
 from damwatch.model.space import Choice, Integer, Log, Range
 
 
@@ -26,7 +26,7 @@ def mexican_hat(u: Array) -> tuple[Array, Array]:
 
 
 def sigmoid(u: Array) -> tuple[Array, Array]:
-    value = (1 + np.tanh(u / 2)) / 2
+    value = logistic(u)
     return value, value * (1 - value)
 
 
