@@ -9,7 +9,7 @@ import numpy as np
 from damwatch.dam import Instrument
 from damwatch.desk.overview import InstrumentState
 from damwatch.monitor.wording import DIRECTIONS
-from damwatch.records import BEHAVIOUR, Verdict
+from damwatch.records import BEHAVIOUR, Offset, Verdict
 from damwatch.report import charts
 from damwatch.report.charts import Figure
 from damwatch.report.figures import credible
@@ -35,32 +35,46 @@ class Line(NamedTuple):
     figure: Figure
 
 
+def behaviour(here: Visit, name: str, start: float, end: float) -> dict[str, Figure]:
+    """An instrument's first chart alone, if the period has a valid reading."""
+    table, _ = series.history(here.store, name, here.dam.loads.level, start, end)
+    return {"behaviour": _behaviour(here, name, table, start, end)} if len(table) else {}
+
+
 def period(here: Visit, name: str, start: float, end: float) -> Period:
-    """An instrument's charts. The first keeps to the period, though an alarm may reach beyond."""
-    station, store = here.instrument(name), here.store
-    unit = station.unit
+    """All of an instrument's charts."""
+    unit, store = here.instrument(name).unit, here.store
     table, thinned = series.history(store, name, here.dam.loads.level, start, end)
     if not len(table):
         return Period({}, False, None)
-    first, last = table[[0, -1], 0]
-    offsets = [o for o in store.offsets() if o.instrument == name and start <= o.since <= end]
-    alarms = store.alarms(name, first, end)
+    figures = {"behaviour": _behaviour(here, name, table, start, end)}
+    drift = trend(series.sample(store, name, start, end))
+    if np.isfinite(table[:, 5]).any():
+        ends = [(time, drift.at(time)) for time in (drift.start, drift.end)] if drift else []
+        offsets = _offsets(here, name, start, end)
+        figures["corrected"] = charts.corrected(table, unit, here.zone, offsets, ends)
+    if np.isfinite(level := credible(here.dam, here.dam.loads.level, table[:, 6])).any():
+        figures["level"] = charts.against_level(level, table[:, 1], unit)
+    return Period(figures, thinned, drift)
+
+
+def _behaviour(here: Visit, name: str, table: np.ndarray, start: float, end: float) -> Figure:
+    """It keeps to the period, though an alarm may reach beyond."""
+    station, (first, last) = here.instrument(name), table[[0, -1], 0]
+    alarms, offsets = here.store.alarms(name, first, end), _offsets(here, name, start, end)
     alarms = sorted(alarms, key=lambda alarm: alarm.kind in (*BEHAVIOUR, "limit"))[-MOST_ALARMS:]
-    behaviour = charts.behaviour(table, alarms, unit, here.zone, offsets, _limits(station))
+    figure = charts.behaviour(table, alarms, station.unit, here.zone, offsets, _limits(station))
     margin = max(0.01 * (last - first), 60)
     shown = (
         min(first - margin, start if start > -inf else inf),
         last + margin if end == inf else end,
     )
-    behaviour["layout"]["xaxis"]["range"] = charts.wall(shown, here.zone)
-    figures = {"behaviour": behaviour}
-    drift = trend(series.sample(store, name, start, end))
-    if np.isfinite(table[:, 5]).any():
-        ends = [(time, drift.at(time)) for time in (drift.start, drift.end)] if drift else []
-        figures["corrected"] = charts.corrected(table, unit, here.zone, offsets, ends)
-    if np.isfinite(level := credible(here.dam, here.dam.loads.level, table[:, 6])).any():
-        figures["level"] = charts.against_level(level, table[:, 1], unit)
-    return Period(figures, thinned, drift)
+    figure["layout"]["xaxis"]["range"] = charts.wall(shown, here.zone)
+    return figure
+
+
+def _offsets(here: Visit, name: str, start: float, end: float) -> list[Offset]:
+    return [o for o in here.store.offsets() if o.instrument == name and start <= o.since <= end]
 
 
 def _limits(station: Instrument) -> dict[str, float]:

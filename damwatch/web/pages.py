@@ -100,8 +100,7 @@ def alarm(here: Here, alarm_id: str, start: str | None = None, end: str | None =
     station = None if alarm.kind == "system" else here.dam.instruments.get(name)
     if station:
         usual = series.around(here.store, name, alarm.raised_at, AROUND)
-        period = figures.period(here, name, *(here.period(start, end) if start or end else usual))
-        drawn = {key: figure for key, figure in period.figures.items() if key == "behaviour"}
+        drawn = figures.behaviour(here, name, *(here.period(start, end) if start or end else usual))
     if alarm.attributions and alarm.base_value is not None:
         unit = station.unit if station else ""
         drawn["shap"] = charts.waterfall(alarm.base_value, alarm.attributions, unit)
