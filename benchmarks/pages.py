@@ -3,7 +3,8 @@
     python -m benchmarks.pages
 
 The real daemon watches 300 instruments on 75 plumb lines. One has ten years of hourly readings,
-all are in alarm, and the store holds 20,000 older alarms and 150,000 acts.
+all are in alarm, and the store holds 20,000 older alarms and 150,000 acts. A usual dam, timed
+first, has a tenth of each.
 Each time includes gzip, and the client's work.
 """
 
@@ -34,27 +35,28 @@ PATHS = [
 ]
 
 
-def large_site(folder, simulation, broker):
+def large_site(folder, simulation, broker, share):
     history = simulation.readings(TRAINED - 3 * YEAR, TRAINED)
-    names = [f"P{number}" for number in range(INSTRUMENTS)]
+    count, hourly, alarms, acts = (round(share * n) for n in (INSTRUMENTS, 87_660, ALARMS, ACTS))
+    names = [f"P{number}" for number in range(count)]
     with Site(folder, ["PL13-1"]).train(history).store() as store, store.transaction():
         deployment = store.deployments()["PL13-1"]
         for name in names:
             store.deploy(name, deployment, who="", reason="", now=0)
-            store.add_verdicts(verdicts(name, 87_660 if name == "P0" else 24))
+            store.add_verdicts(verdicts(name, hourly if name == "P0" else 24))
         store.db.execute("UPDATE models SET instrument = 'P0'")
-        hours = TRAINED - HOUR * np.arange(87_660, 3 * 8766, -1)
+        hours = TRAINED - HOUR * np.arange(hourly, 3 * 8766, -1)
         store.add([Reading("reservoir", at, 1845 + 30 * np.sin(at / 5e6)) for at in hours], now=0)
         store.set_cursor(SCORED, str(store.last_reading()))
-        for number, at in enumerate(np.linspace(TRAINED - 10 * YEAR, TRAINED, ALARMS).tolist()):
-            name = names[number % INSTRUMENTS]
+        for number, at in enumerate(np.linspace(TRAINED - hourly * HOUR, TRAINED, alarms).tolist()):
+            name = names[number % count]
             alarm = Alarm(f"a{number}", name, "jump", "warning", at, "It jumped", at + HOUR)
             store.add_event(Event("cleared", alarm), now=at)
         for name in names:
             alarm = Alarm(name, name, "silent", "warning", TRAINED, f"{name} is silent")
             store.add_event(Event("raised", alarm), now=TRAINED)
-        for number in range(ACTS):
-            store.record("in service", names[number % INSTRUMENTS], {}, who="engineer", now=0)
+        for number in range(acts):
+            store.record("in service", names[number % count], {}, who="engineer", now=0)
     stations = (
         f"instruments.{name}.{key} = {value}"
         for number, name in enumerate(names)
@@ -106,7 +108,7 @@ def score(store, logger, readings):
     wait_until(lambda: store.last_verdict() > before)
 
 
-def main():
+def main(share):
     simulation = simulate(11.5, stations=1)
     days = (
         [r._replace(channel=r.channel.replace("PL13-1", "P1")) for r in simulation.readings(a, b)]
@@ -114,14 +116,15 @@ def main():
         if b > TRAINED
     )
     with TemporaryDirectory() as folder, Mosquitto(Path(folder, "broker")) as broker:
-        site = large_site(Path(folder, "site"), simulation, broker)
+        site = large_site(Path(folder, "site"), simulation, broker, share)
         with Service(site.config) as service, site.store() as store:
             service.wait_healthy()
             logger = Client(CallbackAPIVersion.VERSION2)
             logger.connect(broker.host, broker.port)
             logger.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             logger.loop_start()
-            print(f"{'ms':<36}{'first':>8}{'median':>8}{'worst':>8}")
+            title = f"ms, {len(site.instruments)} instruments"
+            print(f"{title:<36}{'first':>8}{'median':>8}{'worst':>8}")
             for path in PATHS:
                 first, *rest = (timed(fetch, service, path) for _ in range(1 + TIMES))
                 print(f"{path:<36}{first:8.0f}{np.median(rest):8.0f}{max(rest):8.0f}")
@@ -133,4 +136,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(0.1)
+    main(1)
