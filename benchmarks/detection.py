@@ -26,7 +26,7 @@ from damwatch.ingest import files
 from damwatch.records import BEHAVIOUR, DAY, HOUR, YEAR, Reading
 from damwatch.training.folds import rmse
 from damwatch.training.history import Archive
-from damwatch.training.replay import Replay, Trial
+from damwatch.training.replay import Injection, Replay
 
 DATA = Path(__file__).parents[2] / "shared/data"
 ICOLD = [(2000, 2003), (2000, 2005), (2000, 2007), (2002, 2007), (2004, 2008), (2006, 2008)]
@@ -107,9 +107,9 @@ def measure(split: Split) -> dict[str, float]:
         for size in 2 * sigma, -2 * sigma:
             ramp = size * since * DAY / YEAR
             seen = np.nonzero((np.abs(theirs[start:] + ramp) > 3 * sigma) & ~out[start:])[0]
-            ours = replay.first_alarm(Trial(start, ramp))
+            ours = replay.first_alarm(Injection(start, ramp))
             waits.append([since[-1 if ours is None else ours], since[seen[0] if len(seen) else -1]])
-            steps.append(replay.first_alarm(Trial(start, np.full(3, size))) is not None)
+            steps.append(replay.first_alarm(Injection(start, np.full(3, size))) is not None)
     judged = [verdict for verdict in run.verdicts if verdict.model]
     kinds = [alarm.kind for alarm in run.alarms.values()]
     return {

@@ -20,7 +20,7 @@ import atheris
 import openpyxl
 
 from damwatch.config.sources import FileOptions, Mqtt
-from damwatch.records import DAY, Refusal
+from damwatch.records import DAY, UserError
 
 with atheris.instrument_imports(include=["damwatch.ingest"]):
     from damwatch.ingest.files import Reader
@@ -58,7 +58,7 @@ def message(payload):
 
 
 def text(content, name="in.csv"):
-    with suppress(Refusal):
+    with suppress(UserError):
         check(Reader(CHANNELS, ZONE, FileOptions()).read(Path(name), content, HORIZON).readings)
 
 

@@ -204,7 +204,7 @@ def retraining(service):
     config = service.config.with_name("retrain.toml")
     config.write_text(service.config.read_text().replace("budget = 0.1, jobs = 1, ", ""))
     train = [sys.executable, "-m", "damwatch", "train", "--config", config]
-    command = [sys.executable, "-m", "damwatch.daemon.tether", *train]
+    command = [sys.executable, "-m", "damwatch.daemon.child", *train]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, start_new_session=True, **pipes) as child:
         child.stdout.readline()  # it is under way

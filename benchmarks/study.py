@@ -60,9 +60,9 @@ def record(case, split=0.8):
 
 def networks(study):
     """Test errors of the two networks, tuned and to the letter, and of least squares."""
-    bench, split, y = study.bench, study.record.split, study.record.history.values
-    entries = [tune(bench, name)[0] for name in ("wnn", "bp")]
-    entries += [recipes.literal_network(bench, name) for name in ("wnn", "bp")]
+    validation, split, y = study.validation, study.record.split, study.record.history.values
+    entries = [tune(validation, name)[0] for name in ("wnn", "bp")]
+    entries += [recipes.literal_network(validation, name) for name in ("wnn", "bp")]
     said = {entry.name: entry.fitted.predict(study.table.x) for entry in entries}
     four = np.c_[np.ones(len(y)), study.table.x[:, study.table.sets["paper's four"]]]
     said["least squares"] = four @ np.linalg.lstsq(four[:split], y[:split])[0]

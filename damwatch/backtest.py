@@ -15,7 +15,7 @@ from damwatch.dam import Dam
 from damwatch.model.explain import explain
 from damwatch.model.version import Model
 from damwatch.monitor import Monitor
-from damwatch.records import Alarm, Reading, Refusal, Verdict, iso
+from damwatch.records import Alarm, Reading, UserError, Verdict, iso
 from damwatch.report import charts, html
 from damwatch.report.table import write_predictions
 from damwatch.report.words import counted
@@ -37,12 +37,12 @@ class Backtest:
 
     def __post_init__(self) -> None:
         if not any(reading.channel in self.dam.readers for reading in self._between(self.until)):
-            raise Refusal(f"there is no reading to test on after {iso(self.until)}")
+            raise UserError(f"there is no reading to test on after {iso(self.until)}")
 
     def train(self) -> Iterator[fleet.Outcome]:
         for outcome in fleet.train(self._jobs(self.until, {}), self.training):
             if not outcome.model:
-                raise Refusal(outcome.reason)
+                raise UserError(outcome.reason)
             self.baselines[outcome.instrument] = outcome.model
             yield outcome
 
@@ -50,10 +50,10 @@ class Backtest:
         for name in self.dam.instruments:
             model = self.baselines[name] = Model.load(_path(folder, name))
             if missing := set(model.record.loads) - set(self.dam.loads.channels):
-                raise Refusal(f"the model of {name} needs --{missing.pop()}")
+                raise UserError(f"the model of {name} needs --{missing.pop()}")
             if model.record.trained_until > self.until:
                 trained = iso(model.record.trained_until)
-                raise Refusal(
+                raise UserError(
                     f"the model of {name} was trained until {trained}, past --train-until"
                 )
 

@@ -30,7 +30,7 @@ Duration = Annotated[float, BeforeValidator(seconds), Field(gt=0)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 
 
-class Table(BaseModel):
+class Section(BaseModel):
     """A table of the settings file. A misspelt key must never pass for a default."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -41,7 +41,7 @@ def _ascending(bounds: tuple[float, float] | None, key: str) -> None:
         raise ValueError(f"{key} is [low, high], and low must be below high")
 
 
-class Loads(Table):
+class Loads(Section):
     """The channels that carry the loads."""
 
     level: Name
@@ -63,7 +63,7 @@ class Loads(Table):
         return self
 
 
-class Limit(Table):
+class Limit(Section):
     """An engineer's fixed limits at one severity, in the instrument's unit."""
 
     low: float | None = None
@@ -77,7 +77,7 @@ class Limit(Table):
         return self
 
 
-class Instrument(Table):
+class Instrument(Section):
     unit: str = "mm"
     channel: Name | None = None  # the instrument's own name, unless given
     sum: tuple[Name, ...] = ()  # other instruments, added up in place of a channel
@@ -113,7 +113,7 @@ class Instrument(Table):
         return self
 
 
-class Alarms(Table):
+class Alarms(Section):
     false_alarms_per_year: float = Field(0.4, ge=0.001, le=12)  # for each instrument
     invalid_values: frozenset[float] = ERROR_CODES
 
@@ -122,7 +122,7 @@ class Alarms(Table):
         return abs(raw) < 1e12 and raw not in self.invalid_values
 
 
-class Dam(Table):
+class Dam(Section):
     name: str = "dam"
     loads: Loads
     instruments: dict[Name, Instrument]

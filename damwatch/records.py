@@ -20,7 +20,7 @@ PREDICTION_COLUMNS = (
 )  # fmt: skip
 
 
-class Refusal(Exception):
+class UserError(Exception):
     """Something that the user can mend. Its message names the cause, and is shown as it is."""
 
 

@@ -24,7 +24,7 @@ from damwatch.cli import (
     users,
 )
 from damwatch.daemon import systemd
-from damwatch.records import Refusal
+from damwatch.records import UserError
 
 app = typer.Typer(
     help="Watch a dam's instruments, and raise an alarm when they leave the expected.",
@@ -56,7 +56,7 @@ def main(arguments: list[str] | None = None) -> int:
         app(arguments, prog_name="damwatch")
     except SystemExit as end:
         return int(end.code or 0)
-    except (Refusal, OSError) as error:
+    except (UserError, OSError) as error:
         return _refuse(_cause(error))
     except sqlite3.DatabaseError as error:
         return _refuse(f"the store cannot be used: {error}")

@@ -9,7 +9,7 @@ import typer
 from damwatch.cli import inputs
 from damwatch.cli.inputs import column
 from damwatch.cli.options import duration, moment, progress
-from damwatch.records import DAY, Refusal, iso
+from damwatch.records import DAY, UserError, iso
 
 commands = typer.Typer()
 
@@ -49,7 +49,7 @@ def backtest(
     until = moment("--train-until", train_until, options.timezone or UTC, end_of_day=True)
     every = duration("--retrain-every", retrain_every) if retrain_every else None
     if every is not None and every < DAY:
-        raise Refusal("--retrain-every: the least is 1d")
+        raise UserError("--retrain-every: the least is 1d")
     dam = Dam(
         loads=Loads(level=level, temperature=temperature, rainfall=rainfall),
         instruments=dict.fromkeys(target, Instrument(unit=unit)),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from damwatch.cli.options import DEFAULT_CONFIG, Config, Name, Reason, duration, opened
-from damwatch.records import Alarm, Refusal
+from damwatch.records import Alarm, UserError
 from damwatch.report.words import local
 
 if TYPE_CHECKING:
@@ -28,9 +28,9 @@ def find(desk: "Desk", word: str, *preferred: str) -> Alarm:
     found = [row.alarm for row in own if row.handling.state in preferred] or [r.alarm for r in own]
     if len(found) > 1:
         choices = ", ".join(f"{alarm.id} ({alarm.severity} {alarm.kind})" for alarm in found)
-        raise Refusal(f"{word} has several alarms; name one: {choices}")
+        raise UserError(f"{word} has several alarms; name one: {choices}")
     if not found:
-        raise Refusal(
+        raise UserError(
             f"there is no alarm {word}, nor a listed one of that name; see damwatch status"
         )
     return found[0]
@@ -52,7 +52,7 @@ def acknowledge(
     from damwatch.desk.overview import listed
 
     if not (names or returned or everything):
-        raise Refusal("name an alarm, or give --returned or --all")
+        raise UserError("name an alarm, or give --returned or --all")
     waiting = "returned to normal", "unacknowledged"
     states = waiting if everything else waiting[:1] if returned else ()
     with opened(config) as (_, desk), desk.store.transaction():

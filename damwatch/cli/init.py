@@ -10,7 +10,7 @@ import typer
 from damwatch.cli import inputs
 from damwatch.cli.inputs import column
 from damwatch.cli.options import DEFAULT_CONFIG, Config
-from damwatch.records import Refusal
+from damwatch.records import UserError
 
 commands = typer.Typer()
 
@@ -65,7 +65,7 @@ def init(
     from damwatch.ingest import files
 
     if config.exists():
-        raise Refusal(f"{config} exists already; name another file with --config")
+        raise UserError(f"{config} exists already; name another file with --config")
     options = inputs.file_options(timezone, dates, encoding, decimal, sheet)
     contents = files.read(file, None, UTC, time=time, options=options)
     print(f"{file}: {inputs.summary(contents)}")
@@ -97,9 +97,9 @@ def _assign(names: list[str], given: dict[str, str | None]) -> tuple[dict[str, s
             unwanted = found + likely if load == "temperature" else found
             rest = [name for name in rest if name not in unwanted]
         elif found or chosen or load == "level":
-            raise Refusal(f"say with --{load} which column it is: {', '.join(found or rest)}")
+            raise UserError(f"say with --{load} which column it is: {', '.join(found or rest)}")
     if not rest:
-        raise Refusal("the file has loads, but no column is left for an instrument")
+        raise UserError("the file has loads, but no column is left for an instrument")
     return loads, rest
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from damwatch.records import Refusal, iso
+from damwatch.records import UserError, iso
 from damwatch.report.words import counted
 
 if TYPE_CHECKING:
@@ -52,15 +52,15 @@ def file_options(
     except ValidationError as error:
         mistake = error.errors()[0]
         cause = mistake["msg"].removeprefix("Value error, ").replace("Input should", "must")
-        raise Refusal(f"--{mistake['loc'][0]}: {cause}") from None
+        raise UserError(f"--{mistake['loc'][0]}: {cause}") from None
 
 
 def check_columns(*given: str | None) -> None:
     named = [name.strip().casefold() for name in given if name is not None]
     if len(set(named) - {""}) < len(named):
-        raise Refusal("each target and each load needs a column of its own")
+        raise UserError("each target and each load needs a column of its own")
     if any(len(name) > 200 for name in given if name):
-        raise Refusal("a column's name has at most 200 characters")
+        raise UserError("a column's name has at most 200 characters")
 
 
 def summary(contents: "Contents") -> str:

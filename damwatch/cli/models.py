@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, Name, Reason, columns, opened
-from damwatch.records import Refusal, iso
+from damwatch.records import UserError, iso
 from damwatch.store import Store
 
 commands = typer.Typer(name="models")
@@ -34,7 +34,7 @@ def models(
     """List every model version; compare, pin or roll back."""
     if context.invoked_subcommand:
         if config != DEFAULT_CONFIG:
-            raise Refusal(f"--config goes after {context.invoked_subcommand}")
+            raise UserError(f"--config goes after {context.invoked_subcommand}")
         return
     with opened(config) as (settings, desk):
         found = _described(desk.store)
@@ -64,7 +64,7 @@ def compare(
     with opened(config) as (_, desk):
         found = {model["version"]: model for model in _described(desk.store)}
     if unknown := [version for version in versions if version not in found]:
-        raise Refusal(f"there is no model {unknown[0]}; damwatch models lists them")
+        raise UserError(f"there is no model {unknown[0]}; damwatch models lists them")
     facts = [_facts(found[version]) for version in versions]
     labels = dict.fromkeys(label for each in facts for label in each)
     print(columns([[label, *(each.get(label, "") for each in facts)] for label in labels]))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from damwatch.records import Refusal
+from damwatch.records import UserError
 from damwatch.store import Store
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def moment(
     try:
         return typed(text, zone, exact=exact, end_of_day=end_of_day)
     except ValueError as error:
-        raise Refusal(f"{option}: {error}") from None
+        raise UserError(f"{option}: {error}") from None
 
 
 def duration(option: str, text: str) -> float:
@@ -69,7 +69,7 @@ def duration(option: str, text: str) -> float:
     try:
         return seconds(text.lower())
     except ValueError as error:
-        raise Refusal(f"{option}: {error}") from None
+        raise UserError(f"{option}: {error}") from None
 
 
 def columns(rows: Sequence[Sequence[str]]) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from damwatch.cli.options import DEFAULT_CONFIG, Config, duration, moment, opened, progress
-from damwatch.records import DAY, YEAR, Refusal
+from damwatch.records import DAY, YEAR, UserError
 
 if TYPE_CHECKING:
     from damwatch.config import Settings
@@ -55,14 +55,14 @@ def _period(
     """What has not come yet would count against availability."""
     zone = settings.site.timezone
     if start and last:
-        raise Refusal("give --from or --last, not both")
+        raise UserError("give --from or --last, not both")
     until = min(moment("--to", end, zone, end_of_day=True), now) if end else now
     length = duration("--last", last) if last else 30 * DAY
     since = moment("--from", start, zone) if start else until - length
     if since >= until:
-        raise Refusal("the period must start before it ends, and before now")
+        raise UserError("the period must start before it ends, and before now")
     if since < -70 * YEAR:
-        raise Refusal("the period starts before 1900")
+        raise UserError("the period starts before 1900")
     return since, until
 
 
@@ -70,7 +70,7 @@ def _readers(settings: "Settings") -> list["Receiver"]:
     wanted = settings.report.to
     found = [r for r in settings.notify if r.is_mail and (not wanted or r.name in wanted)]
     if not found:
-        raise Refusal("there is no [[notify]] receiver with a mailto url")
+        raise UserError("there is no [[notify]] receiver with a mailto url")
     return found
 
 
@@ -86,4 +86,4 @@ def _mail(readers: list["Receiver"], context: dict[str, Any]) -> None:
         except Undelivered as error:
             failures.append(f"{reader.name} ({error})")
     if failures:
-        raise Refusal(f"the report did not reach {', '.join(failures)}")
+        raise UserError(f"the report did not reach {', '.join(failures)}")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from damwatch.cli.options import DEFAULT_CONFIG, Config
-from damwatch.records import BEHAVIOUR, Alarm, Kind, Refusal
+from damwatch.records import BEHAVIOUR, Alarm, Kind, UserError
 from damwatch.report.words import counted, some
 
 if TYPE_CHECKING:
@@ -80,9 +80,9 @@ def notify_test(
     settings, now = load(config), time.time()
     known = {receiver.name: receiver for receiver in settings.notify}
     if not known:
-        raise Refusal(f"{config} has no [[notify]] receiver")
+        raise UserError(f"{config} has no [[notify]] receiver")
     if unknown := set(names or ()) - known.keys():
-        raise Refusal(f"{config} has no receiver named {min(unknown)}, only {', '.join(known)}")
+        raise UserError(f"{config} has no receiver named {min(unknown)}, only {', '.join(known)}")
     message = "This is a test of damwatch's notifications, and says nothing about the dam"
     alarm = Alarm(f"test-{now:.0f}", "notify-test", "system", "warning", round(now, 3), message)
     failed = []
@@ -90,8 +90,8 @@ def notify_test(
         try:
             transport(known[notice.receiver], settings)(notice)
             print(f"{notice.receiver}: delivered")
-        except (Undelivered, Refusal) as error:
+        except (Undelivered, UserError) as error:
             print(f"{notice.receiver}: {error}")
             failed.append(notice.receiver)
     if failed:
-        raise Refusal(f"the test did not reach {', '.join(failed)}")
+        raise UserError(f"the test did not reach {', '.join(failed)}")

@@ -10,7 +10,7 @@ import typer
 from damwatch.cli import inputs
 from damwatch.cli.inputs import column
 from damwatch.cli.options import DEFAULT_CONFIG, Config, columns, progress
-from damwatch.records import Refusal
+from damwatch.records import UserError
 from damwatch.store import Store
 
 if TYPE_CHECKING:
@@ -56,11 +56,11 @@ def study(
 ) -> None:
     """Compare every learner and combiner on a record, and report which to put into service."""
     if not 0.5 <= split <= 0.95:
-        raise Refusal("--split is a share from 0.5 to 0.95")
+        raise UserError("--split is a share from 0.5 to 0.95")
     if not 0 < budget <= 100:
-        raise Refusal("--budget is above 0, and at most 100")
+        raise UserError("--budget is above 0, and at most 100")
     if time and days:
-        raise Refusal("give --time or --days, not both")
+        raise UserError("give --time or --days, not both")
     loads = {"level": level, "temperature": temperature, "rainfall": rainfall}
     if file and target and level and not instrument:
         options = inputs.file_options(timezone, dates, encoding, decimal, sheet)
@@ -68,7 +68,7 @@ def study(
     elif instrument and not any([file, target, time, days, *loads.values()]):
         record, source, unit = _stored(config, instrument, split)
     else:
-        raise Refusal("give FILE with --target and --level, or else --instrument alone")
+        raise UserError("give FILE with --target and --level, or else --instrument alone")
 
     from damwatch.study import page, results
     from damwatch.study.workflow import Study

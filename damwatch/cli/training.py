@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from damwatch.cli.options import DEFAULT_CONFIG, Config, Name, Reason, moment, progress, who
-from damwatch.records import Refusal, iso
+from damwatch.records import UserError, iso
 from damwatch.store import Store, folder
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def train(
                 failed.append(outcome)
     if failed:
         others = f" and {len(failed) - 1} more" * (len(failed) > 1)
-        raise Refusal(f"training failed for {failed[0].instrument}{others}: {failed[0].reason}")
+        raise UserError(f"training failed for {failed[0].instrument}{others}: {failed[0].reason}")
 
 
 @commands.command()

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from damwatch.records import Refusal
+from damwatch.records import UserError
 
 commands = typer.Typer()
 
@@ -20,7 +20,7 @@ def user(
     try:
         web.user_name(name)
     except ValueError as error:
-        raise Refusal(str(error)) from None
+        raise UserError(str(error)) from None
     key, table = web.new_key(), "readers" if reader else "users"
     print(f"The key of {name} is shown this once, and kept nowhere:\n\n    {key}\n")
     print(f"Put this line under [web.{table}] in the settings, and reload or restart the daemon:\n")

@@ -11,11 +11,11 @@ from pydantic_settings import SettingsError
 
 from damwatch.config import secrets
 from damwatch.config.settings import Settings
-from damwatch.dam import Dam, Instrument, Loads, Table
-from damwatch.records import Refusal
+from damwatch.dam import Dam, Instrument, Loads, Section
+from damwatch.records import UserError
 
 Mistake = tuple[str, str]  # a key path, and what is wrong there
-T = TypeVar("T", bound=Table)
+T = TypeVar("T", bound=Section)
 
 _WORDING = {
     "extra_forbidden": "unknown key",
@@ -27,7 +27,7 @@ _WORDING = {
 }
 
 
-class Mistakes(Refusal):
+class Mistakes(UserError):
     def __init__(self, path: Path, found: list[Mistake]) -> None:
         self.path, self.found = path, found
         count = "1 mistake" if len(found) == 1 else f"{len(found)} mistakes"
@@ -55,11 +55,11 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
-        raise Refusal(f"there is no settings file {path}; name one with --config") from None
+        raise UserError(f"there is no settings file {path}; name one with --config") from None
     except UnicodeDecodeError:
-        raise Refusal(f"{path} is not UTF-8; save it with that encoding") from None
+        raise UserError(f"{path} is not UTF-8; save it with that encoding") from None
     except tomllib.TOMLDecodeError as error:
-        raise Refusal(f"{path} is not valid TOML: {error}") from None
+        raise UserError(f"{path} is not valid TOML: {error}") from None
 
 
 def _mistake(error: ErrorDetails) -> Mistake:

@@ -20,7 +20,7 @@ from pydantic import (
 from damwatch.config import cron
 from damwatch.config.paths import RelativePath
 from damwatch.config.sources import Zone
-from damwatch.dam import Duration, Name, Table, seconds
+from damwatch.dam import Duration, Name, Section, seconds
 from damwatch.records import BEHAVIOUR, DAY, HOUR, MINUTE, Alarm, Kind, Severity
 
 Wait = Annotated[float, BeforeValidator(seconds)]  # a duration that may be none
@@ -42,20 +42,20 @@ def matches(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
 
 
-class Site(Table):
+class Site(Section):
     name: Name
     timezone: Zone = ZoneInfo("UTC")  # of times that carry no offset
     state_dir: RelativePath = Field(Path("state"), validate_default=True)
 
 
-class Remind(Table):
+class Remind(Section):
     """How often an alarm that nobody has acknowledged is sent again."""
 
     critical: Duration = HOUR
     warning: Duration = DAY
 
 
-class Receiver(Table):
+class Receiver(Section):
     name: Name
     url: SecretStr  # it often holds a password or a token
     timeout: Duration = 10.0
@@ -97,12 +97,12 @@ class Receiver(Table):
         return url
 
 
-class Report(Table):
+class Report(Section):
     schedule: cron.Schedule = "never"
     to: tuple[Name, ...] | None = Field(None, min_length=1)  # by default, all that are mail
 
 
-class Service(Table):
+class Service(Section):
     alarm_after: Duration = MINUTE  # how long a source or a receiver may fail unannounced
     min_free_mb: float = Field(200, ge=0)
     heartbeat_url: Annotated[SecretStr, AfterValidator(_http)] | None = None

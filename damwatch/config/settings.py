@@ -10,10 +10,10 @@ from damwatch.config.service import Receiver, Report, Service, Site, matches
 from damwatch.config.sources import Folder, InfluxDB, Mqtt
 from damwatch.config.training import Training
 from damwatch.config.web import Web
-from damwatch.dam import Alarms, Dam, Instrument, Loads, Name, Table
+from damwatch.dam import Alarms, Dam, Instrument, Loads, Name, Section
 
 
-class Settings(Table):
+class Settings(Section):
     site: Site
     loads: Loads
     instruments: dict[Name, Instrument] = Field(min_length=1)

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, Field, PlainValidator, SecretStr, model_validator
 
 from damwatch.config.paths import RelativePath
-from damwatch.dam import Duration, Name, Table
+from damwatch.dam import Duration, Name, Section
 from damwatch.records import MINUTE
 
 
@@ -78,7 +78,7 @@ File = Annotated[RelativePath, AfterValidator(_existing)]
 Identifier = Annotated[Name, Field(pattern=r"^[^\x00-\x1f]+$")]
 
 
-class Route(Table):
+class Route(Section):
     """How to read the messages of some topics, where their own names will not do."""
 
     topic: TopicFilter
@@ -88,7 +88,7 @@ class Route(Table):
     timezone: Zone | None = None
 
 
-class Mqtt(Table):
+class Mqtt(Section):
     host: Name = "127.0.0.1"
     port: int | None = Field(None, ge=1, le=65535)  # 1883, or 8883 with TLS
     topics: tuple[TopicFilter, ...] = ()
@@ -125,7 +125,7 @@ class Mqtt(Table):
         return self
 
 
-class InfluxDB(Table):
+class InfluxDB(Section):
     url: Annotated[str, AfterValidator(_server_url)] = "http://127.0.0.1:8086"
     version: Literal[1, 2, 3] = 1
     database: Identifier  # the bucket, in 2.x
@@ -161,7 +161,7 @@ class InfluxDB(Table):
         return self
 
 
-class FileOptions(Table):
+class FileOptions(Section):
     """What a file may leave open."""
 
     timezone: Zone | None = None

@@ -5,13 +5,13 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from damwatch.config import cron
-from damwatch.dam import Table
+from damwatch.dam import Section
 
 Member = Literal["stepwise", "rf", "svr", "knn", "bilstm", "bigru", "wnn", "bp"]
 Combiner = Literal["linear", "vote", "bma", "mlp", "lightgbm"]
 
 
-class Training(Table):
+class Training(Section):
     schedule: cron.Schedule = "0 3 * * sun"  # or "never"
     seed: int = Field(0, ge=0, lt=2**31)
     budget: float = Field(1.0, gt=0, le=100)  # multiplies the optimizer's evaluations

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
-from damwatch.dam import Table
+from damwatch.dam import Section
 
 HOST = r"(?:[A-Za-z0-9_.-]+|\[[0-9a-fA-F:.]+\])"
 ADD_A_USER = "run `damwatch user NAME`, and put the line that it prints in the settings"
@@ -52,7 +52,7 @@ Users = dict[
 ]
 
 
-class Web(Table):
+class Web(Section):
     listen: str = "127.0.0.1:8080"
     public_url: str | None = Field(None, alias="url")
     users: Users = Field(default_factory=dict)

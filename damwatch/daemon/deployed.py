@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from damwatch.daemon.troubles import Problem
+from damwatch.daemon.health import Problem
 from damwatch.model.version import Model
 from damwatch.monitor import Monitor
-from damwatch.records import Alarm, Refusal
+from damwatch.records import Alarm, UserError
 from damwatch.store import Deployment, Store
 
 log = logging.getLogger(__name__)
 
 
-class Shelf:
+class ModelCache:
     """Each model is in memory once, for as long as anything uses it."""
 
     def __init__(self) -> None:
@@ -25,16 +25,16 @@ class Shelf:
         if model is None:
             model = Model.load(path)
             if model.version != path.stem:
-                raise Refusal(f"the model file {path} holds another version, {model.version}")
+                raise UserError(f"the model file {path} holds another version, {model.version}")
             model.predict(model.background[:1])  # the first prediction is the slow one
             self._loaded[path] = model
         return model
 
 
 class Deployed:
-    def __init__(self, store: Store, monitor: Monitor, shelf: Shelf, alarms: Iterable[Alarm]):
+    def __init__(self, store: Store, monitor: Monitor, cache: ModelCache, alarms: Iterable[Alarm]):
         self.problems: dict[str, Problem] = {}
-        self._store, self._monitor, self._shelf = store, monitor, shelf
+        self._store, self._monitor, self._cache = store, monitor, cache
         self._in_force: dict[str, Deployment] = {}
         self._modelled: set[str] = set()
         # An open behaviour alarm keeps the model that raised it.
@@ -70,8 +70,8 @@ class Deployed:
 
     def _load(self, version: str, faults: list[str]) -> Model | None:
         try:
-            return self._shelf.get(self._store.model_path(version))
-        except Refusal as refusal:
+            return self._cache.get(self._store.model_path(version))
+        except UserError as refusal:
             faults.append(str(refusal))
         except Exception as error:  # one file must not stop the watch on the other instruments
             faults.append(f"the model {version} cannot be used ({error!r})")

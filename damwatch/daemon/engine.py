@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 from math import inf
 
 from damwatch.config import Settings
-from damwatch.daemon.deployed import Deployed, Shelf
+from damwatch.daemon.deployed import Deployed, ModelCache
 from damwatch.daemon.explainer import explain_next
-from damwatch.daemon.troubles import Problem, Troubles
+from damwatch.daemon.health import HealthAlarms, Problem
 from damwatch.monitor import Changes, Monitor
 from damwatch.notify import paging
 from damwatch.records import MINUTE, Event
@@ -29,21 +29,26 @@ class Engine:
         self,
         settings: Settings,
         store: Store,
-        shelf: Shelf,
+        cache: ModelCache,
         started: float,
-        hurry: Callable[[list[Notice]], None] = lambda notices: None,
+        send_unstored: Callable[[list[Notice]], None] = lambda notices: None,
     ) -> None:
-        """`hurry` takes the notices that cannot be stored, and must go out all the same."""
-        self._settings, self._store, self._started, self._hurry = settings, store, started, hurry
+        """`send_unstored` takes the notices that cannot be stored, and must go out all the same."""
+        self._settings, self._store, self._started, self._send_unstored = (
+            settings,
+            store,
+            started,
+            send_unstored,
+        )
         self.cursor = self._saved_cursor = store.last_scored()
         self.failure: sqlite3.OperationalError | None = None  # of the last commit
         alarms = store.alarms(open_only=True)
         channels = settings.loads.channels.values()
         loads = [r for channel in channels for r in store.readings(channel) if r.id <= self.cursor]
         self.monitor = Monitor(settings.dam, store.states(), alarms, loads)
-        self._deployed = Deployed(store, self.monitor, shelf, alarms)
+        self._deployed = Deployed(store, self.monitor, cache, alarms)
         alarmed = [alarm.instrument for alarm in alarms if alarm.kind == "system"]
-        self._troubles = Troubles(settings.service.alarm_after, alarmed)
+        self._health = HealthAlarms(settings.service.alarm_after, alarmed)
         self._unsaved = Changes([], [], {})
         self._hurried: set[tuple[str, str]] = set()
         self._revision = -1
@@ -75,8 +80,8 @@ class Engine:
 
     def report(self, problems: Mapping[str, Problem], now: float) -> None:
         """Raise `system` alarms for the problems that last, and end those of the rest."""
-        raised = list(self._troubles.raised(problems, now))
-        cleared = [(subject, None) for subject in self._troubles.cleared(problems, now)]
+        raised = list(self._health.raised(problems, now))
+        cleared = [(subject, None) for subject in self._health.cleared(problems, now)]
         for subject, text in [*raised, *cleared]:
             self.monitor.report(subject, text, now, vital=bool(text) and problems[subject].vital)
         if raised or cleared:
@@ -124,7 +129,7 @@ class Engine:
         notices = paging.preview(self._store, self._unsaved.events, self._settings.notify)
         fresh = [notice for notice in notices if (notice.id, notice.receiver) not in self._hurried]
         self._hurried.update((notice.id, notice.receiver) for notice in fresh)
-        self._hurry(fresh)
+        self._send_unstored(fresh)
 
 
 def _log(events: Iterable[Event]) -> None:
@@ -140,11 +145,11 @@ def catch_up(settings: Settings) -> None:
     with folder.lock(state_dir, "scoring") as free, Store(state_dir) as store:
         if not free or store.last_reading() == store.last_scored():
             return
-        shelf = Shelf()
-        engine = Engine(settings, store, shelf, time.time())
+        cache = ModelCache()
+        engine = Engine(settings, store, cache, time.time())
         while engine.step(time.time(), live=False) and not engine.failure:
             pass
         if engine.failure:
             raise engine.failure
-        while explain_next(store, shelf):
+        while explain_next(store, cache):
             pass

@@ -7,19 +7,19 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from damwatch.daemon.deployed import Shelf
+from damwatch.daemon.deployed import ModelCache
 from damwatch.model import explain
 from damwatch.store import Store
 
 log = logging.getLogger(__name__)
 
 
-def explain_next(store: Store, shelf: Shelf) -> bool:
+def explain_next(store: Store, cache: ModelCache) -> bool:
     """Explain one alarm, and say whether there was one."""
     for alarm in store.unexplained(1):
         base_value, attributions = None, None
         try:
-            model = shelf.get(store.model_path(str(alarm.model)))
+            model = cache.get(store.model_path(str(alarm.model)))
             base_value, attributions = explain.explain(model, alarm.factors or [])
         except Exception as error:  # the alarm matters more than its explanation
             log.warning("the alarm %s goes without an explanation: %r", alarm.id, error)
@@ -31,10 +31,12 @@ def explain_next(store: Store, shelf: Shelf) -> bool:
 class Explainer:
     name = "explainer"
 
-    def __init__(self, state_dir: Path, shelf: Shelf, on_explained: Callable[[], None]) -> None:
+    def __init__(
+        self, state_dir: Path, cache: ModelCache, on_explained: Callable[[], None]
+    ) -> None:
         self.problem: str | None = None
         self.wake, self.warm = threading.Event(), threading.Event()
-        self._state_dir, self._shelf, self._on_explained = state_dir, shelf, on_explained
+        self._state_dir, self._cache, self._on_explained = state_dir, cache, on_explained
 
     def run(self, stop: threading.Event) -> None:
         self._warm_up()
@@ -42,7 +44,7 @@ class Explainer:
             while not stop.is_set():
                 self.wake.clear()
                 with suppress(sqlite3.OperationalError):  # locked or full: try again
-                    if explain_next(store, self._shelf):
+                    if explain_next(store, self._cache):
                         self._on_explained()
                         continue
                 self.wake.wait(0.25)

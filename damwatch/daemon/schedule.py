@@ -45,7 +45,7 @@ def _listed(values: Iterable[int]) -> str:
     return ",".join(map(str, sorted(values)))
 
 
-class Job:
+class ScheduledCommand:
     """A damwatch command that is run on a schedule, at low priority."""
 
     name: str
@@ -99,7 +99,7 @@ class Job:
         log.info(self.doing)
         started = self._clock()
         command = self.command + self.period(self._last(store), started)
-        status, cause = _run_tethered(command, stop, self.name)
+        status, cause = _run_child(command, stop, self.name)
         if status == 0:
             log.info("%s is done", self.doing)
             self.problem = None
@@ -119,14 +119,14 @@ class Job:
                 return
 
 
-class Retrainer(Job):
+class Retrainer(ScheduledCommand):
     name, doing = "training", "retraining"
 
     def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
         super().__init__(settings, settings.training.schedule, ["train", "--scheduled"], clock)
 
 
-class Reporter(Job):
+class Reporter(ScheduledCommand):
     """Each report begins where the last one that was delivered ended."""
 
     name, doing, retry = "report", "mailing the report", 6 * HOUR
@@ -138,12 +138,12 @@ class Reporter(Job):
         return ["--from", iso(int(last)), "--to", iso(int(now))]
 
 
-def _run_tethered(command: list[str], stop: threading.Event, name: str = "") -> tuple[int, str]:
+def _run_child(command: list[str], stop: threading.Event, name: str = "") -> tuple[int, str]:
     """The command's exit status, and the last line of its standard error."""
     environment = {key: value for key, value in os.environ.items() if key != "NOTIFY_SOCKET"}
     last = [""]
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", "damwatch.daemon.tether", *command],
+        [sys.executable, "-P", "-m", "damwatch.daemon.child", *command],
         stdin=subprocess.PIPE,
         stderr=subprocess.PIPE,
         env=environment,

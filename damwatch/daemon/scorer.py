@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from threadpoolctl import threadpool_limits
 
 from damwatch.config import Settings
-from damwatch.daemon.deployed import Shelf
+from damwatch.daemon.deployed import ModelCache
 from damwatch.daemon.engine import Engine
 from damwatch.daemon.explainer import Explainer
-from damwatch.daemon.troubles import Problem
-from damwatch.notify.courier import Courier
+from damwatch.daemon.health import Problem
+from damwatch.notify.delivery import DeliveryWorker
 from damwatch.records import MINUTE
 from damwatch.store import Store, folder
 from damwatch.store.outbox import Notice
@@ -25,9 +25,9 @@ BACKLOG = 800  # readings at once, which is more than a scan
 @dataclass
 class Scorer:
     settings: Settings
-    shelf: Shelf
+    cache: ModelCache
     explainer: Explainer
-    couriers: list[Courier]
+    senders: list[DeliveryWorker]
     problems: Callable[[], Mapping[str, Problem]]
     started: float
     clock: Callable[[], float]
@@ -51,8 +51,10 @@ class Scorer:
         return None
 
     def _score(self, store: Store, stop: threading.Event) -> None:
-        self.engine = engine = Engine(self.settings, store, self.shelf, self.started, self.hurry)
-        _spare_the_collector()
+        self.engine = engine = Engine(
+            self.settings, store, self.cache, self.started, self.send_unstored
+        )
+        _freeze_garbage_collector()
         event = store.last_event()
         while not stop.is_set():
             self.wake.clear()
@@ -63,20 +65,20 @@ class Scorer:
             self.scoring = True
             if event != (event := store.last_event()):
                 self.explainer.wake.set()
-                self.wake_couriers()
+                self.wake_senders()
             if engine.failure:
                 stop.wait(1.0)
             elif not more:
                 # A reading costs less in a large batch, so a backlog is left to gather.
                 (stop if engine.cursor - before >= BACKLOG else self.wake).wait(POLL)
 
-    def hurry(self, notices: list[Notice]) -> None:
-        for courier in self.couriers:
-            courier.hurry(notices)
+    def send_unstored(self, notices: list[Notice]) -> None:
+        for sender in self.senders:
+            sender.send_unstored(notices)
 
-    def wake_couriers(self) -> None:
-        for courier in self.couriers:
-            courier.wake.set()
+    def wake_senders(self) -> None:
+        for sender in self.senders:
+            sender.wake.set()
 
     def _await_explainer(self, stop: threading.Event) -> None:
         """Or an alarm in the backlog would go out unexplained."""
@@ -86,7 +88,7 @@ class Scorer:
                 return
 
 
-def _spare_the_collector() -> None:
+def _freeze_garbage_collector() -> None:
     """Walking the objects of shap and its libraries stops every thread meanwhile."""
     gc.unfreeze()
     gc.collect()

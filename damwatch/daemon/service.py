@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Literal
 
 from damwatch import config
 from damwatch.daemon import systemd
-from damwatch.daemon.troubles import Problem
-from damwatch.records import Refusal
+from damwatch.daemon.health import Problem
+from damwatch.records import UserError
 from damwatch.store import Store, folder
 
 if TYPE_CHECKING:
-    from damwatch.daemon.crew import Crew
+    from damwatch.daemon.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ class Daemon:
         state_dir = self._settings.site.state_dir
         with folder.lock(state_dir, "daemon") as free:
             if not free:
-                raise Refusal(f"another damwatch is already running on {state_dir}")
+                raise UserError(f"another damwatch is already running on {state_dir}")
             # Held open, it keeps the log's index, which a full disk would not let anyone make anew.
             with Store(state_dir):
                 self._listener = _listen(self._settings)
@@ -67,18 +67,18 @@ class Daemon:
                     self._listener.close()
 
     def _work(self) -> bool:
-        from damwatch.daemon.deployed import Shelf  # only now, so that a refusal comes at once
+        from damwatch.daemon.deployed import ModelCache  # only now, so that a refusal comes at once
 
         log.info("starting to watch %s", self._settings.site.name)
-        self._shelf, self._started = Shelf(), self._clock()
-        self._crew = self._hire(self._settings, self._listener)
-        self._crew.start()
+        self._cache, self._started = ModelCache(), self._clock()
+        self._supervisor = self._supervisor_for(self._settings, self._listener)
+        self._supervisor.start()
         try:
             while (order := self._next_order()) != "stop":
                 self._reload() if order else self._supervise()
         finally:
             systemd.notify(STOPPING=1)
-            ended = self._dismiss()
+            ended = self._stop_workers()
         log.info("stopped")
         return ended
 
@@ -87,29 +87,29 @@ class Daemon:
             return self._orders.get(timeout=0.5 if self._announced else 0.05)
         return None
 
-    def _hire(self, settings: config.Settings, listener: socket.socket) -> "Crew":
-        from damwatch.daemon.crew import Crew
+    def _supervisor_for(self, settings: config.Settings, listener: socket.socket) -> "Supervisor":
+        from damwatch.daemon.supervisor import Supervisor
 
-        return Crew(settings, listener, self._shelf, self._started, self._clock)
+        return Supervisor(settings, listener, self._cache, self._started, self._clock)
 
-    def _dismiss(self) -> bool:
-        busy = self._crew.stop(STOP_WITHIN)
+    def _stop_workers(self) -> bool:
+        busy = self._supervisor.stop(STOP_WITHIN)
         if busy:
             log.warning("not waiting any longer for: %s", ", ".join(busy))
         return not busy
 
     def _supervise(self) -> None:
-        if self._crew.ready and not self._announced:
+        if self._supervisor.ready and not self._announced:
             self._announced = True
-            if not self._crew.reload_problem:
+            if not self._supervisor.reload_problem:
                 log.info("scoring; health is at http://%s/healthz", self._settings.web.listen)
             systemd.notify(READY=1)
-        self._crew.mind_the_engine(self._clock())
+        self._supervisor.check_engine(self._clock())
         if self._announced:  # until then, a source that is not connected yet is no news
-            self._tell(self._crew.problems())
+            self._tell(self._supervisor.problems())
 
     def _tell(self, problems: Mapping[str, Problem]) -> None:
-        if self._crew.progressing:
+        if self._supervisor.progressing:
             status = "; ".join(f"{name}: {problem.text}" for name, problem in problems.items())
             systemd.notify(WATCHDOG=1, STATUS=status[:1000] or "watching")
         for subject in problems.keys() - self._logged.keys():
@@ -122,28 +122,28 @@ class Daemon:
         systemd.notify(RELOADING=1, MONOTONIC_USEC=time.monotonic_ns() // 1000)
         self._announced = False
         try:
-            self._replace_crew(config.load(self._settings.file))
+            self._replace_supervisor(config.load(self._settings.file))
             log.info("the settings are reloaded")
-        except (Refusal, OSError) as error:
+        except (UserError, OSError) as error:
             text = f"the old settings stay in force: {' '.join(str(error).split())}"
-            self._crew.reload_problem = Problem(text, urgent=True)
+            self._supervisor.reload_problem = Problem(text, urgent=True)
             self._logged = {}
 
-    def _replace_crew(self, settings: config.Settings) -> None:
+    def _replace_supervisor(self, settings: config.Settings) -> None:
         """All that can be refused comes before the old crew is let go."""
         if settings.site.state_dir != self._settings.site.state_dir:
-            raise Refusal("a new site.state_dir needs a restart")
+            raise UserError("a new site.state_dir needs a restart")
         moved = settings.web.address != self._settings.web.address
         listener = _listen(settings) if moved else self._listener.dup()
         try:
-            crew = self._hire(settings, listener)
+            supervisor = self._supervisor_for(settings, listener)
         except BaseException:
             listener.close()
             raise
-        self._dismiss()
+        self._stop_workers()
         self._listener.close()
-        self._settings, self._listener, self._crew = settings, listener, crew
-        crew.start()
+        self._settings, self._listener, self._supervisor = settings, listener, supervisor
+        supervisor.start()
 
 
 def _listen(settings: config.Settings) -> socket.socket:
@@ -153,4 +153,4 @@ def _listen(settings: config.Settings) -> socket.socket:
         return socket.create_server((host, port), family=family)
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0]
-        raise Refusal(f"cannot listen on {settings.web.listen} (web.listen): {cause}") from None
+        raise UserError(f"cannot listen on {settings.web.listen} (web.listen): {cause}") from None

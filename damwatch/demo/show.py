@@ -21,7 +21,7 @@ from damwatch.daemon.engine import catch_up
 from damwatch.daemon.service import Daemon
 from damwatch.demo import stage
 from damwatch.demo.simulate import Simulation, simulate
-from damwatch.records import DAY, HOUR, YEAR, Refusal, iso
+from damwatch.records import DAY, HOUR, YEAR, UserError, iso
 from damwatch.store import Store
 from damwatch.training.registry import Registry
 
@@ -87,7 +87,7 @@ class Show:
         try:
             _say(_told(self.alarms.get(timeout=PATIENCE)))
         except Empty:
-            raise Refusal("the movement raised no alarm") from None
+            raise UserError("the movement raised no alarm") from None
         if not self.once:
             _say(f"The daemon runs on at {self.address}; Ctrl-C stops it.")
             self._keep_going()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from damwatch.dam import Dam
 from damwatch.desk.handling import LONGEST_OUTAGE, LONGEST_SHELF, USUAL_OUTAGE, handling, lift
-from damwatch.records import DAY, HOUR, YEAR, Alarm, Exclusion, Offset, Reading, Refusal, iso
+from damwatch.records import DAY, HOUR, YEAR, Alarm, Exclusion, Offset, Reading, UserError, iso
 from damwatch.store import Deployment, Store
 from damwatch.store.handling import Mark
 
@@ -15,19 +15,19 @@ MOST_WORDS = 2000  # characters of a reason or a comment
 
 def known(dam: Dam, name: str) -> str:
     if name not in dam.instruments:
-        raise Refusal(f"there is no instrument {name}; there are {', '.join(dam.instruments)}")
+        raise UserError(f"there is no instrument {name}; there are {', '.join(dam.instruments)}")
     return name
 
 
 def stated(reason: str) -> str:
     if not (reason := _brief(reason)):
-        raise Refusal("give a reason: it goes into the audit trail")
+        raise UserError("give a reason: it goes into the audit trail")
     return reason
 
 
 def _brief(words: str) -> str:
     if len(words) > MOST_WORDS:
-        raise Refusal(f"a reason or a comment has at most {MOST_WORDS} characters")
+        raise UserError(f"a reason or a comment has at most {MOST_WORDS} characters")
     # A control character would act on the terminal of whoever reads the trail.
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]+", " ", words).strip()
 
@@ -35,7 +35,7 @@ def _brief(words: str) -> str:
 def _capped(duration: float, longest: float, what: str) -> float:
     if not 0 < duration <= longest:
         most = "a day" if longest == DAY else f"{longest / DAY:g} days"
-        raise Refusal(f"{what} for at most {most}" if duration > 0 else "give a length of time")
+        raise UserError(f"{what} for at most {most}" if duration > 0 else "give a length of time")
     return duration
 
 
@@ -49,7 +49,7 @@ class Desk:
     def alarm(self, alarm_id: str) -> Alarm:
         if alarm := self.store.alarm(alarm_id):
             return alarm
-        raise Refusal(f"there is no alarm {alarm_id}")
+        raise UserError(f"there is no alarm {alarm_id}")
 
     def acknowledge(self, alarm_id: str, comment: str = "", *, seen: str | None = None) -> None:
         """Say that somebody has it. `seen` is the severity that they were looking at."""
@@ -57,7 +57,7 @@ class Desk:
             alarm, comment = self._as_seen(alarm_id, seen), _brief(comment)
             first = self.store.mark("acknowledge", alarm_id, self.now)
             if first and not comment:
-                raise Refusal(f"{first.who} has acknowledged it already; you can add a comment")
+                raise UserError(f"{first.who} has acknowledged it already; you can add a comment")
             if not first:
                 self.store.set_mark(Mark("acknowledge", alarm_id, self.now, self.who, comment))
                 self.store.drop_mark("shelve", alarm_id)
@@ -71,7 +71,7 @@ class Desk:
         with self.store.transaction():
             alarm, reason = self._as_seen(alarm_id, seen), stated(reason)
             if alarm.cleared_at is not None:
-                raise Refusal("that alarm is over: acknowledge it instead")
+                raise UserError("that alarm is over: acknowledge it instead")
             what = f"a {alarm.severity} alarm can be shelved"
             until = self.now + _capped(duration, LONGEST_SHELF[alarm.severity], what)
             self.store.drop_mark("acknowledge", alarm_id)
@@ -85,7 +85,7 @@ class Desk:
             mark = self.store.mark("shelve", alarm_id, self.now)
             if not mark:
                 state = handling(self.store, self.alarm(alarm_id), self.now).state
-                raise Refusal(f"that alarm is not shelved, but {state}")
+                raise UserError(f"that alarm is not shelved, but {state}")
             lift(self.store, mark, stated(reason), who=self.who, now=self.now)
 
     def out_of_service(self, name: str, reason: str, duration: float = USUAL_OUTAGE) -> float:
@@ -103,7 +103,7 @@ class Desk:
         with self.store.transaction():
             marks = [self.store.mark("out of service", n, self.now) for n in self.with_sums(name)]
             if not marks[0]:
-                raise Refusal(f"{name} is in service already")
+                raise UserError(f"{name} is in service already")
             for mark in filter(None, marks):
                 lift(self.store, mark, stated(reason), who=self.who, now=self.now)
 
@@ -117,16 +117,18 @@ class Desk:
         if channel not in self.dam.channels:
             instrument = self.dam.instruments[known(self.dam, channel)]
             if instrument.sum:
-                raise Refusal(f"{channel} is a sum: enter {' and '.join(instrument.sum)}")
+                raise UserError(f"{channel} is a sum: enter {' and '.join(instrument.sum)}")
             channel = instrument.channel or channel
         if not math.isfinite(value):
-            raise Refusal("a reading is a finite number")
+            raise UserError("a reading is a finite number")
         if not -70 * YEAR < time <= self.now + HOUR:
-            raise Refusal(f"that time is in the future or before 1900; it is {iso(int(self.now))}")
+            raise UserError(
+                f"that time is in the future or before 1900; it is {iso(int(self.now))}"
+            )
         with self.store.transaction():
             added = self.store.add([Reading(channel, time, value)], now=self.now)
             if not added.stored:
-                raise Refusal("that reading is stored already")
+                raise UserError("that reading is stored already")
             detail = {"time": time, "value": value}
             self.store.record("enter", channel, detail, who=self.who, now=self.now)
         return not added.conflicts
@@ -135,9 +137,9 @@ class Desk:
         """Record it, and say whether a model has trained on the readings that it changes."""
         known(self.dam, offset.instrument)
         if not math.isfinite(offset.amount):
-            raise Refusal("an offset is a finite number")
+            raise UserError("an offset is a finite number")
         if offset in self.store.offsets():
-            raise Refusal("that offset is recorded already; a second would add to it")
+            raise UserError("that offset is recorded already; a second would add to it")
         self.store.add_offset(offset, who=self.who, reason=stated(reason), now=self.now)
         models = self.store.models(offset.instrument)
         return any(model.record["trained_until"] >= offset.since for model in models)
@@ -146,7 +148,7 @@ class Desk:
         if exclusion.name not in self.dam.channels:
             known(self.dam, exclusion.name)
         if exclusion.end < exclusion.start:
-            raise Refusal("the period ends before it starts")
+            raise UserError("the period ends before it starts")
         self.store.add_exclusion(exclusion, who=self.who, reason=stated(reason), now=self.now)
 
     def pin(self, name: str, version: str | None, reason: str) -> str:
@@ -155,13 +157,13 @@ class Desk:
         version = version or current.active
         records = {model.version: model.record for model in self.store.models(name)}
         if version not in records:
-            raise Refusal(f"{name} has no model {version}")
+            raise UserError(f"{name} has no model {version}")
         if records[version]["shifts"] != records[current.baseline]["shifts"]:
-            raise Refusal(
+            raise UserError(
                 f"{version} is older than the baseline, and knows nothing of what it accepted"
             )
         if not self.store.model_path(version).exists():
-            raise Refusal(f"the file of {version} is missing")
+            raise UserError(f"the file of {version} is missing")
         self._deploy(name, current._replace(active=version, pinned=True), reason)
         return version
 
@@ -174,13 +176,13 @@ class Desk:
         acts = (act for act in self.store.audit(name) if act.act == "deploy")
         served = list(dict.fromkeys(act.detail["active"] for act in acts))
         if current.active in (served[0], current.baseline):
-            raise Refusal(f"{name} is on its baseline: there is nothing to go back to")
+            raise UserError(f"{name} is on its baseline: there is nothing to go back to")
         return self.pin(name, served[served.index(current.active) - 1], reason)
 
     def _as_seen(self, alarm_id: str, seen: str | None) -> Alarm:
         alarm = self.alarm(alarm_id)
         if seen and seen != alarm.severity:
-            raise Refusal(f"that alarm has become {alarm.severity} meanwhile: look at it again")
+            raise UserError(f"that alarm has become {alarm.severity} meanwhile: look at it again")
         return alarm
 
     def _audit(self, act: str, alarm: Alarm, **detail: object) -> None:
@@ -190,7 +192,7 @@ class Desk:
     def _deployment(self, name: str) -> Deployment:
         deployment = self.store.deployments().get(known(self.dam, name))
         if not deployment:
-            raise Refusal(f"{name} is waiting for a model")
+            raise UserError(f"{name} is waiting for a model")
         return deployment
 
     def _deploy(self, name: str, deployment: Deployment, reason: str) -> None:

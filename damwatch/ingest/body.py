@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from damwatch.ingest.names import folded
 from damwatch.ingest.tables import Table
-from damwatch.records import Refusal, Reject
+from damwatch.records import Reject, UserError
 
 
 class Cells(NamedTuple):
@@ -56,7 +56,7 @@ class Body:
             if cells == header or not any(cells) or (row < first_timed and not numeric):
                 continue
             if time_name and time_name in cells:  # its columns may be in another order
-                raise Refusal(f"has another header at line {self.lines[row]}; split it there")
+                raise UserError(f"has another header at line {self.lines[row]}; split it there")
             self.reject(row, reason)
 
     def _refuse(self, line: int, cells: list[str], reason: str) -> None:

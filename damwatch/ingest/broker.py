@@ -18,7 +18,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from damwatch.config.sources import Mqtt
-from damwatch.ingest.source import Stopped, Trouble, digest, unless_stopped
+from damwatch.ingest.source import ServiceError, Stopped, digest, unless_stopped
 from damwatch.store import Store
 
 KEEPALIVE = 30  # seconds
@@ -91,7 +91,7 @@ class Connection:
             self.turn()
 
     def turn(self, patience: float = 0.1) -> None:
-        """Wait for the broker, read a packet, and send what is due. A lost line is a Trouble."""
+        """Wait for the broker, read a packet, and send what is due. A lost line raises."""
         if line := self.client.socket():
             if not self.client.has_unread:
                 select.select([line], [line] if self.client.want_write() else [], [], patience)
@@ -99,9 +99,9 @@ class Connection:
             self.client.loop_write()
             self.client.loop_misc()
         if self._answer is not None and self._answer.is_failure:
-            raise Trouble(self._refusal(str(self._answer)))
+            raise ServiceError(self._refusal(str(self._answer)))
         if not self.client.socket():
-            raise Trouble(self._loss())
+            raise ServiceError(self._loss())
 
     def _connect(self) -> None:
         options: dict[str, Any] = {}
@@ -115,11 +115,11 @@ class Connection:
         try:
             self.client.connect(*self._mqtt.address, KEEPALIVE, **options)
         except ssl.SSLCertVerificationError as error:
-            raise Trouble(
+            raise ServiceError(
                 f"the certificate of {self._where} is not trusted: {error.verify_message}"
             ) from None
         except (OSError, UnicodeError) as error:
-            raise Trouble(f"cannot reach {self._where}: {error}") from None
+            raise ServiceError(f"cannot reach {self._where}: {error}") from None
 
     def _tls(self) -> ssl.SSLContext:
         try:
@@ -128,7 +128,7 @@ class Connection:
                 # With no password at all, OpenSSL would ask for one on the terminal.
                 context.load_cert_chain(self._mqtt.cert_file, self._mqtt.key_file, password="")
         except OSError as error:
-            raise Trouble(f"ca_file, cert_file or key_file cannot be used: {error}") from None
+            raise ServiceError(f"ca_file, cert_file or key_file cannot be used: {error}") from None
         return context
 
     def _on_connect(

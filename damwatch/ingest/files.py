@@ -19,7 +19,7 @@ from damwatch.ingest import grids, numbers, tables, timeline
 from damwatch.ingest.body import Body, Cells
 from damwatch.ingest.names import Channels, listed, quoted
 from damwatch.ingest.times import Horizon
-from damwatch.records import DAY, Reading, Refusal, Reject
+from damwatch.records import DAY, Reading, Reject, UserError
 
 
 class Contents(NamedTuple):
@@ -43,14 +43,14 @@ def read(
     """Read the channels named, or with None every column of numbers.
 
     `days` names a column of day numbers, in place of `time`; day 0 becomes time 0. With `require`,
-    a channel that has no reading is a Refusal. `zone` is that of times that state none.
+    a channel that has no reading is a UserError. `zone` is that of times that state none.
     """
     horizon = Horizon(clock.time() if now is None else now)
     reader = Reader(channels, zone, options or FileOptions(), time, days, require)
     try:
         return reader.read(path, grids.load(path), horizon)
-    except Refusal as refusal:
-        raise Refusal(f"{path}: {refusal}") from None
+    except UserError as refusal:
+        raise UserError(f"{path}: {refusal}") from None
 
 
 @contextmanager
@@ -111,7 +111,7 @@ class Reader:
             found = {name: tables.find([grid], self.channels, time) for name, grid in sheets}
         held = {name: table for name, table in found.items() if table}
         if not held:
-            raise Refusal(
+            raise UserError(
                 "has no header, a row that names the columns" if content.strip() else "is empty"
             )
         if len(held) > 1:  # a sheet of dated notes is no rival
@@ -119,7 +119,7 @@ class Reader:
         least = min(2, max(table.known for table in held.values()))
         likely = [name for name, table in held.items() if table.known >= least]
         if len(likely) > 1:
-            raise Refusal(f"has tables in the sheets {listed(likely)}. Choose with --sheet")
+            raise UserError(f"has tables in the sheets {listed(likely)}. Choose with --sheet")
         return held[likely[0]]
 
     def _channel(self, name: str) -> str | None:
@@ -183,7 +183,7 @@ class Reader:
         except ValueError as error:
             if self.options.timezone:
                 return self.options.timezone
-            raise Refusal(f"states its zone, but {error}. Give it with --timezone") from None
+            raise UserError(f"states its zone, but {error}. Give it with --timezone") from None
 
     def _marks(self, columns: dict[str, list[str]]) -> dict[str, str]:
         """The decimal mark of each column."""
@@ -196,7 +196,7 @@ class Reader:
             try:
                 marks[name] = numbers.settled_mark(text, in_file)
             except ValueError as doubtful:
-                raise Refusal(
+                raise UserError(
                     f"{quoted(doubtful)} under {quoted(name)} may have decimals or thousands."
                     ' Give the decimal mark with --decimal "," or --decimal "."'
                 ) from None
@@ -224,18 +224,18 @@ class Reader:
     def _check(self, contents: Contents, any_channel: bool) -> None:
         if contents.rejects and not contents.readings:
             origin, _, reason = contents.rejects[0]
-            raise Refusal(f"has no row that can be read. At {origin}, {reason}")
+            raise UserError(f"has no row that can be read. At {origin}, {reason}")
         missing = [name for name in self.channels.names if name not in contents.channels]
         if missing and (self.require or not any_channel):
             others = f". It names {listed(contents.skipped)}" if contents.skipped else ""
-            raise Refusal(f"has no reading of {listed(missing)}{others}")
+            raise UserError(f"has no reading of {listed(missing)}{others}")
 
 
 def _the_one(channel: str, columns: list[int], table: tables.Table) -> int:
     """Beside the exact name, one in another letter case is another quantity."""
     exact = [at for at in columns if table.header[at] == channel]
     if len(exact or columns) > 1:
-        raise Refusal(f"has two columns for {quoted(channel)}; rename one")
+        raise UserError(f"has two columns for {quoted(channel)}; rename one")
     return (exact or columns)[0]
 
 

@@ -15,9 +15,9 @@ from damwatch.config import Settings
 from damwatch.ingest import grids
 from damwatch.ingest.files import Reader
 from damwatch.ingest.names import quoted
-from damwatch.ingest.source import Source, Trouble, digest
+from damwatch.ingest.source import ServiceError, Source, digest
 from damwatch.ingest.times import Horizon
-from damwatch.records import MINUTE, Reading, Refusal, Reject
+from damwatch.records import MINUTE, Reading, Reject, UserError
 from damwatch.store import Store
 
 GROWING_FOR = MINUTE  # a file that keeps changing is read all the same after this
@@ -79,7 +79,7 @@ class FolderSource(Source):
             try:
                 self._read(path, store, horizon, batch)
                 refused.pop(path.name, None)
-            except Refusal as refusal:  # it is tried again when it or the settings change
+            except UserError as refusal:  # it is tried again when it or the settings change
                 refused[path.name] = cause = re.sub(r"--(\w+)", r"folder.\1", str(refusal))
                 if cause != before.get(path.name):
                     batch.rejects.append(Reject(path.name, "", f"the file {cause}"))
@@ -115,7 +115,7 @@ class FolderSource(Source):
                     status = path.stat()
                     found.append((status.st_mtime_ns, status.st_ctime_ns, status.st_size, path))
         except OSError as error:
-            raise Trouble(f"cannot read {error.filename}: {error.strerror}") from None
+            raise ServiceError(f"cannot read {error.filename}: {error.strerror}") from None
         return {path: digest(self._naming, *status) for *status, path in sorted(found)}
 
     def _read(self, path: Path, store: Store, horizon: Horizon, batch: _Batch) -> None:

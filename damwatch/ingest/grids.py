@@ -12,7 +12,7 @@ from pathlib import Path
 
 from damwatch.config.sources import FileOptions
 from damwatch.ingest.names import folded, listed, quoted
-from damwatch.records import Refusal
+from damwatch.records import UserError
 
 MAX_FILE = 200_000_000  # bytes; of a workbook, once unpacked
 MAX_CELLS = 20_000_000  # from A1 to a sheet's last row and column
@@ -28,14 +28,14 @@ def load(path: Path) -> bytes:
         with path.open("rb") as file:
             content = file.read(MAX_FILE + 1)  # a pipe has no size
     except OSError as error:
-        raise Refusal(f"cannot be read: {error.strerror}") from None
+        raise UserError(f"cannot be read: {error.strerror}") from None
     _within_limit(len(content))
     return content
 
 
 def _within_limit(size: int) -> None:
     if size > MAX_FILE:
-        raise Refusal(f"holds more than the limit of {MAX_FILE // 10**6} MB; split it")
+        raise UserError(f"holds more than the limit of {MAX_FILE // 10**6} MB; split it")
 
 
 def is_workbook(path: Path) -> bool:
@@ -47,7 +47,7 @@ def utf8(content: bytes, encoding: str | None) -> bytes:
     try:
         text = codecs.getincrementaldecoder(encoding or "utf-8")().decode(content)
     except UnicodeError:
-        raise Refusal(
+        raise UserError(
             f"is not {encoding or 'UTF-8'} text. Save it as UTF-8,"
             " or name its encoding, as in --encoding cp1252, gb18030 or utf-16"
         ) from None
@@ -75,7 +75,7 @@ def _rows(content: bytes, separator: str) -> Iterator[Row]:
             yield line, cells
             line, width = reader.line_num + 1, len(cells) or width
     except csv.Error:
-        raise Refusal(f"line {line} has a stray quotation mark, or a cell too long") from None
+        raise UserError(f"line {line} has a stray quotation mark, or a cell too long") from None
 
 
 def sheets(content: bytes, options: FileOptions) -> dict[str, Grid]:
@@ -97,16 +97,16 @@ def sheets(content: bytes, options: FileOptions) -> dict[str, Grid]:
         ]
         if not names:
             wanted = quoted(options.sheet) if options.sheet else "in view"
-            raise Refusal(f"has no sheet {wanted}. Its sheets are {listed(book.sheet_names)}")
+            raise UserError(f"has no sheet {wanted}. Its sheets are {listed(book.sheet_names)}")
         found = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
         cells = {
             name: sheet.to_python(skip_empty_area=False, preserve_errors=True)
             for name, sheet in found.items()
         }
-    except (Refusal, KeyboardInterrupt):
+    except (UserError, KeyboardInterrupt):
         raise
     except BaseException as error:  # a panic in calamine is no Exception
-        raise Refusal(f"cannot be read as a workbook: {quoted(error)}") from None
+        raise UserError(f"cannot be read as a workbook: {quoted(error)}") from None
     return {name: partial(_sheet_rows, rows) for name, rows in cells.items()}
 
 
@@ -122,7 +122,7 @@ def _check_size(content: bytes) -> None:
             last = max({column for column, _ in filled}, key=lambda c: (len(c), c), default=b"")
             width = sum((letter - 64) * 26**at for at, letter in enumerate(reversed(last)))
             if height * width > MAX_CELLS:
-                raise Refusal(
+                raise UserError(
                     f"has a sheet that reaches column {last.decode()} and row {height},"
                     f" past the limit of {MAX_CELLS:,} cells"
                 )

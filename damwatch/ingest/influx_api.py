@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import httpx
 
 from damwatch.config.sources import InfluxDB
-from damwatch.ingest.source import Trouble
+from damwatch.ingest.source import ServiceError
 from damwatch.records import iso
 
 TIMEOUT = 30.0
@@ -20,7 +20,7 @@ TOO_MUCH = re.compile(r"file limit|parquet files|max-select-(point|buckets)", re
 EXPIRED = re.compile(r"(beyond|outside)( the)? retention (policy|period)", re.IGNORECASE)
 
 
-class TooMuch(Trouble):
+class TooMuch(ServiceError):
     """The server wants a shorter span of time."""
 
 
@@ -54,23 +54,23 @@ class Api:
     def close(self) -> None:
         raise NotImplementedError
 
-    def _failure(self, status: int | None, said: object) -> Trouble:
+    def _failure(self, status: int | None, said: object) -> ServiceError:
         where, text = f"InfluxDB at {self.table.url}", " ".join(str(said).split())
         for secret in filter(None, (self.table.password, self.table.token)):
             text = text.replace(secret.get_secret_value().strip(), "***")
         if status is None:
-            return Trouble(f"cannot reach {where}: {text[:300]}")
+            return ServiceError(f"cannot reach {where}: {text[:300]}")
         if status in (401, 403):
-            return Trouble(
+            return ServiceError(
                 f"{where} refused the login; check the password or token, and its rights"
             )
-        kind = TooMuch if TOO_MUCH.search(text) else Trouble
+        kind = TooMuch if TOO_MUCH.search(text) else ServiceError
         return kind(f"{where} answered{'' if status == 200 else f' {status}'}: {text[:300]}")
 
     def _token(self) -> str | None:
         token = self.table.token.get_secret_value().strip() if self.table.token else None
         if token and not (token.isascii() and token.isprintable()):  # the error would repeat it
-            raise Trouble("the token holds a character that no token has")
+            raise ServiceError("the token holds a character that no token has")
         return token
 
 
@@ -78,7 +78,7 @@ def connect(table: InfluxDB) -> Api:
     try:
         return Flux(table) if table.version == 2 else InfluxQL(table)
     except OSError as error:
-        raise Trouble(f"ca_file cannot be used: {error}") from None
+        raise ServiceError(f"ca_file cannot be used: {error}") from None
 
 
 class InfluxQL(Api):

@@ -10,14 +10,14 @@ from concurrent.futures import Future, wait
 from typing import TypeVar
 
 from damwatch.config import Settings
-from damwatch.records import Refusal
+from damwatch.records import UserError
 from damwatch.store import Store
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
-class Trouble(Exception):
+class ServiceError(Exception):
     """A failure outside damwatch. Its message is a plain sentence with no secret in it."""
 
 
@@ -44,8 +44,8 @@ class Link:
                     self.work(store, stop)
             except Stopped:
                 return
-            except (Trouble, Refusal) as trouble:
-                self.problem = str(trouble)
+            except (ServiceError, UserError) as failure:
+                self.problem = str(failure)
             except (sqlite3.Error, OSError) as error:
                 self.problem = store_problem(error)
             except Exception as error:

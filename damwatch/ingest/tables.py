@@ -11,7 +11,7 @@ from damwatch.config import sources
 from damwatch.ingest import times
 from damwatch.ingest.grids import Grid, Row
 from damwatch.ingest.names import TIME_NAMES, Channels, folded, listed, quoted
-from damwatch.records import Refusal
+from damwatch.records import UserError
 
 HEADER_WITHIN = 100  # rows
 WHEN = (*TIME_NAMES, "date")
@@ -43,8 +43,8 @@ class Table:
             return self.header.index(name)
         return next((at for at, own in enumerate(self.header) if folded(own) == folded(name)), None)
 
-    def lacks(self, what: str, advice: str = "") -> Refusal:
-        return Refusal(f"has no column {what}. Its columns are {listed(self.names, 100)}{advice}")
+    def lacks(self, what: str, advice: str = "") -> UserError:
+        return UserError(f"has no column {what}. Its columns are {listed(self.names, 100)}{advice}")
 
     def time_columns(self, name: str | None) -> list[int]:
         """The column of times, or that of dates and then that of times of day."""
@@ -97,7 +97,7 @@ def find(grids: Sequence[Grid], channels: Channels, time: str | None) -> Table |
         rows: list[Row] = []
         try:
             rows.extend(islice(grid(), 2 * HEADER_WITHIN))
-        except Refusal as refusal:  # most often only the wrong separator
+        except UserError as refusal:  # most often only the wrong separator
             broken = broken or refusal
         for at, (_, cells) in enumerate(rows[:HEADER_WITHIN]):
             if len(cells) < 2 or any(map(_is_date, cells)):

@@ -8,7 +8,7 @@ import numpy as np
 
 from damwatch.ingest import times
 from damwatch.ingest.names import quoted
-from damwatch.records import DAY, YEAR, Refusal
+from damwatch.records import DAY, YEAR, UserError
 
 Faults = dict[int, str]  # the reason, by position
 ASK = "Say which comes first with --dates day-first, month-first or year-first"
@@ -47,7 +47,7 @@ def _order(cells: Sequence[str]) -> str | None:
             next((date for date in fits if order not in fits[date]), "")
             for order in ("month-first", "day-first")
         )
-        raise Refusal(f"the dates {quoted(one)} and {quoted(other)} differ in order. {ASK}")
+        raise UserError(f"the dates {quoted(one)} and {quoted(other)} differ in order. {ASK}")
     readings = {order: [found[order] for found in fits.values()] for order in orders}
     if "day-first" in orders and all("." in date for date in fits):
         return "day-first"  # no country writes the month first with points
@@ -55,7 +55,7 @@ def _order(cells: Sequence[str]) -> str | None:
         orders.pop()  # as in 31/01/24, 01/02/24
     for at, date in enumerate(fits):
         if len({readings[order][at] for order in orders}) > 1:
-            raise Refusal(f"the date {quoted(date)} may be {' or '.join(orders)}. {ASK}")
+            raise UserError(f"the date {quoted(date)} may be {' or '.join(orders)}. {ASK}")
     return orders[0]
 
 

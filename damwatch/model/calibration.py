@@ -16,14 +16,14 @@ HORIZONS = (0.0, HOUR, DAY, 4 * DAY, 16 * DAY, 64 * DAY, 182 * DAY)
 class Calibration(NamedTuple):
     scale: float  # from the regression's own standard deviation to that seen out of sample
     noise: Noise
-    # A reading's surprise has the variance: calm * the filter's + stirred * (expected change)^2.
+    # A reading's innovation has the variance: calm * the filter's + stirred * (expected change)^2.
     calm: float
     stirred: float
     least_surprise: float  # readings closer than those in training are no more alike than they
     swings: dict[str, list[float]]  # by load: the most that it moved the value in each horizon
     longest_run: int  # of equal readings
 
-    def surprise(self, variance: float, expected_change: float) -> float:
+    def innovation_sigma(self, variance: float, expected_change: float) -> float:
         """The standard deviation of a reading about its forecast."""
         spread = self.calm * variance + self.stirred * expected_change * expected_change
         return max(spread**0.5, self.least_surprise)

@@ -26,7 +26,7 @@ class Noise(NamedTuple):
 
 
 @dataclass
-class Tracker:
+class KalmanFilter:
     """A Kalman filter that follows the two wanders. It takes numbers, or whole rows of them."""
 
     time: float = -1e15
@@ -37,7 +37,7 @@ class Tracker:
     covariance: float = 0.0
 
     def advance(self, noise: Noise, time: float) -> tuple[Any, float]:
-        """Move on to `time`: the residual to expect then, and the variance of the surprise."""
+        """Move on to `time`: the residual to expect then, and the variance of the innovation."""
         days = abs(time - self.time) / DAY
         fast, slow = math.exp(-days / noise.fast_days), math.exp(-days / noise.slow_days)
         self.time, self.fast, self.slow = time, self.fast * fast, self.slow * slow
@@ -47,11 +47,11 @@ class Tracker:
         wander = self.fast_variance + self.slow_variance + 2 * self.covariance
         return self.fast + self.slow, wander + noise.scatter
 
-    def learn(self, surprise: Any, variance: float) -> None:
+    def learn(self, innovation: Any, variance: float) -> None:
         fast = self.fast_variance + self.covariance
         slow = self.slow_variance + self.covariance
-        self.fast = self.fast + surprise * (fast / variance)
-        self.slow = self.slow + surprise * (slow / variance)
+        self.fast = self.fast + innovation * (fast / variance)
+        self.slow = self.slow + innovation * (slow / variance)
         self.fast_variance -= fast * fast / variance
         self.slow_variance -= slow * slow / variance
         self.covariance -= fast * slow / variance
@@ -63,9 +63,9 @@ class Tracker:
         return given
 
 
-def surprises(noise: Noise, times: Array, rows: Any) -> tuple[Array, Array]:
+def innovations(noise: Noise, times: Array, rows: Any) -> tuple[Array, Array]:
     """What each row adds to those before it, and the variance of that."""
-    tracker, found, variances = Tracker(), [], []
+    tracker, found, variances = KalmanFilter(), [], []
     for time, row in zip(times.tolist(), rows, strict=True):
         expected, variance = tracker.advance(noise, time)
         found.append(row - expected)

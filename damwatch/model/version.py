@@ -17,7 +17,7 @@ from damwatch.model.expectation import RANGED, Expectation, expectations
 from damwatch.model.learners import named
 from damwatch.model.learners.hst import Hst
 from damwatch.model.noise import Noise
-from damwatch.records import Refusal, iso
+from damwatch.records import UserError, iso
 
 FORMAT = 1
 
@@ -115,11 +115,11 @@ class Model:
                 arrays = dict(archive)
             version, head = str(arrays.pop("version")), json.loads(arrays["head"].tobytes())
         except Exception as error:  # a damaged archive can fail in any way
-            raise Refusal(f"the model file {path} is missing or damaged ({error})") from error
+            raise UserError(f"the model file {path} is missing or damaged ({error})") from error
         if head["format"] > FORMAT:
-            raise Refusal(f"{path} was made by a newer damwatch (format {head['format']})")
+            raise UserError(f"{path} was made by a newer damwatch (format {head['format']})")
         if _digest(arrays) != version:
-            raise Refusal(f"the model file {path} is damaged (its checksum is wrong)")
+            raise UserError(f"the model file {path} is damaged (its checksum is wrong)")
         model = cls._restore(head, arrays)
         vars(model)["version"] = version  # which no later format may change
         return model

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from damwatch.model.calibration import BAND
-from damwatch.model.noise import Tracker
+from damwatch.model.noise import KalmanFilter
 from damwatch.model.version import Model
 from damwatch.monitor.case import Assessment, Case, Signal
 from damwatch.monitor.episode import Episode
@@ -20,7 +20,7 @@ LEANING = 0.85  # of the drift limit: enough to say that a neighbour moved too
 
 @dataclass
 class Behaviour:
-    tracker: Tracker = field(default_factory=Tracker)
+    tracker: KalmanFilter = field(default_factory=KalmanFilter)
     shift: float = 0.0  # the movement in alarm, which the tracker would otherwise expect to fade
     interval: float = DAY
     expected: float = 0.0  # at the last reading that the tracker took in
@@ -40,18 +40,18 @@ class Behaviour:
     @classmethod
     def restored(cls, saved: dict[str, Any]) -> Self:
         episode = saved["episode"] and Episode(**saved["episode"])
-        return replace(cls(**saved), tracker=Tracker(**saved["tracker"]), episode=episode)
+        return replace(cls(**saved), tracker=KalmanFilter(**saved["tracker"]), episode=episode)
 
     def anchor(self, model: Model, time: float, value: float, expected: float) -> None:
         """Start from a known reading, so that a change of model is no jump, and hides none."""
-        self.tracker, self.shift, self.doubt, self.expected = Tracker(), 0.0, 0.0, expected
+        self.tracker, self.shift, self.doubt, self.expected = KalmanFilter(), 0.0, 0.0, expected
         record = model.record
         self.interval = (record.trained_until - record.trained_from) / record.readings
         _, variance = self.tracker.advance(model.calibration.noise, time)
         self.tracker.learn(value - expected, variance)
 
     def forget(self) -> None:
-        self.tracker = Tracker()
+        self.tracker = KalmanFilter()
         self.shift = self.doubt = self.kick = self.drift = self.last_z = 0.0
         if self.episode:
             self.episode.recent, self.episode.grave = 0.0, False
@@ -123,7 +123,7 @@ class Behaviour:
         """The forecast, and a step if this reading confirms one."""
         expected, sigma, *_ = case.active
         level, variance = self.tracker.advance(model.calibration.noise, case.time)
-        spread = model.calibration.surprise(variance, expected - self.expected)
+        spread = model.calibration.innovation_sigma(variance, expected - self.expected)
         limit = limits.jump * math.hypot(spread, case.slack)
         self.tracker.slow_variance += case.slack**2
         level += self.shift

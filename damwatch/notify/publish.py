@@ -16,7 +16,7 @@ from pydantic_core import to_json
 
 from damwatch.config import Settings
 from damwatch.ingest import broker, influx_api
-from damwatch.ingest.source import Link, Stopped, Trouble, unless_stopped
+from damwatch.ingest.source import Link, ServiceError, Stopped, unless_stopped
 from damwatch.records import Alarm, Verdict, iso
 from damwatch.store import Store
 
@@ -85,10 +85,10 @@ class MqttPublisher(Publisher):
             if stop.is_set():
                 raise Stopped
             if time.monotonic() > deadline:
-                raise Trouble("the broker does not acknowledge what is published")
+                raise ServiceError("the broker does not acknowledge what is published")
             connection.turn()
         if refused := next((code for code in answers if code.is_failure), None):
-            raise Trouble(f"the broker refused what was published: {str(refused).lower()}")
+            raise ServiceError(f"the broker refused what was published: {str(refused).lower()}")
 
     def _topic(self, kind: str, instrument: str) -> str:
         assert self.settings.mqtt

@@ -16,7 +16,7 @@ from damwatch.config import Settings
 from damwatch.config.service import Receiver
 from damwatch.notify import mail, texts
 from damwatch.notify.digest import gravity
-from damwatch.records import Refusal
+from damwatch.records import UserError
 from damwatch.store.outbox import Notice
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ def transport(receiver: Receiver, settings: Settings) -> Transport:
     if receiver.is_webhook:
         return partial(_post, Endpoint(receiver.url, receiver.timeout), settings.site.name)
     if len(_services(receiver)) == 0:
-        raise Refusal(f"Apprise does not understand the url of the receiver {receiver.name}")
+        raise UserError(f"Apprise does not understand the url of the receiver {receiver.name}")
     return partial(_write if receiver.is_mail else _tell, receiver, settings)
 
 

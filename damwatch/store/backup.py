@@ -8,16 +8,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
-from damwatch.records import Refusal
+from damwatch.records import UserError
 from damwatch.store import Store, folder
 
 
 def back_up(state_dir: Path, out: Path) -> list[str]:
     """Returns the model versions whose files are missing. Writers are not held up."""
     if not (state_dir / folder.DATABASE).exists():
-        raise Refusal(f"there is nothing to back up in {state_dir}")
+        raise UserError(f"there is nothing to back up in {state_dir}")
     if out.is_dir() or not out.parent.is_dir() or out.resolve().parent == state_dir.resolve():
-        raise Refusal(
+        raise UserError(
             f"{out} must name a file, in a folder that exists and is not the state folder"
         )
     with (
@@ -43,7 +43,7 @@ def restore(backup: Path, state_dir: Path) -> None:
     """Nothing is overwritten, and nothing changes unless the whole backup is sound."""
     with ExitStack() as stack:
         if not all(stack.enter_context(folder.lock(state_dir, j)) for j in ("daemon", "scoring")):
-            raise Refusal(f"damwatch is running on {state_dir}; stop it first")
+            raise UserError(f"damwatch is running on {state_dir}; stop it first")
         _clear_the_way(state_dir)
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".restore-", dir=state_dir)))
         _unpack(backup, scratch)
@@ -58,7 +58,7 @@ def _clear_the_way(state_dir: Path) -> None:
     if (state_dir / folder.DATABASE).exists():
         with Store(state_dir) as store:
             if store.last_reading() or store.revision() or store.last_event():
-                raise Refusal(f"{state_dir} already holds data; move it aside first")
+                raise UserError(f"{state_dir} already holds data; move it aside first")
     for suffix in "-wal", "-shm":
         (state_dir / f"{folder.DATABASE}{suffix}").unlink(missing_ok=True)
 
@@ -69,10 +69,10 @@ def _unpack(backup: Path, scratch: Path) -> None:
             names = [name for name in archive.namelist() if name.startswith(f"{folder.MODELS}/")]
             archive.extractall(scratch, [folder.DATABASE, *names])
     except (BadZipFile, KeyError, EOFError, zlib.error):
-        raise Refusal(f"{backup} is damaged, or is not a damwatch backup") from None
+        raise UserError(f"{backup} is damaged, or is not a damwatch backup") from None
     with Store(scratch) as store:
         if store.db.execute("PRAGMA quick_check").fetchall() != [("ok",)]:
-            raise Refusal(f"the database in {backup} is damaged")
+            raise UserError(f"the database in {backup} is damaged")
 
 
 def _put(source: Path, target: Path) -> None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from damwatch.records import MINUTE, Refusal
+from damwatch.records import MINUTE, UserError
 from damwatch.store import folder
 from damwatch.store.schema import MIGRATIONS
 
@@ -29,7 +29,7 @@ class Database:
             self._open()
         except sqlite3.DatabaseError as error:
             self.close()
-            raise Refusal(f"cannot open {path}: {error}") from error
+            raise UserError(f"cannot open {path}: {error}") from error
 
     def __enter__(self) -> Self:
         return self
@@ -92,7 +92,7 @@ class Database:
     def _version(self) -> int:
         version = self._one("PRAGMA user_version")
         if version > len(MIGRATIONS):
-            raise Refusal(
+            raise UserError(
                 f"{self.state_dir} was written by a newer damwatch (schema {version}; this one"
                 f" reads up to {len(MIGRATIONS)}): upgrade damwatch"
             )

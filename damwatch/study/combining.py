@@ -6,8 +6,8 @@ import numpy as np
 
 from damwatch.model import Array
 from damwatch.model.learners.base import spread
-from damwatch.study.bench import Bench, Entry, Single, Stack
 from damwatch.study.presets import COMBINERS, CONTENDERS
+from damwatch.study.validation import CrossValidation, Entry, Single, Stack
 
 MOST_MEMBERS = 3
 ALIKE = 0.8  # a correlation of residuals at which a learner adds little
@@ -21,9 +21,9 @@ class Selection(NamedTuple):
     reasons: dict[str, str]
 
 
-def select(bench: Bench, entries: list[Entry]) -> Selection:
+def select(validation: CrossValidation, entries: list[Entry]) -> Selection:
     learners = sorted((entry for entry in entries if entry.fitted), key=lambda e: e.validation)
-    residuals = np.column_stack([bench.residuals(entry.forward) for entry in learners])
+    residuals = np.column_stack([validation.residuals(entry.forward) for entry in learners])
     scores = (residuals - residuals.mean(0)) / spread(residuals)
     pearson = scores.T @ scores / len(scores)
     chosen, reasons = [0], {learners[0].name: "the most accurate"}
@@ -45,19 +45,19 @@ def select(bench: Bench, entries: list[Entry]) -> Selection:
     return Selection(learners, pearson, [learners[at] for at in chosen], reasons)
 
 
-def combine(bench: Bench, members: list[Entry], name: str) -> Entry:
+def combine(validation: CrossValidation, members: list[Entry], name: str) -> Entry:
     entry, names = Entry(name, "combiner", COMBINERS[name]), [member.name for member in members]
     if len(members) < 2:
         entry.note = "the record is too short for two learners"
         return entry
     opinions = np.column_stack([member.forward for member in members])
-    combiner = bench.combiner(name, names, opinions)
+    combiner = validation.combiner(name, names, opinions)
     entry.fitted = Stack([cast(Single, member.fitted) for member in members], combiner)
     entry.factors = ", ".join(dict.fromkeys(member.factors for member in members))
     entry.settings = {"members": names} | combiner.settings
     if "shares" in combiner.weights:
         entry.settings["shares"] = combiner.weights["shares"].round(2).tolist()
-    entry.forward = bench.combined(name, names, opinions)
-    entry.validation = bench.score(entry.forward)
-    entry.service = bench.service([CONTENDERS[member].learner for member in names], name)
+    entry.forward = validation.combined(name, names, opinions)
+    entry.validation = validation.score(entry.forward)
+    entry.service = validation.service([CONTENDERS[member].learner for member in names], name)
     return entry

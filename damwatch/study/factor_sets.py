@@ -14,7 +14,7 @@ LAGS = range(5, 31, 5)  # days
 
 
 @dataclass(frozen=True)
-class Table:
+class FactorTable:
     """A row for each reading. Sets share no column, though they may share a factor."""
 
     x: Array
@@ -32,7 +32,7 @@ class Table:
         return [at for at in self.sets["wavelet"] if self.names[at] in names]
 
 
-def table(history: History, split: int) -> Table:
+def table(history: History, split: int) -> FactorTable:
     loads, times = history.loads, history.times
     level = loads["level"].at(times)[:, 0]
     # The dam's foot is not known. Powers of an elevation would be as good as collinear.
@@ -44,7 +44,7 @@ def table(history: History, split: int) -> Table:
         "damwatch": dict(zip(factors.columns(loads), factors.factors(loads, times).T, strict=True)),
     }
     names = [(key, name) for key, columns in sets.items() for name in columns]
-    return Table(
+    return FactorTable(
         np.column_stack([sets[key][name] for key, name in names]),
         [name for _, name in names],
         {key: [at for at, (own, _) in enumerate(names) if own == key] for key in sets},

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from damwatch.model import Array
-from damwatch.study.bench import Single, Stack
-from damwatch.study.factor_sets import Table
+from damwatch.study.factor_sets import FactorTable
+from damwatch.study.validation import Single, Stack
 from damwatch.training.folds import scattered
 
 EXPLAINED_ROWS, BACKGROUND_ROWS, COALITIONS = 100, 10, 400
@@ -22,7 +22,9 @@ class Importance(NamedTuple):
     base: float  # with a row's shares, it adds up to the prediction
 
 
-def importance(model: Single | Stack, table: Table, training: np.ndarray, seed: int) -> Importance:
+def importance(
+    model: Single | Stack, table: FactorTable, training: np.ndarray, seed: int
+) -> Importance:
     import shap
 
     reads = np.array(model.reads)

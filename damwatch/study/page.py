@@ -39,10 +39,10 @@ def _periods(study: Study, dated: bool) -> list[tuple[str, int, str, str]]:
     def when(time: float) -> str:
         return iso(time)[:10] if dated else f"day {time / DAY:g}"
 
-    past = study.bench.history.times
+    past = study.validation.history.times
     periods = {
         "Training": past,
-        "Validation, within training": past[study.bench.folds[1].next.start :],
+        "Validation, within training": past[study.validation.folds[1].next.start :],
         "Test": study.record.history.times[study.record.split :],
     }
     return [(name, len(times), when(times[0]), when(times[-1])) for name, times in periods.items()]

@@ -13,7 +13,7 @@ from damwatch.model.learners.hst import Hst
 from damwatch.model.loads import Load
 from damwatch.monitor.gauges import gauges
 from damwatch.monitor.samples import Sampler
-from damwatch.records import DAY, Alarm, Reading, Refusal
+from damwatch.records import DAY, Alarm, Reading, UserError
 from damwatch.store import Store
 from damwatch.training.history import ENOUGH_OF_A_LOAD, Archive, History
 
@@ -98,12 +98,12 @@ def _split(history: History, share: float) -> int:
     count, name = len(history.times), history.instrument
     split = int(count * share + 1e-9)
     if split < FEWEST_TO_TRAIN or count - split < FEWEST_TO_TEST:
-        raise Refusal(
+        raise UserError(
             f"{name} has {count} usable readings with loads beside them, {split} of them to train"
             f" on; a study needs {FEWEST_TO_TRAIN} to train on and {FEWEST_TO_TEST} to test on"
         )
     if not np.ptp(history.values[:split]):
-        raise Refusal(f"{name} reads the same all through training: there is nothing to model")
+        raise UserError(f"{name} reads the same all through training: there is nothing to model")
     return split
 
 

@@ -7,69 +7,72 @@ from damwatch.model import Array
 from damwatch.model.ensemble import Start, inputs, member
 from damwatch.model.learners import named
 from damwatch.model.version import Record
-from damwatch.study.bench import Bench, Entry, Single, Stack
 from damwatch.study.presets import CONTENDERS, LITERAL, PAPER_NETWORK
+from damwatch.study.validation import CrossValidation, Entry, Single, Stack
 from damwatch.training.fit import fit
 from damwatch.training.folds import Fold, out_of_fold
 from damwatch.training.history import TooLittleHistory
 
 
-def literal(bench: Bench) -> Entry:
+def literal(validation: CrossValidation) -> Entry:
     """It is fitted once and not validated, since its BiGRU would cost more than all the rest."""
     entry = Entry("literal", "recipe", "the ensemble paper's stack")
-    if _too_short(bench, entry, "bigru"):
+    if _too_short(validation, entry, "bigru"):
         return entry
-    members = [bench.fit(name, "ensemble", settings) for name, settings in LITERAL.items()]
-    in_sample = np.column_stack([one.predict(bench.table.x) for one in members])
-    mlp = named("bp")(list(LITERAL), seed=bench.seed).fit(in_sample, bench.history.values)
+    members = [validation.fit(name, "ensemble", settings) for name, settings in LITERAL.items()]
+    in_sample = np.column_stack([one.predict(validation.table.x) for one in members])
+    mlp = named("bp")(list(LITERAL), seed=validation.seed).fit(in_sample, validation.history.values)
     entry.fitted, entry.factors, entry.settings = Stack(members, mlp), "ensemble", dict(LITERAL)
     return entry
 
 
-def literal_network(bench: Bench, name: str) -> Entry:
+def literal_network(validation: CrossValidation, name: str) -> Entry:
     title = f"the wavelet paper's 4-7-1 {name}"
     entry = Entry(f"literal_{name}", "recipe", title)
-    if not _too_short(bench, entry, name):
+    if not _too_short(validation, entry, name):
         entry.factors, entry.settings = "paper's four", PAPER_NETWORK
-        entry.fitted = bench.fit(name, entry.factors, entry.settings)
+        entry.fitted = validation.fit(name, entry.factors, entry.settings)
     return entry
 
 
-def _too_short(bench: Bench, entry: Entry, learner: str) -> bool:
-    had, fewest = len(bench.history.times), CONTENDERS[learner].fewest
+def _too_short(validation: CrossValidation, entry: Entry, learner: str) -> bool:
+    had, fewest = len(validation.history.times), CONTENDERS[learner].fewest
     if had < fewest:
         entry.note = f"the record is too short: training has {had} readings, and needs {fewest}"
     return had < fewest
 
 
-def daemon(bench: Bench, name: str, title: str, training: Training) -> Entry:
+def daemon(validation: CrossValidation, name: str, title: str, training: Training) -> Entry:
     """What `damwatch train` makes of the training period, validated like the other models."""
     entry = Entry(name, "daemon", title, service=training)
     try:
-        model = fit(bench.history, training)
+        model = fit(validation.history, training)
     except TooLittleHistory as lack:
         entry.note = f"the record is too short: {lack}"
         return entry
     record = model.record
-    opinions = out_of_fold(bench.folds, lambda fold: _opinions(bench, record, fold))
-    entry.fitted, entry.factors = Single(model, bench.table.sets["damwatch"]), "damwatch"
+    opinions = out_of_fold(validation.folds, lambda fold: _opinions(validation, record, fold))
+    entry.fitted, entry.factors = Single(model, validation.table.sets["damwatch"]), "damwatch"
     entry.settings = {"members": list(training.members), "combiner": record.combiner}
     if (shares := model.ensemble.combiner.weights.get("shares")) is not None:
         names = ["regression", *model.ensemble.members]
         entry.settings["shares"] = dict(zip(names, shares.round(2).tolist(), strict=True))
-    entry.forward = bench.combined(record.combiner, list(record.settings), opinions)
-    entry.validation = bench.score(entry.forward)
+    entry.forward = validation.combined(record.combiner, list(record.settings), opinions)
+    entry.validation = validation.score(entry.forward)
     return entry
 
 
-def _opinions(bench: Bench, record: Record, fold: Fold) -> Array:
-    columns, x = bench.table.columns("damwatch"), bench.table.x[:, bench.table.sets["damwatch"]]
+def _opinions(validation: CrossValidation, record: Record, fold: Fold) -> Array:
+    columns, x = (
+        validation.table.columns("damwatch"),
+        validation.table.x[:, validation.table.sets["damwatch"]],
+    )
     start = Start.fit(
-        columns, record.settings["hst"], x[fold.past], bench.history.values[fold.past]
+        columns, record.settings["hst"], x[fold.past], validation.history.values[fold.past]
     )
     opinions = [start.regression.predict(x[fold.next])]
     for name in list(record.settings)[1:]:
-        learner = member(name, columns, record.settings[name], bench.seed)
+        learner = member(name, columns, record.settings[name], validation.seed)
         learner.fit(start.rows, start.left)
         opinions.append(opinions[0] + learner.predict(inputs(x[fold.next], opinions[0])))
     return np.column_stack(opinions)

@@ -10,7 +10,7 @@ import numpy as np
 
 from damwatch.model import Array
 from damwatch.records import DAY, iso
-from damwatch.study.bench import Entry
+from damwatch.study.validation import Entry
 from damwatch.study.workflow import Study
 from damwatch.training.folds import rmse
 

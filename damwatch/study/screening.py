@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from damwatch.model import Array
-from damwatch.study.factor_sets import Table
+from damwatch.study.factor_sets import FactorTable
 
 ALPHA = 0.05  # two-sided
 
@@ -33,7 +33,7 @@ def spearman(factor: Array, readings: Array) -> Spearman:
     return Spearman(rho, t, bool(abs(t) > stats.t.isf(ALPHA / 2, free)))
 
 
-def screen(table: Table, readings: Array, training: np.ndarray) -> list[Screened]:
+def screen(table: FactorTable, readings: Array, training: np.ndarray) -> list[Screened]:
     """Every factor once. Of the wavelet set, those significant in training are chosen, and the
     level always, as in that paper. A power or a logarithm repeats the ranks of its base."""
     found: dict[str, Screened] = {}

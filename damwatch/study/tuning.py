@@ -10,8 +10,8 @@ from damwatch.model import Array
 from damwatch.model.learners.shallow import WAVELETS
 from damwatch.model.learners.stepwise import Stepwise
 from damwatch.study import presets
-from damwatch.study.bench import Bench, Entry
-from damwatch.training.gwo import Point, Trial, hunt
+from damwatch.study.validation import CrossValidation, Entry
+from damwatch.training.gwo import Evaluation, Point, minimise
 
 FACTOR_SETS = ("ensemble", "wavelet", "screened", "damwatch")
 MOST_PACKS = 20
@@ -31,37 +31,37 @@ class Tuning(NamedTuple):
     by_size: dict[str, list[float]]
 
 
-def tune(bench: Bench, name: str) -> tuple[Entry, Tuning | None]:
+def tune(validation: CrossValidation, name: str) -> tuple[Entry, Tuning | None]:
     learner, title, evaluations, fewest = presets.CONTENDERS[name]
-    if (had := bench.folds[0].past.stop) < fewest:
+    if (had := validation.folds[0].past.stop) < fewest:
         note = f"the record is too short: its earliest fit has {had} readings, and needs {fewest}"
         return Entry(name, "learner", title, note=note), None
-    start, space = presets.search(learner, len(bench.history.times), bench.paper_ranges)
+    start, space = presets.search(learner, len(validation.history.times), validation.paper_ranges)
 
     @cache
     def validated(factors: str, settings: tuple[tuple[str, Any], ...]) -> Array:
-        return bench.forward(learner, factors, dict(settings), bench.folds[1:])
+        return validation.forward(learner, factors, dict(settings), validation.folds[1:])
 
-    by_set = {key: bench.score(validated(key, tuple(start.items()))) for key in FACTOR_SETS}
+    by_set = {key: validation.score(validated(key, tuple(start.items()))) for key in FACTOR_SETS}
     factors = min(by_set, key=by_set.__getitem__)
 
     def loss(point: Point) -> float:
-        return bench.score(validated(factors, tuple((start | point).items())))
+        return validation.score(validated(factors, tuple((start | point).items())))
 
     search = presets.Search({key: start[key] for key in space}, space)
-    trials = _hunted(loss, search, max(1, round(evaluations * bench.budget)), bench.seed)
-    chance = [loss(point) for point in _at_random(search, len(trials), bench.seed)]
+    trials = _hunted(loss, search, max(1, round(evaluations * validation.budget)), validation.seed)
+    chance = [loss(point) for point in _at_random(search, len(trials), validation.seed)]
     sweeps = {
-        label: [Trial(point, loss(point)) for point in _sizes(_best(trials) | own)]
+        label: [Evaluation(point, loss(point)) for point in _sizes(_best(trials) | own)]
         for label, own in SWEPT.get(name, {}).items()
     }
     settings = start | _best([*trials, *(trial for sweep in sweeps.values() for trial in sweep)])
     forward = np.r_[
-        bench.forward(learner, factors, settings, bench.folds[:1]),
+        validation.forward(learner, factors, settings, validation.folds[:1]),
         validated(factors, tuple(settings.items())),
     ]
-    fitted, service = bench.fit(learner, factors, settings), bench.service([learner])
-    score = bench.score(forward)
+    fitted, service = validation.fit(learner, factors, settings), validation.service([learner])
+    score = validation.score(forward)
     if isinstance(fitted.model, Stepwise):
         settings = settings | {"kept": fitted.model.kept}
     entry = Entry(name, "learner", title, fitted, factors, settings, forward, score, service)
@@ -71,11 +71,13 @@ def tune(bench: Bench, name: str) -> tuple[Entry, Tuning | None]:
 
 def _hunted(
     loss: Callable[[Point], float], search: presets.Search, evaluations: int, seed: int
-) -> list[Trial]:
+) -> list[Evaluation]:
     """Among few choices a pack closes in early. A new one, led by the best, spends what is left."""
-    trials = hunt(loss, search.space, evaluations, seed, [search.start])
+    trials = minimise(loss, search.space, evaluations, seed, [search.start])
     for pack in range(1, MOST_PACKS):
-        more = hunt(loss, search.space, evaluations - len(trials) + 1, seed + pack, [_best(trials)])
+        more = minimise(
+            loss, search.space, evaluations - len(trials) + 1, seed + pack, [_best(trials)]
+        )
         trials += [trial for trial in more if all(trial.point != old.point for old in trials)]
     return trials
 
@@ -96,5 +98,5 @@ def _sizes(point: Point) -> list[Point]:
     return [point | {"units": units} for units in HIDDEN_SIZES]
 
 
-def _best(trials: list[Trial]) -> Point:
+def _best(trials: list[Evaluation]) -> Point:
     return min(trials, key=lambda trial: trial.loss).point

@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_limits
 
 from damwatch.model import Array
 from damwatch.study import recipes
-from damwatch.study.bench import Bench, Entry
 from damwatch.study.combining import Selection, combine, select
 from damwatch.study.factor_sets import table
 from damwatch.study.importance import Importance, importance
@@ -20,6 +19,7 @@ from damwatch.study.prepare import Prepared
 from damwatch.study.presets import COMBINERS, CONTENDERS, PAPER_FACTORS
 from damwatch.study.screening import screen
 from damwatch.study.tuning import Tuning, tune
+from damwatch.study.validation import CrossValidation, Entry
 
 NAMES = (*CONTENDERS, *COMBINERS, "literal", "literal_wnn", "literal_bp", "damwatch", "served")
 
@@ -41,16 +41,18 @@ class Study:
         self.table.sets["screened"] = self.table.wavelet(chosen)
         self.table.sets["paper's four"] = self.table.wavelet(PAPER_FACTORS)
         past = replace(self.table, x=self.table.x[rows])
-        self.bench = Bench(history.only(rows), past, self.seed, self.budget, self.paper_ranges)
+        self.validation = CrossValidation(
+            history.only(rows), past, self.seed, self.budget, self.paper_ranges
+        )
 
     def run(self, jobs: int | None = None) -> Iterator[Entry]:
         """An entry for each of `NAMES`, as it is finished. The jobs do not change the result."""
-        bench, default = self.bench, ("damwatch", "the daemon's default ensemble")
+        validation, default = self.validation, ("damwatch", "the daemon's default ensemble")
         tasks: list[Callable] = [
-            *(partial(tune, bench, name) for name in CONTENDERS),
-            partial(recipes.literal, bench),
-            *(partial(recipes.literal_network, bench, name) for name in ("wnn", "bp")),
-            partial(recipes.daemon, bench, *default, bench.service()),
+            *(partial(tune, validation, name) for name in CONTENDERS),
+            partial(recipes.literal, validation),
+            *(partial(recipes.literal_network, validation, name) for name in ("wnn", "bp")),
+            partial(recipes.daemon, validation, *default, validation.service()),
         ]
         for entry in self._entries(tasks, jobs or joblib.cpu_count()):
             self.entries[entry.name] = entry
@@ -59,7 +61,7 @@ class Study:
 
     @cached_property
     def selection(self) -> Selection:
-        return select(self.bench, [self.entries[name] for name in CONTENDERS])
+        return select(self.validation, [self.entries[name] for name in CONTENDERS])
 
     @property
     def champion(self) -> Entry:
@@ -95,10 +97,10 @@ class Study:
                 self.tunings[entry.name] = tuning
             yield entry
         for name in COMBINERS:
-            yield _alone(partial(combine, self.bench, self.selection.members, name))
+            yield _alone(partial(combine, self.validation, self.selection.members, name))
         title, service = f"{self.champion.name} as the daemon serves it", self.champion.service
         assert service
-        yield _alone(partial(recipes.daemon, self.bench, "served", title, service))
+        yield _alone(partial(recipes.daemon, self.validation, "served", title, service))
 
     def _best(self, *kinds: str) -> Entry:
         """By validation. In a tie the earlier kind wins, as the simpler to run."""

@@ -11,7 +11,7 @@ from damwatch.model.calibration import HORIZONS, Calibration
 from damwatch.model.ensemble import Ensemble
 from damwatch.model.factors import factors, positions
 from damwatch.model.loads import Load
-from damwatch.model.noise import Noise, surprises
+from damwatch.model.noise import Noise, innovations
 from damwatch.records import YEAR
 from damwatch.training.folds import Fold, rmse
 from damwatch.training.history import History
@@ -48,7 +48,7 @@ def calibrate(
     )
     apart, follows = later + 100 * YEAR * fold_of, np.diff(fold_of, prepend=0) == 0
     noise = _noise(apart, errors, recency, grain)
-    new, spread = surprises(noise, apart, errors.tolist())
+    new, spread = innovations(noise, apart, errors.tolist())
     changes = np.diff(values, prepend=0)
     calm, stirred = _stirring(new, spread, changes * follows, recency)
     return Calibration(
@@ -82,7 +82,7 @@ def _resolution(y: Array) -> float:
 def _likeliest(
     spread: Callable[[Array], tuple[Array, Array]], weights: Array, *ranges: tuple[float, ...]
 ) -> list[float]:
-    """The parameters under which surprises are likeliest. A range is (low, first guess, high)."""
+    """Maximum likelihood of the innovations. A range is (low, first guess, high)."""
 
     def unlikelihood(logs: Array) -> float:
         new, variance = spread(np.exp(logs))
@@ -98,7 +98,7 @@ def _noise(times: Array, errors: Array, weights: Array, grain: float) -> Noise:
     size = max(rmse(errors), grain)
     scaled = (errors / size).tolist()
     scatter, fast, slow, *memories = _likeliest(
-        lambda guess: surprises(Noise(*guess.tolist()), times, scaled),
+        lambda guess: innovations(Noise(*guess.tolist()), times, scaled),
         weights,
         *((1e-4, 0.1, 3), (1e-4, 0.3, 3), (1e-4, 0.3, 3), (1, 8, 30), (60, 150, 700)),
     )

@@ -13,7 +13,7 @@ from damwatch.model.version import Record
 from damwatch.records import DAY, YEAR, iso
 from damwatch.training.fit import fit
 from damwatch.training.history import History
-from damwatch.training.replay import Replay, Trial
+from damwatch.training.replay import Injection, Replay
 
 ONSETS, RELIABLY, STEP_READINGS = 10, 0.9, 3
 SOON = 30 * DAY
@@ -85,7 +85,7 @@ def _smallest(
         """Days to each trial's alarm. A trial is void if the record has an alarm of its own
         before that one or soon after it, which the movement would only have nudged."""
         found = []
-        for trial in (Trial(at, sign * size * shape(at)) for at in starts for sign in (1, -1)):
+        for trial in (Injection(at, sign * size * shape(at)) for at in starts for sign in (1, -1)):
             at, count = trial.start, replay.first_alarm(trial)
             last = at + (len(trial.added) - 1 if count is None else count)
             if not replay.in_alarm[at : times.searchsorted(times[last] + SOON, "right")].any():

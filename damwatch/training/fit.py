@@ -16,7 +16,7 @@ from damwatch.model.learners.hst import Hst
 from damwatch.model.version import Model, Record
 from damwatch.training.calibrate import calibrate
 from damwatch.training.folds import Fold, forward, out_of_fold, rmse, scattered
-from damwatch.training.gwo import Point, hunt
+from damwatch.training.gwo import Point, minimise
 from damwatch.training.history import History
 
 TUNING_FOLDS, STACKING_FOLDS = 4, 8
@@ -127,7 +127,7 @@ class _Fitting:
             return float(np.exp(np.log(by_fold[-1]).mean()))
 
         budget = max(len(starts), round(evaluations * self.training.budget))
-        trials = hunt(loss, kind.space, budget, self.training.seed, starts)
+        trials = minimise(loss, kind.space, budget, self.training.seed, starts)
         usual = trials[0]
         convincing = [
             trial

@@ -8,7 +8,7 @@ import joblib
 
 from damwatch.config.training import Training
 from damwatch.model.version import Model
-from damwatch.records import Refusal
+from damwatch.records import UserError
 from damwatch.training import gate, shifts
 from damwatch.training.fit import fit
 from damwatch.training.history import History, TooLittleHistory
@@ -44,11 +44,11 @@ def _cluster(address: str) -> AbstractContextManager:
     try:
         from distributed import Client
     except ImportError:
-        raise Refusal("training.dask needs the extra: pip install '.[dask]'") from None
+        raise UserError("training.dask needs the extra: pip install '.[dask]'") from None
     try:
         return Client(address)
     except OSError:
-        raise Refusal(f"the Dask scheduler at {address} does not answer") from None
+        raise UserError(f"the Dask scheduler at {address} does not answer") from None
 
 
 def _attempt(job: Job, training: Training) -> Outcome:

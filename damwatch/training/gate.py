@@ -10,7 +10,7 @@ from damwatch.model.version import Model
 from damwatch.records import DAY
 from damwatch.training.folds import rmse
 from damwatch.training.history import History
-from damwatch.training.replay import Replay, Trial, residuals, rows
+from damwatch.training.replay import Injection, Replay, residuals, rows
 
 HELD_OUT_TIME, HELD_OUT_READINGS = 60 * DAY, 6
 INJECTED_BANDS = 1.0, 1.5, 2.5  # steps, in half-widths of the baseline's band
@@ -49,5 +49,5 @@ def _caught(model: Model, recent: History, band: float, per_year: float) -> int:
     replay = Replay(model, recent, per_year)
     starts = np.linspace(1, len(recent.times) - WITHIN, 3).astype(int).tolist()
     sizes = [sign * size * band for size in INJECTED_BANDS for sign in (1, -1)]
-    trials = [Trial(start, np.full(WITHIN, size)) for start in starts for size in sizes]
+    trials = [Injection(start, np.full(WITHIN, size)) for start in starts for size in sizes]
     return sum(replay.first_alarm(trial) is not None for trial in trials)

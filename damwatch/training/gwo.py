@@ -11,18 +11,18 @@ from damwatch.model.space import Range
 Point = dict[str, Any]
 
 
-class Trial(NamedTuple):
+class Evaluation(NamedTuple):
     point: Point
     loss: float
 
 
-def hunt(
+def minimise(
     loss: Callable[[Point], float],
     space: Mapping[str, Range],
     evaluations: int,
     seed: int,
     starts: Sequence[Point] = (),
-) -> list[Trial]:
+) -> list[Evaluation]:
     """Every distinct point tried, in order: at most `evaluations`, the first being `starts`."""
     rng = np.random.default_rng(seed)
     wolves = max(4, len(starts), round(evaluations**0.5))
@@ -39,7 +39,9 @@ def hunt(
                 tried[values] = (found if np.isfinite(found) else np.inf, wolf)
         leaders = [wolf for _, wolf in sorted(tried.values(), key=lambda trial: trial[0])[:3]]
         pack = encircle(pack, np.array(leaders), 2 * (1 - (step + 1) / rounds), rng)
-    return [Trial(dict(zip(space, key, strict=True)), found) for key, (found, _) in tried.items()]
+    return [
+        Evaluation(dict(zip(space, key, strict=True)), found) for key, (found, _) in tried.items()
+    ]
 
 
 def encircle(pack: Array, leaders: Array, a: float, rng: np.random.Generator) -> Array:

@@ -11,7 +11,7 @@ from damwatch.model import Array
 from damwatch.model.loads import SPIN_UP, Load
 from damwatch.monitor.gauges import Gauge, gauges
 from damwatch.monitor.samples import Sampler
-from damwatch.records import BEHAVIOUR, DAY, Alarm, Exclusion, Offset, Reading, Refusal
+from damwatch.records import BEHAVIOUR, DAY, Alarm, Exclusion, Offset, Reading, UserError
 
 FEWEST_READINGS = 20
 ENOUGH_OF_A_LOAD = 0.6  # of the readings, or the model does without that load
@@ -19,7 +19,7 @@ FROZEN = 7 * DAY
 DRIFT_LEAD = 90 * DAY  # a drift has begun long before its alarm
 
 
-class TooLittleHistory(Refusal):
+class TooLittleHistory(UserError):
     pass
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from damwatch.config import Settings
 from damwatch.model.version import Model, Record
-from damwatch.records import BEHAVIOUR, Refusal
+from damwatch.records import BEHAVIOUR, UserError
 from damwatch.store import Deployment, Store
 from damwatch.training import fleet, shifts
 from damwatch.training.drill import Drill, drill
@@ -34,7 +34,7 @@ class Registry:
             for name in names[first : first + AT_ONCE]:
                 try:
                     jobs.append(self._job(name, deployments.get(name)))
-                except Refusal as refusal:
+                except UserError as refusal:
                     yield fleet.Outcome(name, "failed", str(refusal))
             for outcome in fleet.train(jobs, self.settings.training):
                 yield self._enter(outcome, deployments.get(outcome.instrument))
@@ -43,7 +43,7 @@ class Registry:
         """Accept the instrument as it now stands. `since` is when it moved, if not at its alarm."""
         deployment, record = self.store.deployments().get(name), self._record(name, judged=False)
         if not deployment:
-            raise Refusal(f"{name} has no baseline yet: run damwatch train")
+            raise UserError(f"{name} has no baseline yet: run damwatch train")
         alarms = self.store.alarms(instrument=name, open_only=True)
         if since is None:
             since = next((onset(a, record.times) for a in alarms if a.kind in BEHAVIOUR), None)
@@ -71,7 +71,7 @@ class Registry:
         if not deployment:
             return fleet.Job(history, self.per_year)
         baseline = active = Model.load(self.store.model_path(deployment.baseline))
-        with suppress(Refusal):  # the daemon falls back to the baseline too
+        with suppress(UserError):  # the daemon falls back to the baseline too
             active = Model.load(self.store.model_path(deployment.active))
         return fleet.Job(history, self.per_year, active, baseline)
 

@@ -20,7 +20,7 @@ def residuals(model: Model, history: History) -> Array:
     return history.values - model.predict(rows(model, history))
 
 
-class Trial(NamedTuple):
+class Injection(NamedTuple):
     start: int  # the first reading that is moved
     added: Array  # to each reading from there on
 
@@ -42,7 +42,7 @@ class Replay:
             alarmed.append(self._step(behaviour, case))
         self.in_alarm = np.array(alarmed)
 
-    def first_alarm(self, trial: Trial) -> int | None:
+    def first_alarm(self, trial: Injection) -> int | None:
         """How many readings pass before an alarm that the unchanged record does not have."""
         behaviour = Behaviour.restored(self._before[trial.start])
         moved = zip(self.cases[trial.start :], trial.added.tolist(), strict=False)

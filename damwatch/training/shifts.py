@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from damwatch.model.version import Model
-from damwatch.records import DAY, Refusal, iso
+from damwatch.records import DAY, UserError, iso
 from damwatch.training.history import History
 from damwatch.training.replay import residuals
 
@@ -31,7 +31,7 @@ def recentred(model: Model, record: History, since: float) -> Model:
     new position in any refit, so the movement is kept apart, as a dated shift."""
     recent = record.only(record.times >= since)
     if len(recent.times) < NEW_NORMAL_READINGS:
-        raise Refusal(
+        raise UserError(
             f"{record.instrument} has {len(recent.times)} readings since it moved;"
             f" a new baseline needs {NEW_NORMAL_READINGS}"
         )

@@ -4,9 +4,9 @@ from fastapi import APIRouter, HTTPException, Request, Response
 
 from damwatch.records import Exclusion, Offset
 from damwatch.web import shapes
+from damwatch.web.context import Here
 from damwatch.web.shapes import Done
 from damwatch.web.users import SESSION_LASTS, Users
-from damwatch.web.visit import Here
 from damwatch.web.wording import when
 
 router = APIRouter(prefix="/api", tags=["changing"])

@@ -9,7 +9,7 @@ from damwatch.model.version import Record
 from damwatch.records import Alarm
 from damwatch.store import Deployment, series
 from damwatch.web import shapes
-from damwatch.web.visit import Here, Visit
+from damwatch.web.context import Here, RequestContext
 
 router = APIRouter(prefix="/api", tags=["reading"])
 
@@ -104,5 +104,5 @@ def roles(version: str, deployment: Deployment | None) -> list[str]:
     return [role for role, holder in holders.items() if holder == version]
 
 
-def _handled(here: Visit, alarm: Alarm) -> dict[str, Any]:
+def _handled(here: RequestContext, alarm: Alarm) -> dict[str, Any]:
     return alarm.as_json() | {"handling": overview.handling(here.store, alarm, here.now)}

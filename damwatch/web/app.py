@@ -15,12 +15,12 @@ from starlette.exceptions import HTTPException
 
 from damwatch.config import Settings
 from damwatch.model.version import Model
-from damwatch.records import Refusal
+from damwatch.records import UserError
 from damwatch.web import acts, api, metrics, pages, shapes
+from damwatch.web.context import Daemon, Health
 from damwatch.web.guard import FOR_PROGRAMS, Guard
 from damwatch.web.importance import Importance
 from damwatch.web.users import Users
-from damwatch.web.visit import Daemon, Health
 
 __all__ = ["Health", "create_app"]
 
@@ -48,7 +48,7 @@ def create_app(
     app.include_router(pages.router)
     files = [("damwatch.web", "static"), ("plotly", "package_data")]
     app.mount("/static", StaticFiles(packages=[*files]))
-    for kind in Refusal, HTTPException, RequestValidationError, sqlite3.DatabaseError:
+    for kind in UserError, HTTPException, RequestValidationError, sqlite3.DatabaseError:
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(GZipMiddleware, compresslevel=1)
     app.add_middleware(Guard, web=settings.web, users=users)

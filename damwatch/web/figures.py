@@ -15,7 +15,7 @@ from damwatch.report.charts import Figure
 from damwatch.report.figures import credible
 from damwatch.report.trend import Trend, trend
 from damwatch.store import series
-from damwatch.web.visit import Visit
+from damwatch.web.context import RequestContext
 
 MOST_ALARMS = 200  # on one chart
 
@@ -35,13 +35,13 @@ class Line(NamedTuple):
     figure: Figure
 
 
-def behaviour(here: Visit, name: str, start: float, end: float) -> dict[str, Figure]:
+def behaviour(here: RequestContext, name: str, start: float, end: float) -> dict[str, Figure]:
     """An instrument's first chart alone, if the period has a valid reading."""
     table, _ = series.history(here.store, name, here.dam.loads.level, start, end)
     return {"behaviour": _behaviour(here, name, table, start, end)} if len(table) else {}
 
 
-def period(here: Visit, name: str, start: float, end: float) -> Period:
+def period(here: RequestContext, name: str, start: float, end: float) -> Period:
     """All of an instrument's charts."""
     unit, store = here.instrument(name).unit, here.store
     table, thinned = series.history(store, name, here.dam.loads.level, start, end)
@@ -58,7 +58,9 @@ def period(here: Visit, name: str, start: float, end: float) -> Period:
     return Period(figures, thinned, drift)
 
 
-def _behaviour(here: Visit, name: str, table: np.ndarray, start: float, end: float) -> Figure:
+def _behaviour(
+    here: RequestContext, name: str, table: np.ndarray, start: float, end: float
+) -> Figure:
     """It keeps to the period, though an alarm may reach beyond."""
     station, (first, last) = here.instrument(name), table[[0, -1], 0]
     alarms, offsets = here.store.alarms(name, first, end), _offsets(here, name, start, end)
@@ -73,7 +75,7 @@ def _behaviour(here: Visit, name: str, table: np.ndarray, start: float, end: flo
     return figure
 
 
-def _offsets(here: Visit, name: str, start: float, end: float) -> list[Offset]:
+def _offsets(here: RequestContext, name: str, start: float, end: float) -> list[Offset]:
     return [o for o in here.store.offsets() if o.instrument == name and start <= o.since <= end]
 
 
@@ -86,7 +88,7 @@ def _limits(station: Instrument) -> dict[str, float]:
     }
 
 
-def lines(here: Visit, rows: list[InstrumentState]) -> list[Line]:
+def lines(here: RequestContext, rows: list[InstrumentState]) -> list[Line]:
     """Each plumb line's deflection along each axis, in the order of its worst station."""
     groups: dict[tuple[str, str | None, str], list[InstrumentState]] = defaultdict(list)
     for row in rows:

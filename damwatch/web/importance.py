@@ -9,18 +9,18 @@ import numpy as np
 
 from damwatch.model.explain import explain
 from damwatch.model.version import Model
-from damwatch.records import Refusal
+from damwatch.records import UserError
 
 
 class Importance:
     def __init__(self, load: Callable[[Path], Model]) -> None:
         self._load, self._busy = load, threading.Lock()
-        self._known: dict[Path, dict[str, float] | Refusal] = {}
+        self._known: dict[Path, dict[str, float] | UserError] = {}
 
     def of(self, path: Path) -> dict[str, float] | None:
         """Each group's mean absolute SHAP value, or None until that is ready: ask again."""
         found = self._known.get(path)
-        if isinstance(found, Refusal):
+        if isinstance(found, UserError):
             del self._known[path]  # the file may be put back
             raise found
         if found is None and self._busy.acquire(blocking=False):
@@ -33,7 +33,7 @@ class Importance:
             rows = [_politely(model, row) for row in model.background]
             self._known[path] = {g: float(np.mean([abs(r[g]) for r in rows])) for g in rows[0]}
         except Exception as error:  # or the page would wait for ever
-            self._known[path] = Refusal(str(error))
+            self._known[path] = UserError(str(error))
         finally:
             self._busy.release()
 

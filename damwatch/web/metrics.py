@@ -13,7 +13,7 @@ from damwatch.desk import overview
 from damwatch.desk.handling import STATES as HANDLING_STATES
 from damwatch.records import Severity
 from damwatch.store import series
-from damwatch.web.visit import Health, Here, Visit
+from damwatch.web.context import Health, Here, RequestContext
 
 router = APIRouter(tags=["watching damwatch"])
 
@@ -28,7 +28,7 @@ def metrics(here: Here) -> Response:
 
 
 class _Collector:
-    def __init__(self, here: Visit) -> None:
+    def __init__(self, here: RequestContext) -> None:
         self._here, self._store = here, here.store
 
     def collect(self) -> list[Metric]:

@@ -15,12 +15,12 @@ from pydantic_core import to_json
 
 from damwatch.desk import overview
 from damwatch.desk.handling import LONGEST_OUTAGE, LONGEST_SHELF
-from damwatch.records import DAY, HOUR, YEAR, Alarm, Refusal
+from damwatch.records import DAY, HOUR, YEAR, Alarm, UserError
 from damwatch.report import charts, html, words
 from damwatch.store import ModelVersion, series
 from damwatch.web import figures, wording
 from damwatch.web.api import roles
-from damwatch.web.visit import Here, Visit
+from damwatch.web.context import Here, RequestContext
 
 router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
 
@@ -68,7 +68,7 @@ def instrument(
     """A span ends at the newest reading, and follows it. `start` and `end` fix a period."""
     station, (first, last) = here.instrument(name), here.period(start, end)
     if span not in SPANS:
-        raise Refusal(f"a span is one of: {', '.join(SPANS)}")
+        raise UserError(f"a span is one of: {', '.join(SPANS)}")
     record = series.span(here.store, name)
     if record and not (start or end) and record[0] < record[1] - SPANS[span]:
         first = record[1] - SPANS[span]
@@ -124,8 +124,8 @@ def model(here: Here, name: str, version: str | None = None) -> str:
     if version and version not in versions:
         raise HTTPException(404, f"{name} has no model {version}")
     shown = versions.get(version or (deployment.active if deployment else ""))
-    drawn, trouble = _model_figures(here, shown, unit) if shown else ({}, None)
-    context = {"deployment": deployment, "versions": list(versions.values()), "trouble": trouble}
+    drawn, failure = _model_figures(here, shown, unit) if shown else ({}, None)
+    context = {"deployment": deployment, "versions": list(versions.values()), "trouble": failure}
     return _render(here, "model.html", drawn, name=name, unit=unit, shown=shown, **context)
 
 
@@ -147,7 +147,7 @@ def error(status: int, cause: str) -> HTMLResponse:
     return HTMLResponse(templates.get_template("error.html").render(cause=cause), status)
 
 
-def _model_figures(here: Visit, model: ModelVersion, unit: str) -> tuple[dict, str | None]:
+def _model_figures(here: RequestContext, model: ModelVersion, unit: str) -> tuple[dict, str | None]:
     record = model.record
     drawn = {
         "scores": charts.ranked(record["scores"], f"RMSE, {unit}"),
@@ -158,17 +158,17 @@ def _model_figures(here: Visit, model: ModelVersion, unit: str) -> tuple[dict, s
         try:
             if found := here.daemon.importance.of(here.store.model_path(model.version)):
                 drawn["importance"] = charts.ranked(found, f"mean |SHAP|, {unit}")
-        except Refusal as refusal:
+        except UserError as refusal:
             return drawn, str(refusal)
     return drawn, None
 
 
-def _states(here: Visit, names: list[str]) -> list[overview.InstrumentState]:
+def _states(here: RequestContext, names: list[str]) -> list[overview.InstrumentState]:
     part = here.dam.model_copy(update={"instruments": {n: here.instrument(n) for n in names}})
     return sorted(overview.instruments(part, here.store, here.now), key=lambda r: names.index(r[0]))
 
 
-def _handled(here: Visit, alarms: list[Alarm]) -> list[overview.Listed]:
+def _handled(here: RequestContext, alarms: list[Alarm]) -> list[overview.Listed]:
     return [overview.Listed(a, overview.handling(here.store, a, here.now)) for a in alarms]
 
 
@@ -176,7 +176,9 @@ def _lengths(longest: float) -> dict[str, str]:
     return {label: f"{length:.0f}s" for label, length in LENGTHS.items() if length <= longest}
 
 
-def _render(here: Visit, template: str, drawn: dict[str, charts.Figure], **context: Any) -> str:
+def _render(
+    here: RequestContext, template: str, drawn: dict[str, charts.Figure], **context: Any
+) -> str:
     listed = overview.listed(here.store, here.now)
     return templates.get_template(template).render(
         context,

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
-from damwatch.dam import Duration, Table
+from damwatch.dam import Duration, Section
 from damwatch.desk.handling import USUAL_OUTAGE
 from damwatch.ingest import numbers
 from damwatch.records import Kind, Severity, iso
@@ -118,16 +118,16 @@ class Model(Answer):
     record: dict[str, Any]
 
 
-class SignIn(Table):
+class SignIn(Section):
     name: str
     key: str
 
 
-class Reason(Table):
+class Reason(Section):
     reason: str
 
 
-class Acknowledgement(Table):
+class Acknowledgement(Section):
     comment: str = ""
     seen: Severity | None = Field(None, description="It is refused if the severity is another.")
 
@@ -141,7 +141,7 @@ class Outage(Reason):
     duration: Length = Field(default_factory=lambda: USUAL_OUTAGE)
 
 
-class Entry(Table):
+class Entry(Section):
     channel: str = Field(description="A channel, or the instrument that reads it.")
     time: Moment
     value: Typed = Field(description="Raw: before sign, scale and offsets.")

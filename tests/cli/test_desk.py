@@ -137,7 +137,7 @@ def test_a_report_that_cannot_be_mailed_is_a_failure(room):
 
 def test_a_scheduled_report_is_mailed_and_begins_where_the_last_one_ended(room, monkeypatch):
     # In this process: at its low priority, a child can starve on a busy machine.
-    monkeypatch.setattr(schedule, "_run_tethered", lambda command, *_: (main(command[4:]), ""))
+    monkeypatch.setattr(schedule, "_run_child", lambda command, *_: (main(command[4:]), ""))
     room.store.set_cursor("report.done", str(room.now - YEAR))
     with Mailbox() as box:
         mail_to(room, box.url, 'report.schedule = "@yearly"')

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from damwatch.config import Mistakes, load
-from damwatch.records import Refusal
+from damwatch.records import UserError
 
 SOUND = """
 [site]
@@ -147,7 +147,7 @@ def test_a_file_saved_with_a_byte_order_mark_is_read(file):
 
 
 def test_a_file_that_is_missing_or_not_toml_is_refused_with_the_cause(file, tmp_path):
-    with pytest.raises(Refusal, match="no settings file"):
+    with pytest.raises(UserError, match="no settings file"):
         load(tmp_path / "none.toml")
-    with pytest.raises(Refusal, match=r"not valid TOML.*line 2"):
+    with pytest.raises(UserError, match=r"not valid TOML.*line 2"):
         load(file("[site]\nname = dam"))

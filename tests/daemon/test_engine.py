@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import pytest
 
 from damwatch.daemon import engine
-from damwatch.daemon.deployed import Shelf
+from damwatch.daemon.deployed import ModelCache
 from damwatch.daemon.engine import Engine, catch_up
 from damwatch.daemon.explainer import explain_next
-from damwatch.daemon.troubles import SETTLING
+from damwatch.daemon.health import SETTLING
 from damwatch.records import BEHAVIOUR, Offset
 from damwatch.store import Deployment, folder
 
@@ -21,13 +21,13 @@ class Bench:
 
     def __init__(self, site, more=""):
         self.settings = site.configure(more, hooks=[NOWHERE]).settings
-        self.store, self.now, self.hurried, self.shelf = site.store(), NOW, [], Shelf()
+        self.store, self.now, self.hurried, self.cache = site.store(), NOW, [], ModelCache()
         self.history = self.store.last_verdict()
         self.restart()
 
-    def restart(self, shelf=None):
-        self.shelf = shelf or self.shelf
-        self.engine = Engine(self.settings, self.store, self.shelf, self.now, self.hurried.extend)
+    def restart(self, cache=None):
+        self.cache = cache or self.cache
+        self.engine = Engine(self.settings, self.store, self.cache, self.now, self.hurried.extend)
 
     def feed(self, readings, **options):
         self.store.add(readings, now=self.now, **options)
@@ -129,7 +129,7 @@ def test_an_open_alarm_keeps_its_model_through_a_deployment_and_a_restart(bench,
     bench.feed(days(1, 25))
     bench.deploy("PL13-2")
     bench.feed(days(26, 27))
-    bench.restart(Shelf())
+    bench.restart(ModelCache())
     bench.feed(days(28, 30))
     (alarm,) = bench.alarms()
     assert ({v.model for v in bench.verdicts()}, alarm.cleared_at) == ({alarm.model}, None)
@@ -144,7 +144,7 @@ def test_an_offset_applies_from_the_next_reading(bench, days):
 
 def test_the_baseline_stands_in_for_a_damaged_model(bench, days):
     bench.store.model_path(bench.deploy("PL13-2")).write_bytes(b"damaged")
-    bench.restart(Shelf())
+    bench.restart(ModelCache())
     bench.feed(days(1, 25))
     assert {v.model for v in bench.verdicts()} == {bench.store.deployments()["PL13-1"].baseline}
     assert "model of PL13-1" in [alarm.instrument for alarm in bench.alarms(["system"])]
@@ -154,7 +154,7 @@ def test_the_baseline_stands_in_for_a_damaged_model(bench, days):
 def test_the_active_model_stands_in_for_a_damaged_baseline(bench, days):
     active = bench.deploy("PL13-2")
     bench.store.model_path(bench.store.deployments()["PL13-1"].baseline).unlink()
-    bench.restart(Shelf())
+    bench.restart(ModelCache())
     bench.feed(days(1, 1))
     assert (bench.verdicts()[0].model, bench.pages(["system"])) == (active, ["raised"])
 
@@ -164,7 +164,7 @@ def test_with_no_sound_model_the_limits_watch_on_until_the_file_is_back(site, da
     path = bench.store.model_path(bench.store.deployments()["PL13-1"].active)
     sound = path.read_bytes()
     path.write_bytes(sound[: len(sound) // 2])
-    bench.restart(Shelf())
+    bench.restart(ModelCache())
     bench.feed(days(1, 2))
     assert (bench.pages(["limit"]), bench.pages(["system"])) == (["raised"], ["raised"])
     path.write_bytes(sound)
@@ -179,7 +179,7 @@ def test_a_damaged_model_never_clears_an_open_alarm(bench, days):
     bench.feed(days(1, 25))
     (alarm,) = bench.alarms()
     bench.store.model_path(alarm.model).unlink()
-    bench.restart(Shelf())
+    bench.restart(ModelCache())
     bench.feed(days(26, 30))
     assert [(each.id, each.cleared_at) for each in bench.alarms()] == [(alarm.id, None)]
 
@@ -201,7 +201,7 @@ def test_on_a_full_disk_people_hear_of_it_and_of_the_dam_and_nothing_is_dropped(
 def test_an_alarm_that_cannot_be_explained_goes_without(bench, days):
     bench.feed(days(1, 25))
     bench.store.model_path(bench.alarms()[0].model).unlink()
-    while explain_next(bench.store, Shelf()):
+    while explain_next(bench.store, ModelCache()):
         pass
     assert bench.alarms()[0].attributions is None
     assert not any(owed.explaining for owed in bench.store.unsent("hook0"))

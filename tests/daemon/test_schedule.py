@@ -117,8 +117,8 @@ def test_a_training_dies_with_a_daemon_that_is_killed():
     child = "import os, time; print(os.getpid(), flush=True); time.sleep(600)"
     daemon = f"""if True:
         import sys, threading
-        from damwatch.daemon.schedule import _run_tethered
-        _run_tethered([sys.executable, "-c", {child!r}], threading.Event())
+        from damwatch.daemon.schedule import _run_child
+        _run_child([sys.executable, "-c", {child!r}], threading.Event())
     """
     with subprocess.Popen([sys.executable, "-c", daemon], stdout=subprocess.PIPE) as process:
         pid = int(process.stdout.readline())

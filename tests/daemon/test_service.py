@@ -13,7 +13,7 @@ import httpx
 import pytest
 
 from damwatch.cli import main
-from damwatch.daemon import crew, workers
+from damwatch.daemon import supervisor, workers
 from damwatch.daemon.service import Daemon
 from damwatch.monitor import Monitor
 from damwatch.records import YEAR
@@ -220,7 +220,7 @@ def test_a_monitor_that_keeps_failing_pages_and_starves_the_watchdog(
 
 def test_a_monitor_that_cannot_even_start_pages_all_the_same(site, hook, monkeypatch):
     monkeypatch.setattr(workers, "RESTART_PAUSE", 0.1)
-    monkeypatch.setattr(crew, "MUTE_AFTER", 0.5)
+    monkeypatch.setattr(supervisor, "MUTE_AFTER", 0.5)
     with site.configure(hooks=[hook]).store() as store:
         sound = store.states()["site"]
         store.save_states({"site": {"waiting": 3}})

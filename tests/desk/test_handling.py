@@ -3,7 +3,7 @@ from math import inf, nan
 import pytest
 
 from damwatch.desk.overview import listed, story
-from damwatch.records import DAY, HOUR, MINUTE, YEAR, Alarm, Refusal
+from damwatch.records import DAY, HOUR, MINUTE, YEAR, Alarm, UserError
 
 
 def shown(room):
@@ -46,7 +46,7 @@ def test_an_episode_in_imported_history_asks_for_no_acknowledgement(room):
 def test_a_second_acknowledgement_is_a_comment_and_the_first_stands(room):
     room.sound()
     room.desk.acknowledge("a", "mine")
-    with pytest.raises(Refusal, match="engineer has acknowledged it already"):
+    with pytest.raises(UserError, match="engineer has acknowledged it already"):
         room.desk.acknowledge("a")
     room.desk.acknowledge("a", "the wire \x1b[2Jis free")
     assert listed(room.store, room.now)[0].handling.words == "mine"
@@ -68,7 +68,7 @@ def test_an_alarm_that_worsens_comes_back(room, answer):
 def test_nobody_acknowledges_a_critical_alarm_while_looking_at_a_warning(room):
     room.sound()
     room.worsen()
-    with pytest.raises(Refusal, match="become critical"):
+    with pytest.raises(UserError, match="become critical"):
         room.desk.acknowledge("a", seen="warning")
     assert (room.state(), trail(room)) == ("unacknowledged", [])
 
@@ -104,7 +104,7 @@ def test_a_shelved_alarm_that_ends_is_closed(room):
 )
 def test_a_shelf_is_capped(room, severity, duration):
     room.sound(severity=severity)
-    with pytest.raises(Refusal, match=r"at most|length of time"):
+    with pytest.raises(UserError, match=r"at most|length of time"):
         room.desk.shelve("a", duration, "known")
     assert room.state() == "unacknowledged"
 
@@ -179,6 +179,6 @@ def test_a_manual_reading_is_live_and_audited(room):
 )
 def test_a_mistaken_act_is_refused_and_leaves_no_trace(room, act, cause):
     room.sound()
-    with pytest.raises(Refusal, match=cause):
+    with pytest.raises(UserError, match=cause):
         act(room.desk)
     assert (trail(room), room.store.last_reading()) == ([], 0)

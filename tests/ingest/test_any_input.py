@@ -15,7 +15,7 @@ from damwatch.config.sources import FileOptions, Mqtt
 from damwatch.ingest.files import Reader
 from damwatch.ingest.messages import Decoder
 from damwatch.ingest.times import EARLIEST, Horizon
-from damwatch.records import DAY, Refusal
+from damwatch.records import DAY, UserError
 from tests.ingest.kit import CHANNELS, NOW, at, plain
 
 seeded = settings(
@@ -58,7 +58,7 @@ def test_any_message_gives_sound_readings_or_a_reject(payload):
 @seeded
 @given(st.lists(st.lists(cells | st.floats().map(str), max_size=4), max_size=5))
 def test_any_rows_give_sound_readings_or_a_refusal(rows):
-    with suppress(Refusal):
+    with suppress(UserError):
         assert_sound(read("time;PL1;air\n" + "\n".join(map(";".join, rows))).readings)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from damwatch.config.sources import FileOptions
 from damwatch.ingest import files, grids
-from damwatch.records import DAY, HOUR, Refusal
+from damwatch.records import DAY, HOUR, UserError
 from tests.ingest.kit import CHANNELS, NOW, T0, at, plain
 
 CLEAN = """time,PL1,reservoir
@@ -150,7 +150,7 @@ def test_the_whole_column_settles_the_order_of_day_and_month(read, dates, first)
     [["01/02/2024", "02/02/2024"], ["1-12-2024"], ["24-03-13"], ["13/01/2024", "01/14/2024"]],
 )
 def test_dates_that_can_be_read_two_ways_name_the_option(read, dates):
-    with pytest.raises(Refusal, match=f"{dates[0]}.*--dates"):
+    with pytest.raises(UserError, match=f"{dates[0]}.*--dates"):
         read(with_times(*dates))
 
 
@@ -229,7 +229,7 @@ def test_no_number_is_kept_a_sentinel_passes_and_text_is_a_reject(read):
 
 @pytest.mark.parametrize("cells", [["1,234"], ["12,5", "1.234"], ["12.5", "1,234"]])
 def test_a_mark_that_may_be_decimals_or_thousands_names_the_option(read, cells):
-    with pytest.raises(Refusal, match=f"{cells[-1]}.*--decimal"):
+    with pytest.raises(UserError, match=f"{cells[-1]}.*--decimal"):
         read(with_values(*cells))
 
 
@@ -255,7 +255,7 @@ def test_a_row_with_too_many_cells_is_not_read_into_the_wrong_columns(read):
 
 def test_another_encoding_names_the_option_and_then_reads(read):
     text = ("Température\n" + CLEAN).encode("cp1252")
-    with pytest.raises(Refusal, match="--encoding"):
+    with pytest.raises(UserError, match="--encoding"):
         read(text)
     assert plain(read(text, encoding="cp1252").readings) == FIVE
     assert plain(read(CLEAN.encode("utf-16"), encoding="utf-16").readings) == FIVE
@@ -278,14 +278,14 @@ def test_another_encoding_names_the_option_and_then_reads(read):
     ],
 )
 def test_a_file_that_cannot_be_read_says_why(read, text, cause):
-    with pytest.raises(Refusal, match=f"in.csv: .*{cause}"):
+    with pytest.raises(UserError, match=f"in.csv: .*{cause}"):
         read(text)
 
 
 def test_a_required_column_that_is_missing_lists_those_there_are(read):
-    with pytest.raises(Refusal, match=r'no column "air". Its columns are "time", "PL1"'):
+    with pytest.raises(UserError, match=r'no column "air". Its columns are "time", "PL1"'):
         read(CLEAN, require=True)
-    with pytest.raises(Refusal, match=r'no column "Date". Its columns are "time", "PL1"'):
+    with pytest.raises(UserError, match=r'no column "Date". Its columns are "time", "PL1"'):
         read(CLEAN, time="Date")
 
 
@@ -309,7 +309,7 @@ def test_day_numbers_stand_in_for_times(read):
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "big.csv").open("wb") as file:
         file.truncate(grids.MAX_FILE + 1)
-    with pytest.raises(Refusal, match="limit of 200 MB"):
+    with pytest.raises(UserError, match="limit of 200 MB"):
         files.read(tmp_path / "big.csv", CHANNELS, UTC)
 
 
@@ -341,18 +341,18 @@ def test_a_sheet_of_dated_notes_is_not_taken_for_readings(tmp_path):
     notes = [["Date", "Event"], [date(2024, 3, 4), "Wire 2 replaced"]]
     path = workbook(tmp_path / "in.xlsx", notes=notes, a=[["Date", "PL7"], [date(2024, 3, 5), -1]])
     assert files.read(path, None, UTC).channels == ["PL7"]
-    with pytest.raises(Refusal, match='Its columns are "Date", "PL7"'):
+    with pytest.raises(UserError, match='Its columns are "Date", "PL7"'):
         files.read(path, CHANNELS, UTC)
 
 
 def test_tables_in_two_sheets_name_the_option(tmp_path):
     sheets = {n: [["time", "PL1"], [WALL("2024-03-12T06:00"), v]] for n, v in [("a", 1), ("b", 2)]}
     path = workbook(tmp_path / "in.xlsx", **sheets)
-    with pytest.raises(Refusal, match=r'"a", "b".*--sheet'):
+    with pytest.raises(UserError, match=r'"a", "b".*--sheet'):
         files.read(path, CHANNELS, UTC)
     found = files.read(path, CHANNELS, UTC, options=FileOptions(sheet="B"))
     assert plain(found.readings) == [("PL1", T0, 2)]
-    with pytest.raises(Refusal, match=r'no sheet "c". Its sheets are'):
+    with pytest.raises(UserError, match=r'no sheet "c". Its sheets are'):
         files.read(path, CHANNELS, UTC, options=FileOptions(sheet="c"))
 
 
@@ -360,7 +360,7 @@ def test_a_stray_cell_in_the_far_corner_is_refused_before_it_fills_the_memory(tm
     book = openpyxl.Workbook()
     book.active["A1"], book.active["XFD1048576"] = "time", 1
     book.save(tmp_path / "in.xlsx")
-    with pytest.raises(Refusal, match="column XFD and row 1048576"):
+    with pytest.raises(UserError, match="column XFD and row 1048576"):
         files.read(tmp_path / "in.xlsx", CHANNELS, UTC)
 
 
@@ -368,12 +368,12 @@ def test_a_workbook_is_measured_unpacked(tmp_path, monkeypatch):
     monkeypatch.setattr(grids, "MAX_FILE", 1_000_000)
     with zipfile.ZipFile(tmp_path / "in.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/worksheets/sheet1.xml", " " * 2_000_000)
-    with pytest.raises(Refusal, match="limit of 1 MB"):
+    with pytest.raises(UserError, match="limit of 1 MB"):
         files.read(tmp_path / "in.xlsx", CHANNELS, UTC)
 
 
 def test_a_damaged_workbook_is_refused(tmp_path):
     path = workbook(tmp_path / "in.xlsx", a=[["time", "PL1"]])
     path.write_bytes(path.read_bytes()[:2000])
-    with pytest.raises(Refusal, match="cannot be read as a workbook"):
+    with pytest.raises(UserError, match="cannot be read as a workbook"):
         files.read(path, CHANNELS, UTC)

@@ -13,7 +13,7 @@ import pytest
 from damwatch import ingest
 from damwatch.config.sources import InfluxDB
 from damwatch.ingest import influx_api
-from damwatch.ingest.source import Trouble
+from damwatch.ingest.source import ServiceError
 from damwatch.records import DAY, HOUR
 from tests.ingest.kit import NOW, T0, at, plain, running, settings, stored
 
@@ -139,7 +139,7 @@ def test_3x_is_asked_for_less_until_it_is_within_its_file_limit(tmp_path, server
 )
 def test_no_failure_passes_for_an_empty_answer(server, version, status, body, words):
     server.answer = lambda _: (status, body)
-    with pytest.raises(Trouble, match=words):
+    with pytest.raises(ServiceError, match=words):
         api(server, version).points(START, START + int(DAY))
 
 

@@ -15,7 +15,7 @@ from damwatch.model.expectation import expectations
 from damwatch.model.explain import explain
 from damwatch.model.learners.forest import Forest
 from damwatch.model.version import Model
-from damwatch.records import Refusal
+from damwatch.records import UserError
 from damwatch.training.fit import fit
 from damwatch.training.replay import rows
 from tests.rig import history, model
@@ -79,7 +79,7 @@ def test_a_newer_format_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as later:
         later.setattr(version, "FORMAT", version.FORMAT + 1)
         model().save(tmp_path / "model.npz")
-    with pytest.raises(Refusal, match="newer damwatch"):
+    with pytest.raises(UserError, match="newer damwatch"):
         Model.load(tmp_path / "model.npz")
 
 
@@ -96,7 +96,7 @@ def test_a_damaged_file_is_refused_or_else_is_the_same_model(tmp_path):
         path.write_bytes(content)
         try:
             assert Model.load(path).version == model().version
-        except Refusal:
+        except UserError:
             refused += 1
     assert refused > 100
 

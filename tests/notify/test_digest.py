@@ -1,7 +1,7 @@
 import pytest
 
 from damwatch.notify import texts
-from damwatch.notify.courier import FIRST_RETRY, Courier
+from damwatch.notify.delivery import FIRST_RETRY, DeliveryWorker
 from damwatch.notify.transports import Undelivered
 from tests.desk.kit import Room
 
@@ -13,7 +13,7 @@ class Phone(Room):
         self.restart()
 
     def restart(self):
-        self.courier = Courier("first", self.send, self.store.state_dir, lambda: self.now, 30)
+        self.sender = DeliveryWorker("first", self.send, self.store.state_dir, lambda: self.now, 30)
 
     def send(self, *notices):
         if self.down:
@@ -23,8 +23,8 @@ class Phone(Room):
     def round(self, after=0.0):
         """The messages that go out, each as its alarms' ids."""
         self.now, before = self.now + after, len(self.messages)
-        self.courier.step(self.store)
-        self.courier.settle(self.store, within=60)
+        self.sender.step(self.store)
+        self.sender.settle(self.store, within=60)
         return ["".join(notice.alarm.id for notice in each) for each in self.messages[before:]]
 
 

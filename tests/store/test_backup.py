@@ -1,6 +1,6 @@
 import pytest
 
-from damwatch.records import Reading, Refusal
+from damwatch.records import Reading, UserError
 from damwatch.store import Store, folder
 from damwatch.store.backup import back_up, restore
 
@@ -27,24 +27,24 @@ def test_a_restore_holds_what_was_committed_with_its_models(backup, tmp_path):
 
 
 def test_a_restore_overwrites_nothing(backup, store):
-    with pytest.raises(Refusal, match="already holds data"):
+    with pytest.raises(UserError, match="already holds data"):
         restore(backup, store.state_dir)
     assert store.last_reading() == 2
 
 
 def test_a_restore_is_refused_beside_a_daemon(backup, tmp_path):
-    with folder.lock(tmp_path / "new", "daemon"), pytest.raises(Refusal, match="stop it first"):
+    with folder.lock(tmp_path / "new", "daemon"), pytest.raises(UserError, match="stop it first"):
         restore(backup, tmp_path / "new")
 
 
 @pytest.mark.parametrize("spoil", [lambda b: b[:500], lambda b: b[:200] + bytes(50) + b[250:]])
 def test_a_damaged_backup_is_refused_and_leaves_no_store(backup, tmp_path, spoil):
     backup.write_bytes(spoil(backup.read_bytes()))
-    with pytest.raises(Refusal, match="damaged"):
+    with pytest.raises(UserError, match="damaged"):
         restore(backup, tmp_path / "new")
     assert not (tmp_path / "new" / folder.DATABASE).exists()
 
 
 def test_a_backup_cannot_take_the_place_of_the_store(store):
-    with pytest.raises(Refusal, match="not the state folder"):
+    with pytest.raises(UserError, match="not the state folder"):
         back_up(store.state_dir, store.state_dir / folder.DATABASE)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from damwatch.records import Alarm, Event, Exclusion, Offset, Reading, Refusal, Verdict
+from damwatch.records import Alarm, Event, Exclusion, Offset, Reading, UserError, Verdict
 from damwatch.store import Deployment, Store, folder, schema
 
 SAMPLES = sorted(Path(__file__).parent.glob("samples/*.sql"))
@@ -37,7 +37,7 @@ def test_a_migration_applies_whole_or_not_at_all(store):
     store.add([Reading("PL1", 1, 2)], now=3)
     schema.MIGRATIONS.append("CREATE TABLE added (x); nonsense")
     try:
-        with pytest.raises(Refusal, match="cannot open"):
+        with pytest.raises(UserError, match="cannot open"):
             Store(store.state_dir)
         schema.MIGRATIONS[-1] = "CREATE TABLE added (x)"
         with Store(store.state_dir) as migrated:
@@ -45,13 +45,13 @@ def test_a_migration_applies_whole_or_not_at_all(store):
             assert len(migrated.readings("PL1")) == 1
     finally:
         schema.MIGRATIONS.pop()
-    with pytest.raises(Refusal, match="newer damwatch"):
+    with pytest.raises(UserError, match="newer damwatch"):
         Store(store.state_dir)
 
 
 def test_a_file_that_is_no_database_is_refused_and_left_alone(tmp_path):
     (tmp_path / folder.DATABASE).write_text("precious " * 100)
-    with pytest.raises(Refusal, match="not a database"):
+    with pytest.raises(UserError, match="not a database"):
         Store(tmp_path)
     assert (tmp_path / folder.DATABASE).read_text() == "precious " * 100
 

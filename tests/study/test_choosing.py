@@ -6,32 +6,32 @@ import pytest
 
 from damwatch.model.learners import named
 from damwatch.study import presets
-from damwatch.study.bench import Entry, Single
 from damwatch.study.combining import select
 from damwatch.study.importance import importance
 from damwatch.study.results import metrics
 from damwatch.study.screening import spearman
 from damwatch.study.tuning import tune
+from damwatch.study.validation import Entry, Single
 from damwatch.study.workflow import Study
 from tests.study.kit import prepared
 
 
 @cache
-def bench():
-    return Study(prepared(), budget=0.4).bench
+def validation():
+    return Study(prepared(), budget=0.4).validation
 
 
 def chosen(**errors):
-    y, entries = bench().history.values, []
+    y, entries = validation().history.values, []
     for name, error in errors.items():
         forward, fitted = y + error, Single(None, [])
-        score = bench().score(forward)
+        score = validation().score(forward)
         entries.append(Entry(name, "learner", "", fitted, forward=forward, validation=score))
-    return [member.name for member in select(bench(), entries).members]
+    return [member.name for member in select(validation(), entries).members]
 
 
 def noise():
-    return np.random.default_rng(0).normal(size=(4, len(bench().history.values)))
+    return np.random.default_rng(0).normal(size=(4, len(validation().history.values)))
 
 
 def test_members_are_accurate_and_err_differently():
@@ -46,7 +46,7 @@ def test_there_are_two_members_at_least_and_three_at_most():
 
 
 def test_a_combiner_is_validated_on_blocks_after_those_that_taught_it():
-    own, last = bench(), bench().folds[-1].next
+    own, last = validation(), validation().folds[-1].next
     opinions = (own.history.values + noise()[:2]).T[own.folds[0].next.start :]
     values = own.history.values.copy()
     values[last] = opinions[last.start - last.stop :, 0]
@@ -55,7 +55,7 @@ def test_a_combiner_is_validated_on_blocks_after_those_that_taught_it():
 
 
 def test_random_search_gets_as_many_evaluations_from_the_same_first_pack():
-    entry, tuning = tune(bench(), "svr")
+    entry, tuning = tune(validation(), "svr")
     assert len(tuning.wolves) == len(tuning.chance) == 12
     assert tuning.wolves[:4] == tuning.chance[:4]
     assert tuning.wolves != tuning.chance
@@ -63,7 +63,7 @@ def test_random_search_gets_as_many_evaluations_from_the_same_first_pack():
 
 
 def test_a_budget_beyond_a_small_search_space_tries_each_point_once():
-    _, tuning = tune(replace(bench(), budget=3), "hst")
+    _, tuning = tune(replace(validation(), budget=3), "hst")
     assert sorted(tuning.wolves) == sorted(tuning.chance)
     assert len(tuning.wolves) == len(named("stepwise").space["alpha"].options)
 
@@ -80,12 +80,12 @@ def test_the_far_corner_of_the_papers_ranges_can_be_fitted(name):
     start, space = presets.search(name, 20, paper=True)
     settings = start | {key: span.value(1) for key, span in space.items()}
     settings |= {"epochs": 1} if "epochs" in start else {}
-    model = bench().fit(name, "ensemble", settings, slice(20))
-    assert np.isfinite(model.predict(bench().table.x[:5])).all()
+    model = validation().fit(name, "ensemble", settings, slice(20))
+    assert np.isfinite(model.predict(validation().table.x[:5])).all()
 
 
 def test_shap_values_of_a_linear_model_are_its_terms():
-    table = replace(bench().table, x=bench().table.x[::60])
+    table = replace(validation().table, x=validation().table.x[::60])
     reads = table.wavelet(["level", "temperature", "sin_T"])
     model = named("linear")("abc")
     model.weights = {"shares": np.array([50.0, -1, 0])}

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from damwatch.demo.simulate import simulate
-from damwatch.records import DAY, HOUR, Refusal
+from damwatch.records import DAY, HOUR, UserError
 from damwatch.study.factor_sets import table
 from damwatch.study.prepare import MOST_READINGS, prepare
 from damwatch.training.history import Archive
@@ -109,7 +109,7 @@ def test_a_long_record_is_thinned_from_end_to_end():
     ],
 )
 def test_a_record_with_nothing_to_learn_is_refused(change, cause):
-    with pytest.raises(Refusal, match=cause):
+    with pytest.raises(UserError, match=cause):
         prepared(change)
 
 

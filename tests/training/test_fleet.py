@@ -6,7 +6,7 @@ import signal
 import pytest
 from distributed import Client, LocalCluster
 
-from damwatch.records import Refusal
+from damwatch.records import UserError
 from damwatch.training import fleet
 from tests.rig import FOOT, MIDDLE, QUICK, TOP, history
 from tests.servers import HOST, free_port
@@ -52,6 +52,6 @@ def test_a_scheduler_that_is_away_is_named(jobs):
     away = TRAINING.model_copy(update={"dask": f"tcp://{HOST}:{free_port()}"})
     with (
         dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}),
-        pytest.raises(Refusal, match="does not answer"),
+        pytest.raises(UserError, match="does not answer"),
     ):
         list(fleet.train(jobs, away))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from damwatch.model.space import Choice, Integer, Log
-from damwatch.training.gwo import encircle, hunt
+from damwatch.training.gwo import encircle, minimise
 
 SPACE = {"count": Integer(1, 50), "rate": Log(1e-4, 1), "kind": Choice(("a", "b", "c"))}
 
@@ -26,26 +26,28 @@ def test_it_beats_random_search_on_an_equal_budget():
             bowl({k: s.value(u) for (k, s), u in zip(SPACE.items(), d, strict=True)}) for d in draws
         )
 
-    wolves = np.median([best(hunt(bowl, SPACE, 100, seed)) for seed in range(20)])
+    wolves = np.median([best(minimise(bowl, SPACE, 100, seed)) for seed in range(20)])
     assert wolves < np.median([random(seed) for seed in range(20)]) / 5
 
 
 def test_it_is_seeded_and_keeps_to_its_ranges_and_its_budget():
-    trials = hunt(bowl, SPACE, 30, seed=1)
-    assert trials == hunt(bowl, SPACE, 30, seed=1) != hunt(bowl, SPACE, 30, seed=2)
+    trials = minimise(bowl, SPACE, 30, seed=1)
+    assert trials == minimise(bowl, SPACE, 30, seed=1) != minimise(bowl, SPACE, 30, seed=2)
     assert len(trials) <= 30
     assert all(t.point["count"] in range(1, 51) and 1e-4 <= t.point["rate"] <= 1 for t in trials)
 
 
 def test_no_point_is_fitted_twice():
     fitted = []
-    hunt(lambda point: fitted.append(point["n"]) or point["n"], {"n": Integer(0, 3)}, 50, seed=0)
+    minimise(
+        lambda point: fitted.append(point["n"]) or point["n"], {"n": Integer(0, 3)}, 50, seed=0
+    )
     assert len(fitted) == len(set(fitted)) > 1
 
 
 def test_it_starts_where_it_is_told_and_survives_a_point_that_diverges():
     start = {"count": 5, "rate": 0.02, "kind": "b"}
-    trials = hunt(
+    trials = minimise(
         lambda point: np.nan if point["kind"] == "b" else bowl(point), SPACE, 40, 0, [start]
     )
     assert trials[0] == (start, np.inf)

@@ -117,7 +117,7 @@ def test_a_malformed_request_is_refused_in_json(bench, body):
 
 
 def test_a_change_while_an_import_holds_the_store_says_that_it_was_not_made(bench, monkeypatch):
-    monkeypatch.setattr("damwatch.web.visit.PATIENCE", 0.05)
+    monkeypatch.setattr("damwatch.web.context.PATIENCE", 0.05)
     bench.sound()
     with bench.store.transaction():
         reply = bench.engineer.post("/api/alarms/a1/acknowledge", json={})

@@ -12,7 +12,7 @@ import numpy as np
 from damwatch.model import Array
 from damwatch.model.factors import positions
 from damwatch.model.learners.base import Learner, spread
-from damwatch.model.noise import Noise, surprises
+from damwatch.model.noise import Noise, innovations
 from damwatch.model.space import Choice, Integer, Log, Range
 from damwatch.records import YEAR
 
@@ -55,7 +55,7 @@ class Hst(Learner):
         wander = self.settings["wander"]
         noise = Noise(1, wander, wander, self.settings["wander_days"], 200)
         rows = np.c_[terms - centre, (y - y.mean()) / spread(y)]
-        new, variances = surprises(noise, x[:, self.columns.index("years")] * YEAR, rows)
+        new, variances = innovations(noise, x[:, self.columns.index("years")] * YEAR, rows)
         new /= np.sqrt(variances)[:, None]
         block_of = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
         slopes, covariance, scatter = _regress(new[:, :-1], new[:, -1], block_of)

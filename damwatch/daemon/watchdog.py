@@ -9,7 +9,7 @@ from damwatch.records import Alarm
 from damwatch.store.outbox import Notice
 
 
-class Distress:
+class WatchdogAlarm:
     """It is sent from memory, since the store may be what is wrong."""
 
     def __init__(self, receivers: Sequence[Receiver], send: Callable[[list[Notice]], None]) -> None:

@@ -13,7 +13,7 @@ class Problem(NamedTuple):
     urgent: bool = False  # it will not pass by itself, so the alarm does not wait
 
 
-class Troubles:
+class HealthAlarms:
     def __init__(self, alarm_after: float, alarmed: Iterable[str]) -> None:
         self._alarm_after, self._settling = alarm_after, min(alarm_after, SETTLING)
         self._alarmed = dict.fromkeys(alarmed, False)  # and whether as vital

@@ -1,14 +1,14 @@
 import pytest
 
-from damwatch.daemon.troubles import Problem, Troubles
+from damwatch.daemon.health import HealthAlarms, Problem
 
 
 def follow(story, alarmed=(), urgent=False):
     """A mark each 5 s, x for a problem. The answer has R where it is raised, C where cleared."""
-    troubles, marks = Troubles(20.0, alarmed), ""
+    health, marks = HealthAlarms(20.0, alarmed), ""
     for step, mark in enumerate(story):
         problems = {"mqtt": Problem("down", urgent=urgent)} if mark == "x" else {}
-        raised, cleared = troubles.raised(problems, 5 * step), troubles.cleared(problems, 5 * step)
+        raised, cleared = health.raised(problems, 5 * step), health.cleared(problems, 5 * step)
         marks += "R" * len(list(raised)) + "C" * len(list(cleared)) or "."
     return marks
 
@@ -35,11 +35,11 @@ def test_an_alarm_from_before_a_restart_is_not_raised_again():
 
 
 def test_a_clock_set_back_does_not_put_off_the_alarm():
-    troubles, down = Troubles(20.0, []), {"mqtt": Problem("down")}
-    assert [len(list(troubles.raised(down, now))) for now in (1e6, 0, 20)] == [0, 0, 1]
+    health, down = HealthAlarms(20.0, []), {"mqtt": Problem("down")}
+    assert [len(list(health.raised(down, now))) for now in (1e6, 0, 20)] == [0, 0, 1]
 
 
 def test_a_problem_that_turns_vital_is_told_again_once():
-    troubles, low, gone = Troubles(0.0, []), Problem("low"), Problem("gone", vital=True)
-    told = [list(troubles.raised({"disk": each}, 0)) for each in (low, low, gone, gone, low)]
+    health, low, gone = HealthAlarms(0.0, []), Problem("low"), Problem("gone", vital=True)
+    told = [list(health.raised({"disk": each}, 0)) for each in (low, low, gone, gone, low)]
     assert told == [[("disk", "low")], [], [("disk", "gone")], [], []]

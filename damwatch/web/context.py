@@ -14,7 +14,7 @@ from damwatch.config import Settings
 from damwatch.dam import Instrument
 from damwatch.desk.acts import Desk
 from damwatch.ingest import times
-from damwatch.records import Alarm, Refusal
+from damwatch.records import Alarm, UserError
 from damwatch.store import Store
 from damwatch.web.importance import Importance
 from damwatch.web.users import User, Users
@@ -43,7 +43,7 @@ class Daemon:
 
 
 @dataclass
-class Visit:
+class RequestContext:
     daemon: Daemon
     user: User | None
     desk: Desk
@@ -66,13 +66,13 @@ class Visit:
         try:
             return times.typed(text, self.zone, exact=exact, end_of_day=end_of_day)
         except ValueError as error:
-            raise Refusal(str(error)) from None
+            raise UserError(str(error)) from None
 
     def period(self, start: str | None, end: str | None) -> tuple[float, float]:
         first = self.moment(start, exact=False) if start else -inf
         last = self.moment(end, exact=False, end_of_day=True) if end else inf
         if last < first:
-            raise Refusal("the period ends before it starts")
+            raise UserError("the period ends before it starts")
         return first, last
 
 
@@ -85,11 +85,11 @@ async def _turn(request: Request) -> AsyncIterator[Daemon]:
 
 def _visit(
     request: Request, daemon: Annotated[Daemon, Depends(_turn, scope="function")]
-) -> Iterator[Visit]:
+) -> Iterator[RequestContext]:
     settings, user = daemon.settings, request.state.user
     with Store(settings.site.state_dir, patience=PATIENCE) as store:
         desk = Desk(settings.dam, store, user.name if user else "", daemon.clock())
-        yield Visit(daemon, user, desk)
+        yield RequestContext(daemon, user, desk)
 
 
-Here = Annotated[Visit, Depends(_visit, scope="function")]
+Here = Annotated[RequestContext, Depends(_visit, scope="function")]

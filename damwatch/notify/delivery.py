@@ -33,7 +33,7 @@ class _Delivery:
     notice: Notice | None = None  # read once, since a digest looks at it on every round
 
 
-class Courier:
+class DeliveryWorker:
     """It keeps its own account of each delivery, and so works on while the disk is full."""
 
     def __init__(
@@ -53,7 +53,7 @@ class Courier:
         self._unstored: dict[str, Notice] = {}
         self._outcomes: SimpleQueue[tuple[list[_Delivery], str | None]] = SimpleQueue()
 
-    def hurry(self, notices: Iterable[Notice]) -> None:
+    def send_unstored(self, notices: Iterable[Notice]) -> None:
         """Send these without waiting for them to reach the outbox."""
         self._unstored.update({n.id: n for n in notices if n.receiver == self.receiver})
         self.wake.set()

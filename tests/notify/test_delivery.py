@@ -4,7 +4,7 @@ import pytest
 
 from damwatch.config.service import Receiver
 from damwatch.notify import paging
-from damwatch.notify.courier import EXPLANATION_WAIT, FIRST_RETRY, LONGEST_RETRY, Courier
+from damwatch.notify.delivery import EXPLANATION_WAIT, FIRST_RETRY, LONGEST_RETRY, DeliveryWorker
 from damwatch.notify.transports import transport
 from damwatch.records import Alarm, Event
 from damwatch.store import Store
@@ -23,15 +23,15 @@ class Desk:
 
     def restart(self):
         send = transport(self.receivers[0], settings(self.store.state_dir))
-        self.courier = Courier("desk", send, self.store.state_dir, lambda: self.now)
+        self.sender = DeliveryWorker("desk", send, self.store.state_dir, lambda: self.now)
 
     def page(self, alarm_id, name="raised", **fields):
         paging.record(self.store, [event(alarm_id, name, **fields)], self.receivers, 0)
 
     def round(self, after=0.0):
         self.now += after
-        self.courier.step(self.store)
-        self.courier.settle(self.store, within=60)
+        self.sender.step(self.store)
+        self.sender.settle(self.store, within=60)
         return [(post["id"], post["event"]) for post in self.hook.posts]
 
 
@@ -58,12 +58,12 @@ def test_a_failed_notice_is_retried_with_the_same_id_and_holds_up_only_its_own_a
     desk.page("a", "cleared")
     desk.page("b")
     assert desk.round() == desk.round() == [("b", "raised")]
-    assert "HTTP 500" in desk.courier.problem
+    assert "HTTP 500" in desk.sender.problem
     desk.hook.answer = lambda body: 200
     desk.round(after=FIRST_RETRY)
     assert desk.round()[1:] == [("a", "raised"), ("a", "cleared")]
     first, second, _ = [body["notice"] for body in desk.hook.attempts if body["id"] == "a"]
-    assert (first, desk.courier.problem) == (second, None)
+    assert (first, desk.sender.problem) == (second, None)
 
 
 def test_a_receiver_is_never_given_up_and_its_failure_outlives_a_restart(desk):
@@ -74,17 +74,17 @@ def test_a_receiver_is_never_given_up_and_its_failure_outlives_a_restart(desk):
     assert len(desk.hook.attempts) == 12
     desk.restart()
     desk.round()
-    assert "HTTP 503" in desk.courier.problem
+    assert "HTTP 503" in desk.sender.problem
 
 
 def test_a_delivery_that_hangs_holds_up_no_other_alarm(desk):
     release = threading.Event()
     desk.hook.answer = lambda body: 200 if body["id"] == "b" or release.wait(60) else 500
     desk.page("a")
-    desk.courier.step(desk.store)
+    desk.sender.step(desk.store)
     wait_until(lambda: desk.hook.attempts)
     desk.page("b")
-    desk.courier.step(desk.store)
+    desk.sender.step(desk.store)
     desk.hook.wait_for(id="b")
     release.set()
     assert desk.round() == [("b", "raised"), ("a", "raised")]
@@ -103,7 +103,7 @@ def test_a_notice_waits_for_its_explanation_but_not_for_long(desk):
 def test_while_nothing_can_be_stored_notices_go_out_and_only_once(desk):
     desk.page("stored")
     with Store(desk.store.state_dir) as other, other.transaction():
-        desk.courier.hurry(paging.preview(desk.store, [event("unstored")], desk.receivers))
+        desk.sender.send_unstored(paging.preview(desk.store, [event("unstored")], desk.receivers))
         assert len(desk.round()) == len(desk.round(after=999)) == 2
     desk.page("unstored")
     assert len(desk.round(after=999)) == 2

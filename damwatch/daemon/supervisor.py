@@ -8,15 +8,15 @@ from collections.abc import Callable
 from damwatch import ingest
 from damwatch.config import Settings
 from damwatch.config.service import Receiver
-from damwatch.daemon.deployed import Shelf
-from damwatch.daemon.distress import Distress
+from damwatch.daemon.deployed import ModelCache
 from damwatch.daemon.explainer import Explainer
+from damwatch.daemon.health import Problem
 from damwatch.daemon.schedule import Reporter, Retrainer
 from damwatch.daemon.scorer import Scorer
-from damwatch.daemon.troubles import Problem
+from damwatch.daemon.watchdog import WatchdogAlarm
 from damwatch.daemon.workers import Runner
 from damwatch.notify import mail
-from damwatch.notify.courier import Courier
+from damwatch.notify.delivery import DeliveryWorker
 from damwatch.notify.heartbeat import Heartbeat
 from damwatch.notify.publish import publishers
 from damwatch.notify.reminders import Reminders
@@ -28,18 +28,18 @@ from damwatch.web.server import WebServer
 MUTE_AFTER = 20.0  # without a round of the engine, which would have raised the alarm itself
 
 
-def _courier(receiver: Receiver, settings: Settings) -> Courier:
+def _sender(receiver: Receiver, settings: Settings) -> DeliveryWorker:
     digest = 0.0 if receiver.is_webhook else receiver.digest
     send = transport(receiver, settings)
-    return Courier(receiver.name, send, settings.site.state_dir, digest=digest)
+    return DeliveryWorker(receiver.name, send, settings.site.state_dir, digest=digest)
 
 
-class Crew:
+class Supervisor:
     def __init__(
         self,
         settings: Settings,
         listener: socket.socket,
-        shelf: Shelf,
+        cache: ModelCache,
         started: float,
         clock: Callable[[], float],
     ) -> None:
@@ -47,21 +47,21 @@ class Crew:
         self.reload_problem: Problem | None = None
         self._short_of_space = False
         site, service = settings.site, settings.service
-        couriers = [_courier(receiver, settings) for receiver in settings.notify]
-        explainer = Explainer(site.state_dir, shelf, lambda: self._scorer.wake_couriers())
-        self._scorer = Scorer(settings, shelf, explainer, couriers, self.problems, started, clock)
+        senders = [_sender(receiver, settings) for receiver in settings.notify]
+        explainer = Explainer(site.state_dir, cache, lambda: self._scorer.wake_senders())
+        self._scorer = Scorer(settings, cache, explainer, senders, self.problems, started, clock)
         self._scoring = Runner(self._scorer, patience=2 * MINUTE)
-        self._distress = Distress(settings.notify, self._scorer.hurry)
+        self._watchdog = WatchdogAlarm(settings.notify, self._scorer.send_unstored)
         reminders = Reminders(
-            site.state_dir, settings.notify, lambda: self.ready, self._scorer.wake_couriers,
+            site.state_dir, settings.notify, lambda: self.ready, self._scorer.wake_senders,
             started, clock,
         )  # fmt: skip
         self._sources = ingest.sources(settings, self._scorer.wake.set, clock)
-        app = create_app(settings, self.health, self.workers, shelf.get, clock)
+        app = create_app(settings, self.health, self.workers, cache.get, clock)
         self._runners = [
             Runner(WebServer(app, listener)),
             *(Runner(source, vital=True) for source in self._sources),
-            *(Runner(courier) for courier in couriers),
+            *(Runner(sender) for sender in senders),
             *(Runner(publisher) for publisher in publishers(settings)),
             Runner(explainer, urgent=True),
             self._scoring,
@@ -88,9 +88,9 @@ class Crew:
             runner.stop()
         return [runner.worker.name for runner in self._runners if not runner.join(deadline)]
 
-    def mind_the_engine(self, now: float) -> None:
+    def check_engine(self, now: float) -> None:
         mute = time.monotonic() - self._scorer.reported > MUTE_AFTER
-        self._distress.report(self._scoring.breakdown if mute else None, now)
+        self._watchdog.report(self._scoring.breakdown if mute else None, now)
 
     @property
     def ready(self) -> bool:
@@ -124,8 +124,8 @@ class Crew:
 
     def _can_alert(self) -> bool:
         """Whether an alarm, be it about a source, would reach anybody."""
-        couriers = self._scorer.couriers
-        heard = not couriers or not all(courier.problem for courier in couriers)
+        senders = self._scorer.senders
+        heard = not senders or not all(sender.problem for sender in senders)
         return self.ready and self.progressing and heard
 
     def _disk(self) -> Problem | None:

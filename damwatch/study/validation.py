@@ -12,7 +12,7 @@ from damwatch.model import Array
 from damwatch.model.learners import named
 from damwatch.model.learners.base import Learner
 from damwatch.model.version import Model
-from damwatch.study.factor_sets import Table
+from damwatch.study.factor_sets import FactorTable
 from damwatch.training.folds import Fold, forward, out_of_fold, rmse
 from damwatch.training.gwo import Point
 from damwatch.training.history import History
@@ -60,9 +60,9 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Bench:
+class CrossValidation:
     history: History
-    table: Table
+    table: FactorTable
     seed: int = 0
     budget: float = 1.0
     paper_ranges: bool = False
