@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from damwatch.loads import KINDS, Load
 from damwatch.records import DAY, HOUR, MINUTE, YEAR, Offset
 
 # What loggers send for "no reading". 999 is left out, being a likely elevation.
@@ -48,14 +49,24 @@ class Loads(Section):
     temperature: Name | None = None
     rainfall: Name | None = None
     level_range: tuple[float, float] | None = None
+    level_unit: Literal["m", "cm", "mm", "ft"] = "m"
     grace: Duration = MINUTE
     silent_after: Duration | None = None
 
     @cached_property
+    def measured(self) -> dict[str, Load]:
+        """Each load that has a channel, by its name."""
+        found = {
+            name: Load(name, kind, channel, kind.unit)
+            for name, kind in KINDS.items()
+            if (channel := getattr(self, name))
+        }
+        found["level"] = found["level"]._replace(unit=self.level_unit, range=self.level_range)
+        return found
+
+    @cached_property
     def channels(self) -> dict[str, str]:
-        """The channel of each load that is measured."""
-        named = {"level": self.level, "temperature": self.temperature, "rainfall": self.rainfall}
-        return {load: channel for load, channel in named.items() if channel}
+        return {name: load.channel for name, load in self.measured.items()}
 
     @model_validator(mode="after")
     def _sound(self) -> Self:

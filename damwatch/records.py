@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
 MINUTE = 60.0
@@ -29,6 +30,15 @@ def iso(time: float) -> str:
     return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time)).isoformat()
 
 
+class Status(IntEnum):
+    """Whether a stored reading counts. Of those for one channel and time, at most one does."""
+
+    COUNTS = 0
+    CONFLICT = 1  # another value came first
+    REPLACED = 2
+    VOID = 3
+
+
 class Reading(NamedTuple):
     """A value as a channel gave it. NaN stands for a logger's "no number"."""
 
@@ -38,8 +48,13 @@ class Reading(NamedTuple):
     # The store fills in the rest.
     id: int = 0
     received: float = 0.0
-    imported: bool = False
-    conflict: bool = False  # another value came first for this channel and time
+    imported: bool = False  # it is history: only what is still in alarm at its end pages
+    status: int = Status.COUNTS
+    act: int | None = None  # the line of the audit trail, if a person imported or typed it
+
+    @property
+    def conflict(self) -> bool:
+        return self.status == Status.CONFLICT
 
 
 class Reject(NamedTuple):
@@ -48,6 +63,7 @@ class Reject(NamedTuple):
     origin: str  # a topic, or a file and line
     content: str
     reason: str
+    misdated: Reading | None = None  # the reading, if only its time was at fault
 
 
 class Verdict(NamedTuple):

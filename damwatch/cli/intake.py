@@ -75,9 +75,8 @@ def rejects(
         found = desk.store.rejects(limit)
     for received, reject in reversed(found):
         when = iso(int(received))
-        print(
-            json.dumps({"received": when, **reject._asdict()}) if as_json else _told(when, reject)
-        )
+        fields = {"origin": reject.origin, "content": reject.content, "reason": reject.reason}
+        print(json.dumps({"received": when} | fields) if as_json else _told(when, reject))
     if not found and not as_json:
         print("Nothing has been refused.")
 

@@ -223,7 +223,7 @@ class Reader:
 
     def _check(self, contents: Contents, any_channel: bool) -> None:
         if contents.rejects and not contents.readings:
-            origin, _, reason = contents.rejects[0]
+            origin, _, reason, _ = contents.rejects[0]
             raise UserError(f"has no row that can be read. At {origin}, {reason}")
         missing = [name for name in self.channels.names if name not in contents.channels]
         if missing and (self.require or not any_channel):

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from damwatch.loads.series import LAG_DAYS, LoadSeries
 from damwatch.model import Array
-from damwatch.model.loads import LAG_DAYS, Load
 from damwatch.records import YEAR
 
 CALENDAR = ("years", "season_sin", "season_cos", "season_sin2", "season_cos2")
@@ -18,7 +18,7 @@ def columns(loads: Iterable[str]) -> tuple[str, ...]:
     return CALENDAR + tuple(f"{load}_{days}d" for load in loads for days in (0, *LAG_DAYS[load]))
 
 
-def factors(loads: Mapping[str, Load], times: Array) -> Array:
+def factors(loads: Mapping[str, LoadSeries], times: Array) -> Array:
     """A row for each time, with the columns of `columns(loads)`."""
     angle = 2 * np.pi * times / YEAR
     blocks = [times / YEAR, np.sin(angle), np.cos(angle), np.sin(2 * angle), np.cos(2 * angle)]

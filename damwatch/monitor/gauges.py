@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from damwatch.dam import Dam
+from damwatch.loads.series import SPIN_UP, LoadSeries
 from damwatch.model.calibration import WEATHER
-from damwatch.model.loads import SPIN_UP, Load
 from damwatch.monitor.rest import Rest
 from damwatch.records import DAY, Reading
 
@@ -50,7 +50,7 @@ class Gauge:
     """Its state depends on which samples have come, never on their order."""
 
     def __init__(self, load: str, dam: Dam, readings: Sequence[Reading]) -> None:
-        self.name, self.channel, self.load = load, dam.loads.channels[load], Load(load)
+        self.name, self.channel, self.load = load, dam.loads.channels[load], LoadSeries(load)
         self._is_valid = dam.alarms.is_valid
         self._range = dam.loads.level_range if load == "level" else None
         self.times: list[float] = []
@@ -90,7 +90,7 @@ class Gauge:
         at = bisect_right(self._returns, time)
         return WEATHER * max(1 - (time - self._returns[at - 1]) / HANGOVER, 0) if at else 0.0
 
-    def settle(self) -> Load:
+    def settle(self) -> LoadSeries:
         """Screen what is new, and all that a late sample came before."""
         first, undone = self._settled, len(self._marks) - self._settled
         if first == len(self.times):

@@ -6,10 +6,10 @@ from math import inf
 import numpy as np
 from numpy.typing import ArrayLike
 
+from damwatch.loads.series import SPIN_UP
 from damwatch.model import Array
 from damwatch.model.expectation import Expectation, expectations
 from damwatch.model.factors import factors
-from damwatch.model.loads import SPIN_UP
 from damwatch.model.version import Model
 from damwatch.monitor.gauges import Gauge, Staleness
 

@@ -1,5 +1,6 @@
 """Everything that damwatch remembers: one SQLite file, and the model files beside it."""
 
+from damwatch.store.changes import Changes
 from damwatch.store.engineer import Act, EngineerRecords
 from damwatch.store.handling import Marks
 from damwatch.store.models import Deployment, Models, ModelVersion
@@ -10,5 +11,5 @@ from damwatch.store.verdicts import Verdicts
 __all__ = ["Act", "Added", "Deployment", "ModelVersion", "Store"]
 
 
-class Store(Readings, Verdicts, Outbox, Marks, Models, EngineerRecords):
+class Store(Readings, Verdicts, Outbox, Marks, Models, EngineerRecords, Changes):
     """One connection to a state folder. Each thread opens its own; processes may share a folder."""

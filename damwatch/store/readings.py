@@ -10,10 +10,10 @@ from damwatch.store.database import Database
 MAX_REJECTS = 10_000
 MAX_REJECT_LENGTH = 2_000
 
-# A repeat leaves `conflict` NULL, and so is ignored: that takes half the time of INSERT ... SELECT.
+# A repeat leaves `status` NULL, and so is ignored: that takes half the time of INSERT ... SELECT.
 # SQLite keeps NaN as NULL, and `IS` finds one NULL equal to another.
 _INSERT = """
-    INSERT OR IGNORE INTO readings (channel, time, value, received, imported, conflict)
+    INSERT OR IGNORE INTO readings (channel, time, value, received, imported, status)
     VALUES (?1, ?2, ?3, ?4, ?5, (
         SELECT CASE WHEN max(value IS ?3) THEN NULL ELSE count(*) > 0 END
         FROM readings WHERE channel = ?1 AND time = ?2
@@ -53,7 +53,7 @@ class Readings(Database):
         with self.transaction():
             before = self.last_reading()
             stored = self.db.executemany(_INSERT, rows).rowcount
-            conflicts = self._one("SELECT count(*) FROM readings WHERE id > ? AND conflict", before)
+            conflicts = self._one("SELECT count(*) FROM readings WHERE id > ? AND status", before)
             self._add_rejects(list(rejects)[-MAX_REJECTS:], now)
             if cursor:
                 self.set_cursor(*cursor)
@@ -74,11 +74,11 @@ class Readings(Database):
         self, channel: str, start: float = -inf, end: float = inf, *, conflicts: bool = False
     ) -> list[Reading]:
         """A channel's readings by time, `start` and `end` included."""
-        where = "channel = ? AND time BETWEEN ? AND ? AND conflict <= ? ORDER BY time, id"
+        where = "channel = ? AND time BETWEEN ? AND ? AND (? OR NOT status) ORDER BY time, id"
         return self._readings(where, channel, start, end, conflicts)
 
     def newest_reading(self, channel: str, end: float = inf) -> Reading | None:
-        where = "channel = ? AND time <= ? AND NOT conflict ORDER BY time DESC LIMIT 1"
+        where = "channel = ? AND time <= ? AND NOT status ORDER BY time DESC LIMIT 1"
         return next(iter(self._readings(where, channel, end)), None)
 
     def readings_after(self, rowid: int, limit: int) -> list[Reading]:
@@ -90,17 +90,20 @@ class Readings(Database):
         return [(received, Reject(*row)) for received, *row in self.db.execute(query, [limit])]
 
     def _readings(self, where: str, *values: object) -> list[Reading]:
-        columns = "channel, time, value, id, received, imported, conflict"
+        columns = "channel, time, value, id, received, imported, status, act"
         rows = self.db.execute(f"SELECT {columns} FROM readings WHERE {where}", values)
         return [
-            Reading(channel, time, nan if value is None else value, rowid, at, file > 0, second > 0)
-            for channel, time, value, rowid, at, file, second in rows
+            Reading(channel, time, nan if value is None else value, rowid, at, file > 0, *rest)
+            for channel, time, value, rowid, at, file, *rest in rows
         ]
 
     def _add_rejects(self, rejects: list[Reject], now: float) -> None:
         if rejects:
-            rows = [(now, *map(_storable, reject)) for reject in rejects]
-            self.db.executemany("INSERT INTO rejects VALUES (NULL, ?, ?, ?, ?)", rows)
+            rows = [
+                (now, *map(_storable, reject[:3]), *(reject.misdated or (None,) * 3)[:3])
+                for reject in rejects
+            ]
+            self.db.executemany("INSERT INTO rejects VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
             newest = self._one("SELECT max(id) FROM rejects")
             self.db.execute("DELETE FROM rejects WHERE id <= ?", [newest - MAX_REJECTS])
 

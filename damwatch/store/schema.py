@@ -78,4 +78,14 @@ MIGRATIONS = [
     CREATE TRIGGER audit_is_never_shortened BEFORE DELETE ON audit
         BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
     """,
+    """
+    -- `status` follows from the readings and the amendments. No other column ever changes.
+    ALTER TABLE readings RENAME COLUMN conflict TO status;
+    ALTER TABLE readings ADD COLUMN act INTEGER;
+    ALTER TABLE rejects ADD COLUMN channel TEXT;
+    ALTER TABLE rejects ADD COLUMN time REAL;
+    ALTER TABLE rejects ADD COLUMN value REAL;
+    -- Channels and instruments whose record has changed from a time on, other than by new readings.
+    CREATE TABLE changes (id INTEGER PRIMARY KEY, name TEXT NOT NULL, since REAL NOT NULL);
+    """,
 ]

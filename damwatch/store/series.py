@@ -39,7 +39,7 @@ _WITH_PEAKS = _EVEN + "".join(
     f" UNION SELECT (SELECT id FROM (SELECT id, {peak} {_STRETCH})) {_EACH}" for peak in _PEAKS
 )
 _LEVEL = """
-    SELECT value FROM readings WHERE channel = :level AND NOT conflict
+    SELECT value FROM readings WHERE channel = :level AND NOT status
     AND time BETWEEN verdicts.time - 86400 AND verdicts.time ORDER BY time DESC LIMIT 1
 """
 COLUMNS = ("time", "observed", "expected", "lower", "upper", "corrected", "level")

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from damwatch.loads.series import LoadSeries
 from damwatch.model import Array, factors
-from damwatch.model.loads import Load
 from damwatch.records import DAY
 from damwatch.training.history import History
 
@@ -84,7 +84,7 @@ def _ln_theta(days: Array) -> Array:
     return np.log((days + 1) / 100)
 
 
-def _earlier(level: Load, times: Array) -> Array:
+def _earlier(level: LoadSeries, times: Array) -> Array:
     """The level on each of the days before each time, from the samples known by that time."""
     known = np.array(level.times)
     newest = known[known.searchsorted(times, side="right") - 1]

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from damwatch.config import Settings
+from damwatch.loads.series import LoadSeries
 from damwatch.model import Array
 from damwatch.model.factors import columns, factors
 from damwatch.model.learners.hst import Hst
-from damwatch.model.loads import Load
 from damwatch.monitor.gauges import gauges
 from damwatch.monitor.samples import Sampler
 from damwatch.records import DAY, Alarm, Reading, UserError
@@ -107,7 +107,7 @@ def _split(history: History, share: float) -> int:
     return split
 
 
-def _around(load: Load, times: Array) -> tuple[Array, Array, float]:
+def _around(load: LoadSeries, times: Array) -> tuple[Array, Array, float]:
     """The samples at or before each time and after it, and the usual time between samples."""
     known = np.r_[-np.inf, load.times, np.inf]
     after = known.searchsorted(times, side="right")
@@ -115,14 +115,14 @@ def _around(load: Load, times: Array) -> tuple[Array, Array, float]:
     return known[after - 1], known[after], usual
 
 
-def _known(load: Load, times: Array) -> np.ndarray:
+def _known(load: LoadSeries, times: Array) -> np.ndarray:
     if load.name == "rainfall":  # many rain gauges speak only when it rains
         return times >= min(load.times, default=np.inf)
     before, _, usual = _around(load, times)
     return times - before <= max(LONGEST_GAP, 3 * usual)
 
 
-def _gaps(load: Load, times: Array) -> np.ndarray:
+def _gaps(load: LoadSeries, times: Array) -> np.ndarray:
     before, after, usual = _around(load, times)
     missed = (after - before > 1.5 * usual) & (times - before > 0.25 * usual)
     if np.mean(times == before) > 0.5:  # it is read with the instrument, at whatever intervals
@@ -130,11 +130,11 @@ def _gaps(load: Load, times: Array) -> np.ndarray:
     return missed & (load.name != "rainfall")
 
 
-def _filled(load: Load, times: Array, until: float) -> Load:
+def _filled(load: LoadSeries, times: Array, until: float) -> LoadSeries:
     """A gap that closes within training is bridged by a line. In a later one the last value
     holds, as it does in the daemon, which cannot know the next."""
     wanted = times[_gaps(load, times) & (_around(load, times)[1] <= until)]
-    filled, moments = Load(load.name), np.union1d(load.times, wanted)
+    filled, moments = LoadSeries(load.name), np.union1d(load.times, wanted)
     for time, value in zip(moments, np.interp(moments, load.times, load.values), strict=True):
         filled.append(float(time), float(value))
     return filled

@@ -6,11 +6,11 @@ from itertools import groupby
 import numpy as np
 from scipy.optimize import minimize
 
+from damwatch.loads.series import LoadSeries
 from damwatch.model import Array
 from damwatch.model.calibration import HORIZONS, Calibration
 from damwatch.model.ensemble import Ensemble
 from damwatch.model.factors import factors, positions
-from damwatch.model.loads import Load
 from damwatch.model.noise import Noise, innovations
 from damwatch.records import YEAR
 from damwatch.training.folds import Fold, rmse
@@ -114,7 +114,9 @@ def _stirring(new: Array, variances: Array, changes: Array, weights: Array) -> l
     )
 
 
-def _swings(ensemble: Ensemble, loads: Mapping[str, Load], times: Array) -> dict[str, list[float]]:
+def _swings(
+    ensemble: Ensemble, loads: Mapping[str, LoadSeries], times: Array
+) -> dict[str, list[float]]:
     columns = ensemble.regression.columns
     x = factors(loads, times)
     now = ensemble.regression.predict(x)

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from damwatch.dam import Dam
+from damwatch.loads.series import SPIN_UP, LoadSeries
 from damwatch.model import Array
-from damwatch.model.loads import SPIN_UP, Load
 from damwatch.monitor.gauges import Gauge, gauges
 from damwatch.monitor.samples import Sampler
 from damwatch.records import BEHAVIOUR, DAY, Alarm, Exclusion, Offset, Reading, UserError
@@ -28,7 +28,7 @@ class History:
     instrument: str
     times: Array
     values: Array
-    loads: dict[str, Load]
+    loads: dict[str, LoadSeries]
 
     def only(self, rows: np.ndarray | slice) -> Self:
         return replace(self, times=self.times[rows], values=self.values[rows])

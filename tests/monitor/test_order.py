@@ -44,7 +44,7 @@ def test_a_load_with_a_wrong_date_does_not_let_readings_run_ahead_of_their_loads
 
 def test_a_second_value_for_a_time_is_flagged_and_leaves_the_first_in_force():
     (first,) = own(days(5, 5))
-    second = first._replace(value=first.value + 1, conflict=True)
+    second = first._replace(value=first.value + 1, status=1)
     rig = Rig().feed([*days(1, 5), second, *days(6, 10)])
     assert [v.quality for v in rig.verdicts if v.time == day(5)] == ["good", "conflict"]
     assert rig.verdict(6).forecast == Rig().feed(days(1, 10)).verdict(6).forecast

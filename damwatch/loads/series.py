@@ -3,20 +3,19 @@
 from bisect import bisect_left
 
 import numpy as np
+from numpy.typing import NDArray
 
-from damwatch.model import Array
+from damwatch.loads.kinds import KINDS
 from damwatch.records import DAY, YEAR
 
-LAG_DAYS = {
-    "level": (2, 8, 32, 128),
-    "temperature": (0.25, 1, 2, 4, 8, 16, 32, 64, 128),
-    "rainfall": (1, 4, 16, 64),
-}
+Array = NDArray[np.float64]
+
+LAG_DAYS = {name: kind.lag_days for name, kind in KINDS.items()}
 SPIN_UP = 360 * DAY
 HOLD, OUTAGE = 4 * DAY, 20 * DAY
 
 
-class Load:
+class LoadSeries:
     """Samples in time order. Lags are exact for any spacing, and never look ahead of a time."""
 
     def __init__(self, name: str) -> None:

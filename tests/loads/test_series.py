@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
+from damwatch.loads.series import LAG_DAYS, LoadSeries
 from damwatch.model.factors import columns, factors
-from damwatch.model.loads import LAG_DAYS, Load
 from damwatch.records import DAY, HOUR, YEAR
 
 
 def load(name, times, values):
-    made = Load(name)
+    made = LoadSeries(name)
     for time, value in zip(times, values, strict=True):
         made.append(time, value)
     return made
@@ -45,7 +45,7 @@ def test_factors_know_nothing_of_later_loads():
 
 def test_a_history_that_grows_sample_by_sample_gives_the_same_lags():
     times = np.arange(0, 400 * DAY, 2 * DAY)
-    growing = Load("level")
+    growing = LoadSeries("level")
     for time in times:
         growing.append(time, seasons(time))
         growing.at(np.array([time]))
@@ -55,7 +55,7 @@ def test_a_history_that_grows_sample_by_sample_gives_the_same_lags():
 def test_the_lags_keep_to_the_seasons_through_a_thermometers_outage_and_after_it():
     times = np.arange(0, 4 * YEAR, DAY)
     kept = times[(times < 2.2 * YEAR) | (times > 2.9 * YEAR)]
-    whole, growing = load("temperature", times, seasons(times)), Load("temperature")
+    whole, growing = load("temperature", times, seasons(times)), LoadSeries("temperature")
     for time in kept:
         growing.append(time, seasons(time))
         growing.at(np.array([time]))
