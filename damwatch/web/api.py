@@ -1,4 +1,4 @@
-"""The JSON API's questions."""
+"""The API's read-only routes."""
 
 from typing import Annotated, Any
 
@@ -8,8 +8,8 @@ from damwatch.desk import overview
 from damwatch.model.version import Record
 from damwatch.records import Alarm
 from damwatch.store import Deployment, series
-from damwatch.web import shapes
-from damwatch.web.context import Here, RequestContext
+from damwatch.web import schemas
+from damwatch.web.context import Context, RequestContext
 
 router = APIRouter(prefix="/api", tags=["reading"])
 
@@ -17,85 +17,85 @@ Skip = Annotated[int, Query(ge=0, le=10**9)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 
 
-@router.get("/instruments", response_model=list[shapes.Instrument])
-def instruments(here: Here) -> Any:
+@router.get("/instruments", response_model=list[schemas.Instrument])
+def instruments(ctx: Context) -> Any:
     """Each instrument's state and newest reading, worst first."""
     return [
         row._asdict()
-        | {"unit": here.instrument(row.name).unit, "alarms": [alarm.id for alarm in row.alarms]}
-        for row in overview.instruments(here.dam, here.store, here.now)
+        | {"unit": ctx.instrument(row.name).unit, "alarms": [alarm.id for alarm in row.alarms]}
+        for row in overview.instruments(ctx.dam, ctx.store, ctx.now)
     ]
 
 
-@router.get("/instruments/{name:path}/verdicts", response_model=shapes.Verdicts)
+@router.get("/instruments/{name:path}/verdicts", response_model=schemas.Verdicts)
 def verdicts(
-    here: Here,
+    ctx: Context,
     name: str,
     start: str | None = None,
     end: str | None = None,
     limit: Annotated[int, Query(ge=1, le=5000)] = 1000,
 ) -> Any:
     """Every reading of a period beside what was expected, oldest first, a page at a time."""
-    here.instrument(name)
-    found = series.first(here.store, name, *here.period(start, end), limit + 1)
+    ctx.instrument(name)
+    found = series.first(ctx.store, name, *ctx.period(start, end), limit + 1)
     if len(found) <= limit:
         return {"verdicts": found, "next": None}
     # The next page starts at a time, so the values of one time stay together.
     cut = found[-1].time
     if page := [verdict for verdict in found if verdict.time < cut]:
         return {"verdicts": page, "next": cut}
-    return {"verdicts": here.store.verdicts(name, cut, cut), "next": cut + 0.0005}
+    return {"verdicts": ctx.store.verdicts(name, cut, cut), "next": cut + 0.0005}
 
 
-@router.get("/instruments/{name:path}/models", response_model=list[shapes.Model])
-def models(here: Here, name: str) -> Any:
+@router.get("/instruments/{name:path}/models", response_model=list[schemas.Model])
+def models(ctx: Context, name: str) -> Any:
     """An instrument's model versions, oldest first."""
-    here.instrument(name)
-    deployment = here.store.deployments().get(name)
+    ctx.instrument(name)
+    deployment = ctx.store.deployments().get(name)
     return [
         model._asdict()
         | {"roles": roles(model.version, deployment), "record": Record(**model.record).as_json()}
-        for model in here.store.models(name)
+        for model in ctx.store.models(name)
     ]
 
 
-@router.get("/loads", response_model=list[shapes.Load])
-def loads(here: Here) -> Any:
+@router.get("/loads", response_model=list[schemas.Load])
+def loads(ctx: Context) -> Any:
     """Each load's state and newest reading."""
-    return overview.loads(here.dam, here.store)
+    return overview.loads(ctx.dam, ctx.store)
 
 
-@router.get("/alarms", response_model=list[shapes.Alarm])
-def listed_alarms(here: Here) -> Any:
+@router.get("/alarms", response_model=list[schemas.Alarm])
+def listed_alarms(ctx: Context) -> Any:
     """The alarms that are open, or over and not yet acknowledged, worst first."""
-    rows = overview.listed(here.store, here.now)
+    rows = overview.listed(ctx.store, ctx.now)
     return [row.alarm.as_json() | {"handling": row.handling} for row in rows]
 
 
-@router.get("/history", response_model=list[shapes.Alarm])
+@router.get("/history", response_model=list[schemas.Alarm])
 def all_alarms(
-    here: Here, instrument: str | None = None, skip: Skip = 0, limit: Limit = 100
+    ctx: Context, instrument: str | None = None, skip: Skip = 0, limit: Limit = 100
 ) -> Any:
     """Every alarm, newest first."""
-    found = series.latest_alarms(here.store, instrument, skip, limit)
-    return [_handled(here, alarm) for alarm in found]
+    found = series.latest_alarms(ctx.store, instrument, skip, limit)
+    return [_handled(ctx, alarm) for alarm in found]
 
 
-@router.get("/alarms/{alarm_id}", response_model=shapes.Alarm)
-def alarm(here: Here, alarm_id: str) -> Any:
-    return _handled(here, here.alarm(alarm_id))
+@router.get("/alarms/{alarm_id}", response_model=schemas.Alarm)
+def alarm(ctx: Context, alarm_id: str) -> Any:
+    return _handled(ctx, ctx.alarm(alarm_id))
 
 
-@router.get("/alarms/{alarm_id}/story", response_model=list[shapes.Step])
-def story(here: Here, alarm_id: str) -> Any:
+@router.get("/alarms/{alarm_id}/story", response_model=list[schemas.Step])
+def story(ctx: Context, alarm_id: str) -> Any:
     """An alarm's events, deliveries and acts, oldest first."""
-    return overview.story(here.store, here.alarm(alarm_id).id)
+    return overview.story(ctx.store, ctx.alarm(alarm_id).id)
 
 
-@router.get("/audit", response_model=list[shapes.Act])
-def audit(here: Here, subject: str | None = None, skip: Skip = 0, limit: Limit = 100) -> Any:
+@router.get("/audit", response_model=list[schemas.Act])
+def audit(ctx: Context, subject: str | None = None, skip: Skip = 0, limit: Limit = 100) -> Any:
     """The audit trail, newest first. A subject is an instrument, a channel or an alarm's id."""
-    return series.latest_acts(here.store, subject, skip, limit)
+    return series.latest_acts(ctx.store, subject, skip, limit)
 
 
 def roles(version: str, deployment: Deployment | None) -> list[str]:
@@ -104,5 +104,5 @@ def roles(version: str, deployment: Deployment | None) -> list[str]:
     return [role for role, holder in holders.items() if holder == version]
 
 
-def _handled(here: RequestContext, alarm: Alarm) -> dict[str, Any]:
-    return alarm.as_json() | {"handling": overview.handling(here.store, alarm, here.now)}
+def _handled(ctx: RequestContext, alarm: Alarm) -> dict[str, Any]:
+    return alarm.as_json() | {"handling": overview.handling(ctx.store, alarm, ctx.now)}

@@ -16,9 +16,9 @@ from starlette.exceptions import HTTPException
 from damwatch.config import Settings
 from damwatch.model.version import Model
 from damwatch.records import UserError
-from damwatch.web import acts, api, metrics, pages, shapes
-from damwatch.web.context import Daemon, Health
-from damwatch.web.guard import FOR_PROGRAMS, Guard
+from damwatch.web import acts, api, metrics, pages, schemas
+from damwatch.web.context import DaemonHandle, Health
+from damwatch.web.guard import API_PATHS, Guard
 from damwatch.web.importance import Importance
 from damwatch.web.users import Users
 
@@ -36,20 +36,20 @@ def create_app(
 ) -> FastAPI:
     # FastAPI's documentation pages load their scripts from a CDN.
     app = FastAPI(title="damwatch", version=version("damwatch"), docs_url=None, redoc_url=None)
-    app.router.redirect_slashes = False  # behind a proxy, it would send people to loopback
+    app.router.redirect_slashes = False  # behind a proxy, the redirect would point to loopback
     users = Users(settings)
-    app.state.daemon = Daemon(settings, health, workers, clock, Importance(load_model), users)
-    key = Depends(HTTPBearer(auto_error=False))  # for the schema: it is the guard that checks
+    app.state.daemon = DaemonHandle(settings, health, workers, clock, Importance(load_model), users)
+    key = Depends(HTTPBearer(auto_error=False))  # documents the key; the guard checks it
     for part in api, acts, metrics:
         app.include_router(
-            part.router, dependencies=[key], responses={"4XX": {"model": shapes.Error}}
+            part.router, dependencies=[key], responses={"4XX": {"model": schemas.Error}}
         )
     app.include_router(router)
     app.include_router(pages.router)
     files = [("damwatch.web", "static"), ("plotly", "package_data")]
     app.mount("/static", StaticFiles(packages=[*files]))
     for kind in UserError, HTTPException, RequestValidationError, sqlite3.DatabaseError:
-        app.add_exception_handler(kind, _refuse)
+        app.add_exception_handler(kind, _error_response)
     app.add_middleware(GZipMiddleware, compresslevel=1)
     app.add_middleware(Guard, web=settings.web, users=users)
     return app
@@ -58,16 +58,16 @@ def create_app(
 @router.get("/healthz", response_model=Health, responses={503: {"model": Health}})
 @router.head("/healthz", include_in_schema=False)
 def healthz(request: Request) -> Response:
-    """One who may not read gets the status alone."""
+    """A caller with no right to read gets only `status`."""
     found: Health = request.app.state.daemon.health()
     told = found.model_dump(include=None if request.state.may_read else {"status"})
     return JSONResponse(told, 200 if found.status in ("ok", "degraded") else 503)
 
 
-def _refuse(request: Request, error: Exception) -> Response:
+def _error_response(request: Request, error: Exception) -> Response:
     status, cause = _cause(error)
-    cause = cause.encode(errors="replace").decode()  # JSON can spell half a surrogate pair
-    if request.scope["path"].startswith(FOR_PROGRAMS):
+    cause = cause.encode(errors="replace").decode()  # JSON input can hold a lone surrogate
+    if request.scope["path"].startswith(API_PATHS):
         return JSONResponse({"detail": cause}, status)
     return pages.error(status, cause)
 
@@ -75,7 +75,7 @@ def _refuse(request: Request, error: Exception) -> Response:
 def _cause(error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
         return error.status_code, error.detail
-    if isinstance(error, RequestValidationError):  # its own message shows the input, keys and all
+    if isinstance(error, RequestValidationError):  # its own message would repeat a key
         faults = (f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
         return 422, "; ".join(faults).replace("Value error, ", "")
     if isinstance(error, sqlite3.DatabaseError):

@@ -1,4 +1,4 @@
-"""What a route has at hand: the daemon, and a desk in the name of whoever asks."""
+"""The context of a request: the daemon, the user, and a desk that acts in the user's name."""
 
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import nullcontext
@@ -19,12 +19,12 @@ from damwatch.store import Store
 from damwatch.web.importance import Importance
 from damwatch.web.users import User, Users
 
-READERS_AT_ONCE = 2  # each competes with the monitor for the GIL
-PATIENCE = 10.0  # of a change, while an import holds the store
+READ_SLOTS = 2  # each competes with the monitor for the GIL
+STORE_TIMEOUT = 10.0  # seconds that a change waits while an import holds the store
 
 
 class Health(BaseModel):
-    """`degraded` has problems, but the dam is being watched; `failing` is not."""
+    """`degraded`: there are problems, but the dam is watched. `failing`: it is not watched."""
 
     status: Literal["starting", "ok", "degraded", "failing"]
     problems: dict[str, str]
@@ -32,19 +32,21 @@ class Health(BaseModel):
 
 
 @dataclass
-class Daemon:
+class DaemonHandle:
+    """What the routes can use of the running daemon."""
+
     settings: Settings
     health: Callable[[], Health]
     workers: Callable[[], list[str]]
     clock: Callable[[], float]
     importance: Importance
     users: Users
-    turns: anyio.Semaphore = field(default_factory=lambda: anyio.Semaphore(READERS_AT_ONCE))
+    read_slots: anyio.Semaphore = field(default_factory=lambda: anyio.Semaphore(READ_SLOTS))
 
 
 @dataclass
 class RequestContext:
-    daemon: Daemon
+    daemon: DaemonHandle
     user: User | None
     desk: Desk
 
@@ -76,20 +78,20 @@ class RequestContext:
         return first, last
 
 
-async def _turn(request: Request) -> AsyncIterator[Daemon]:
-    """Readers queue, so that many open pages cannot slow the monitor. A change never waits here."""
-    daemon: Daemon = request.app.state.daemon
-    async with daemon.turns if request.method == "GET" else nullcontext():
+async def _read_slot(request: Request) -> AsyncIterator[DaemonHandle]:
+    """Reads queue, so that many open pages cannot slow the monitor. Changes do not queue."""
+    daemon: DaemonHandle = request.app.state.daemon
+    async with daemon.read_slots if request.method == "GET" else nullcontext():
         yield daemon
 
 
-def _visit(
-    request: Request, daemon: Annotated[Daemon, Depends(_turn, scope="function")]
+def _context(
+    request: Request, daemon: Annotated[DaemonHandle, Depends(_read_slot, scope="function")]
 ) -> Iterator[RequestContext]:
     settings, user = daemon.settings, request.state.user
-    with Store(settings.site.state_dir, patience=PATIENCE) as store:
+    with Store(settings.site.state_dir, patience=STORE_TIMEOUT) as store:
         desk = Desk(settings.dam, store, user.name if user else "", daemon.clock())
         yield RequestContext(daemon, user, desk)
 
 
-Here = Annotated[RequestContext, Depends(_visit, scope="function")]
+Context = Annotated[RequestContext, Depends(_context, scope="function")]

@@ -17,7 +17,7 @@ from damwatch.report.trend import Trend, trend
 from damwatch.store import series
 from damwatch.web.context import RequestContext
 
-MOST_ALARMS = 200  # on one chart
+MAX_ALARMS = 200  # on one chart
 
 
 class Period(NamedTuple):
@@ -31,52 +31,52 @@ class Line(NamedTuple):
     axis: str | None
     oldest: float  # of its stations' last readings
     newest: float
-    missing: list[str]  # stations with no sound last reading
+    missing: list[str]  # stations with no valid last reading
     figure: Figure
 
 
-def behaviour(here: RequestContext, name: str, start: float, end: float) -> dict[str, Figure]:
+def behaviour(ctx: RequestContext, name: str, start: float, end: float) -> dict[str, Figure]:
     """An instrument's first chart alone, if the period has a valid reading."""
-    table, _ = series.history(here.store, name, here.dam.loads.level, start, end)
-    return {"behaviour": _behaviour(here, name, table, start, end)} if len(table) else {}
+    table, _ = series.history(ctx.store, name, ctx.dam.loads.level, start, end)
+    return {"behaviour": _behaviour(ctx, name, table, start, end)} if len(table) else {}
 
 
-def period(here: RequestContext, name: str, start: float, end: float) -> Period:
+def period(ctx: RequestContext, name: str, start: float, end: float) -> Period:
     """All of an instrument's charts."""
-    unit, store = here.instrument(name).unit, here.store
-    table, thinned = series.history(store, name, here.dam.loads.level, start, end)
+    unit, store = ctx.instrument(name).unit, ctx.store
+    table, thinned = series.history(store, name, ctx.dam.loads.level, start, end)
     if not len(table):
         return Period({}, False, None)
-    figures = {"behaviour": _behaviour(here, name, table, start, end)}
+    figures = {"behaviour": _behaviour(ctx, name, table, start, end)}
     drift = trend(series.sample(store, name, start, end))
     if np.isfinite(table[:, 5]).any():
         ends = [(time, drift.at(time)) for time in (drift.start, drift.end)] if drift else []
-        offsets = _offsets(here, name, start, end)
-        figures["corrected"] = charts.corrected(table, unit, here.zone, offsets, ends)
-    if np.isfinite(level := credible(here.dam, here.dam.loads.level, table[:, 6])).any():
+        offsets = _offsets(ctx, name, start, end)
+        figures["corrected"] = charts.corrected(table, unit, ctx.zone, offsets, ends)
+    if np.isfinite(level := credible(ctx.dam, ctx.dam.loads.level, table[:, 6])).any():
         figures["level"] = charts.against_level(level, table[:, 1], unit)
     return Period(figures, thinned, drift)
 
 
 def _behaviour(
-    here: RequestContext, name: str, table: np.ndarray, start: float, end: float
+    ctx: RequestContext, name: str, table: np.ndarray, start: float, end: float
 ) -> Figure:
-    """It keeps to the period, though an alarm may reach beyond."""
-    station, (first, last) = here.instrument(name), table[[0, -1], 0]
-    alarms, offsets = here.store.alarms(name, first, end), _offsets(here, name, start, end)
-    alarms = sorted(alarms, key=lambda alarm: alarm.kind in (*BEHAVIOUR, "limit"))[-MOST_ALARMS:]
-    figure = charts.behaviour(table, alarms, station.unit, here.zone, offsets, _limits(station))
+    """The time axis shows the period only, even if an alarm lasts longer."""
+    station, (first, last) = ctx.instrument(name), table[[0, -1], 0]
+    alarms, offsets = ctx.store.alarms(name, first, end), _offsets(ctx, name, start, end)
+    alarms = sorted(alarms, key=lambda alarm: alarm.kind in (*BEHAVIOUR, "limit"))[-MAX_ALARMS:]
+    figure = charts.behaviour(table, alarms, station.unit, ctx.zone, offsets, _limits(station))
     margin = max(0.01 * (last - first), 60)
     shown = (
         min(first - margin, start if start > -inf else inf),
         last + margin if end == inf else end,
     )
-    figure["layout"]["xaxis"]["range"] = charts.wall(shown, here.zone)
+    figure["layout"]["xaxis"]["range"] = charts.wall(shown, ctx.zone)
     return figure
 
 
-def _offsets(here: RequestContext, name: str, start: float, end: float) -> list[Offset]:
-    return [o for o in here.store.offsets() if o.instrument == name and start <= o.since <= end]
+def _offsets(ctx: RequestContext, name: str, start: float, end: float) -> list[Offset]:
+    return [o for o in ctx.store.offsets() if o.instrument == name and start <= o.since <= end]
 
 
 def _limits(station: Instrument) -> dict[str, float]:
@@ -88,28 +88,28 @@ def _limits(station: Instrument) -> dict[str, float]:
     }
 
 
-def lines(here: RequestContext, rows: list[InstrumentState]) -> list[Line]:
+def lines(ctx: RequestContext, rows: list[InstrumentState]) -> list[Line]:
     """Each plumb line's deflection along each axis, in the order of its worst station."""
     groups: dict[tuple[str, str | None, str], list[InstrumentState]] = defaultdict(list)
     for row in rows:
-        station = here.instrument(row.name)
+        station = ctx.instrument(row.name)
         if station.line and station.elevation is not None:
             groups[station.line, station.axis, station.unit].append(row)
     found = []
     for (name, axis, unit), own in groups.items():
         read = {
-            row.name: (here.instrument(row.name).elevation or 0.0, row.verdict)
+            row.name: (ctx.instrument(row.name).elevation or 0.0, row.verdict)
             for row in own
-            if row.verdict and _sound(row.verdict)
+            if row.verdict and _is_valid(row.verdict)
         }
         if len(read) > 1:
             times = [verdict.time for _, verdict in read.values()]
             missing = [row.name for row in own if row.name not in read]
-            rise, _ = here.instrument(own[0].name).directions or DIRECTIONS[axis]
+            rise, _ = ctx.instrument(own[0].name).directions or DIRECTIONS[axis]
             figure = charts.deflection(read, f"{unit}, {rise} →" if axis else unit)
             found.append(Line(name, axis, min(times), max(times), missing, figure))
     return found
 
 
-def _sound(verdict: Verdict) -> bool:
+def _is_valid(verdict: Verdict) -> bool:
     return isfinite(verdict.observed) and "invalid" not in verdict.quality

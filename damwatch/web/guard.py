@@ -1,4 +1,4 @@
-"""What every request must pass before any route sees it. A route is closed unless named here."""
+"""The checks on every request, before any route sees it. Only `PUBLIC` needs no key."""
 
 import ipaddress
 import re
@@ -13,9 +13,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from damwatch.config.web import ADD_A_USER, HOST, Web, is_loopback
 from damwatch.web.users import User, Users
 
-MOST_BYTES = 16_384
-OPEN = re.compile(r"/healthz|/sign-in|/api/session|/static/[\w.-]+")
-FOR_PROGRAMS = ("/api/", "/metrics", "/openapi.json")
+MAX_BODY_BYTES = 16_384
+PUBLIC = re.compile(r"/healthz|/sign-in|/api/session|/static/[\w.-]+")
+API_PATHS = ("/api/", "/metrics", "/openapi.json")
 PROXY_HEADERS = re.compile(r"forwarded|via|x-forwarded-.*|x-real-ip")
 HEADERS = {
     # plotly writes style elements, and exports a picture by way of a blob.
@@ -45,7 +45,7 @@ class Guard:
         try:
             self._admit(request)
         except HTTPException as refusal:
-            app = _turned_away(request, refusal)
+            app = _refusal_response(request, refusal)
         await app(scope, receive, send_guarded)
 
     def _admit(self, request: Request) -> None:
@@ -56,7 +56,7 @@ class Guard:
             _check_body(request)
         user = request.state.user = self._user(request, changing)
         request.state.may_read = bool(user) or (self._web.private and _is_local(request, host))
-        if OPEN.fullmatch(request.scope["path"]):
+        if PUBLIC.fullmatch(request.scope["path"]):
             return
         if changing and not self._web.users:
             raise HTTPException(403, f"a change needs a user, and there is none: {ADD_A_USER}")
@@ -66,7 +66,7 @@ class Guard:
             raise HTTPException(403, f"{user.name} may only read")
 
     def _host(self, request: Request) -> str:
-        """A stranger's name can be made to lead here. An address cannot."""
+        """Refuses unknown host names, against DNS rebinding. An IP address cannot be rebound."""
         match = re.fullmatch(rf"({HOST})(:\d+)?", request.headers.get("host", ""))
         host = match[1].strip("[]").lower() if match else ""
         if host not in self._names:
@@ -88,7 +88,7 @@ class Guard:
             if user := self._users.by_key(key):
                 return user
             raise HTTPException(401, "no user has this key")
-        if changing and "origin" not in request.headers:  # a browser would have said where from
+        if changing and "origin" not in request.headers:  # a browser always sends Origin
             return None
         return self._users.by_session(request.cookies.get(self._users.cookie, ""))
 
@@ -103,18 +103,18 @@ def _is_local(request: Request, host: str) -> bool:
 def _check_body(request: Request) -> None:
     length = int(request.headers.get("content-length", 0))
     if "transfer-encoding" in request.headers:
-        raise HTTPException(411, "send the body with a Content-Length")
-    if length > MOST_BYTES:
-        raise HTTPException(413, f"a request holds at most {MOST_BYTES} bytes")
+        raise HTTPException(411, "send the body with a Content-DurationText")
+    if length > MAX_BODY_BYTES:
+        raise HTTPException(413, f"a request holds at most {MAX_BODY_BYTES} bytes")
     if length and not request.headers.get("content-type", "").startswith("application/json"):
         raise HTTPException(415, "send JSON, with `Content-Type: application/json`")
 
 
-def _turned_away(request: Request, refusal: HTTPException) -> Response:
+def _refusal_response(request: Request, refusal: HTTPException) -> Response:
     path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
     if refusal.status_code != 401:
         return JSONResponse({"detail": refusal.detail}, refusal.status_code)
-    if request.method == "GET" and not path.startswith(FOR_PROGRAMS):
+    if request.method == "GET" and not path.startswith(API_PATHS):
         wanted = quote(path) + (f"?{query}" if query else "")
         return RedirectResponse(f"/sign-in?{urlencode({'next': wanted})}", 303)
     return JSONResponse({"detail": refusal.detail}, 401, {"WWW-Authenticate": "Bearer"})

@@ -1,4 +1,4 @@
-"""How much each group of factors matters to a model, worked out beside the page that asks."""
+"""The SHAP importance of a model's factor groups, computed on a background thread."""
 
 import threading
 import time
@@ -21,7 +21,7 @@ class Importance:
         """Each group's mean absolute SHAP value, or None until that is ready: ask again."""
         found = self._known.get(path)
         if isinstance(found, UserError):
-            del self._known[path]  # the file may be put back
+            del self._known[path]  # try again next time: the file may be restored
             raise found
         if found is None and self._busy.acquire(blocking=False):
             threading.Thread(target=self._work, args=[path], name="importance").start()
@@ -30,14 +30,14 @@ class Importance:
     def _work(self, path: Path) -> None:
         try:
             model = self._load(path)
-            rows = [_politely(model, row) for row in model.background]
+            rows = [_attributions(model, row) for row in model.background]
             self._known[path] = {g: float(np.mean([abs(r[g]) for r in rows])) for g in rows[0]}
-        except Exception as error:  # or the page would wait for ever
+        except Exception as error:  # any failure is shown, or the page would poll for ever
             self._known[path] = UserError(str(error))
         finally:
             self._busy.release()
 
 
-def _politely(model: Model, row: np.ndarray) -> dict[str, float]:
-    time.sleep(0.005)  # the monitor's turn
+def _attributions(model: Model, row: np.ndarray) -> dict[str, float]:
+    time.sleep(0.005)  # releases the GIL to the monitor
     return explain(model, row.tolist())[1]

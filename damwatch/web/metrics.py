@@ -13,23 +13,23 @@ from damwatch.desk import overview
 from damwatch.desk.handling import STATES as HANDLING_STATES
 from damwatch.records import Severity
 from damwatch.store import series
-from damwatch.web.context import Health, Here, RequestContext
+from damwatch.web.context import Context, Health, RequestContext
 
 router = APIRouter(tags=["watching damwatch"])
 
 
 @router.get("/metrics", response_class=Response)
-def metrics(here: Here) -> Response:
+def metrics(ctx: Context) -> Response:
     """In Prometheus's text format."""
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
-    registry.register(_Collector(here))
+    registry.register(_Collector(ctx))
     return Response(generate_latest(registry), media_type="text/plain; version=0.0.4")
 
 
 class _Collector:
-    def __init__(self, here: RequestContext) -> None:
-        self._here, self._store = here, here.store
+    def __init__(self, ctx: RequestContext) -> None:
+        self._here, self._store = ctx, ctx.store
 
     def collect(self) -> list[Metric]:
         return [*self._health(), *self._queues(), *self._instruments(), self._alarms()]

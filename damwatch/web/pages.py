@@ -1,4 +1,4 @@
-"""The pages. Each is whole as it is served; to refresh, the browser asks for it again."""
+"""The pages, rendered on the server. The browser refreshes one by fetching it again."""
 
 import re
 import shlex
@@ -20,7 +20,7 @@ from damwatch.report import charts, html, words
 from damwatch.store import ModelVersion, series
 from damwatch.web import figures, wording
 from damwatch.web.api import roles
-from damwatch.web.context import Here, RequestContext
+from damwatch.web.context import Context, RequestContext
 
 router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
 
@@ -28,9 +28,9 @@ ROWS = 100  # of a list, on one page
 AROUND = 60  # readings on each side of an alarm, in its chart
 SPANS = {"week": 7 * DAY, "month": 31 * DAY, "quarter": 92 * DAY, "year": YEAR}
 SPANS |= {"5 years": 5 * YEAR, "all": inf}
-LENGTHS = {"1 hour": HOUR, "8 hours": 8 * HOUR, "1 day": DAY}
-LENGTHS |= {f"{days} days": days * DAY for days in (7, 30, 90)}
-LESS = r"\u003c"  # within a script element, no text may begin a tag
+DURATIONS = {"1 hour": HOUR, "8 hours": 8 * HOUR, "1 day": DAY}
+DURATIONS |= {f"{days} days": days * DAY for days in (7, 30, 90)}
+ESCAPED_LT = r"\u003c"  # within a script element, no text may begin a tag
 Page = Annotated[int, Query(ge=1, le=10**6)]
 
 templates = html.environment("damwatch.web")
@@ -39,100 +39,102 @@ templates.filters |= {
     "places": charts.places,
     "path": partial(quote, safe=""),
     "shell": shlex.quote,
-    "script": lambda data: Markup(to_json(data, inf_nan_mode="null").decode().replace("<", LESS)),
+    "script": lambda data: Markup(
+        to_json(data, inf_nan_mode="null").decode().replace("<", ESCAPED_LT)
+    ),
 }
 templates.globals |= {"wording": wording, "words": words, "roles": roles}
 templates.globals |= {"spans": SPANS, "rows_a_page": ROWS}
 
 
 @router.get("/")
-def front(here: Here) -> str:
-    rows = overview.instruments(here.dam, here.store, here.now)
-    lines = figures.lines(here, rows)
+def overview_page(ctx: Context) -> str:
+    rows = overview.instruments(ctx.dam, ctx.store, ctx.now)
+    lines = figures.lines(ctx, rows)
     return _render(
-        here,
+        ctx,
         "overview.html",
         {f"line-{number}": line.figure for number, line in enumerate(lines)},
         rows=rows,
         lines=lines,
         counts=Counter(row.state for row in rows),
-        loads=overview.loads(here.dam, here.store),
-        workers=here.daemon.workers(),
+        loads=overview.loads(ctx.dam, ctx.store),
+        workers=ctx.daemon.workers(),
     )
 
 
 @router.get("/instruments/{name:path}")
 def instrument(
-    here: Here, name: str, span: str = "year", start: str | None = None, end: str | None = None
+    ctx: Context, name: str, span: str = "year", start: str | None = None, end: str | None = None
 ) -> str:
     """A span ends at the newest reading, and follows it. `start` and `end` fix a period."""
-    station, (first, last) = here.instrument(name), here.period(start, end)
+    station, (first, last) = ctx.instrument(name), ctx.period(start, end)
     if span not in SPANS:
         raise UserError(f"a span is one of: {', '.join(SPANS)}")
-    record = series.span(here.store, name)
+    record = series.span(ctx.store, name)
     if record and not (start or end) and record[0] < record[1] - SPANS[span]:
         first = record[1] - SPANS[span]
-    period = figures.period(here, name, first, last)
+    period = figures.period(ctx, name, first, last)
     return _render(
-        here,
+        ctx,
         "instrument.html",
         period.figures,
         name=name,
         station=station,
-        row=_states(here, [name])[0],
+        row=_states(ctx, [name])[0],
         period=period,
         span=None if start or end else span,
-        alarms=_handled(here, series.latest_alarms(here.store, name, 0, 10)),
-        lengths=_lengths(LONGEST_OUTAGE),
+        alarms=_handled(ctx, series.latest_alarms(ctx.store, name, 0, 10)),
+        lengths=_durations(LONGEST_OUTAGE),
     )
 
 
 @router.get("/alarms")
-def alarms(here: Here, instrument: str | None = None, page: Page = 1) -> str:
-    found = series.latest_alarms(here.store, instrument, (page - 1) * ROWS, ROWS + 1)
-    return _render(here, "alarms.html", {}, rows=_handled(here, found), only=instrument, page=page)
+def alarms(ctx: Context, instrument: str | None = None, page: Page = 1) -> str:
+    found = series.latest_alarms(ctx.store, instrument, (page - 1) * ROWS, ROWS + 1)
+    return _render(ctx, "alarms.html", {}, rows=_handled(ctx, found), only=instrument, page=page)
 
 
 @router.get("/alarms/{alarm_id}")
-def alarm(here: Here, alarm_id: str, start: str | None = None, end: str | None = None) -> str:
-    alarm = here.alarm(alarm_id)
+def alarm(ctx: Context, alarm_id: str, start: str | None = None, end: str | None = None) -> str:
+    alarm = ctx.alarm(alarm_id)
     name, drawn = alarm.instrument, {}
-    station = None if alarm.kind == "system" else here.dam.instruments.get(name)
+    station = None if alarm.kind == "system" else ctx.dam.instruments.get(name)
     if station:
-        usual = series.around(here.store, name, alarm.raised_at, AROUND)
-        drawn = figures.behaviour(here, name, *(here.period(start, end) if start or end else usual))
+        usual = series.around(ctx.store, name, alarm.raised_at, AROUND)
+        drawn = figures.behaviour(ctx, name, *(ctx.period(start, end) if start or end else usual))
     if alarm.attributions and alarm.base_value is not None:
         unit = station.unit if station else ""
         drawn["shap"] = charts.waterfall(alarm.base_value, alarm.attributions, unit)
     return _render(
-        here,
+        ctx,
         "alarm.html",
         drawn,
         alarm=alarm,
         station=station,
-        handling=overview.handling(here.store, alarm, here.now),
-        story=overview.story(here.store, alarm.id),
-        stations=_states(here, [name, *here.dam.neighbours(name)]) if station else [],
-        lengths=_lengths(LONGEST_SHELF[alarm.severity]),
+        handling=overview.handling(ctx.store, alarm, ctx.now),
+        story=overview.story(ctx.store, alarm.id),
+        stations=_states(ctx, [name, *ctx.dam.neighbours(name)]) if station else [],
+        lengths=_durations(LONGEST_SHELF[alarm.severity]),
     )
 
 
 @router.get("/models/{name:path}")
-def model(here: Here, name: str, version: str | None = None) -> str:
-    unit, deployment = here.instrument(name).unit, here.store.deployments().get(name)
-    versions = {model.version: model for model in reversed(here.store.models(name))}
+def model(ctx: Context, name: str, version: str | None = None) -> str:
+    unit, deployment = ctx.instrument(name).unit, ctx.store.deployments().get(name)
+    versions = {model.version: model for model in reversed(ctx.store.models(name))}
     if version and version not in versions:
         raise HTTPException(404, f"{name} has no model {version}")
     shown = versions.get(version or (deployment.active if deployment else ""))
-    drawn, failure = _model_figures(here, shown, unit) if shown else ({}, None)
-    context = {"deployment": deployment, "versions": list(versions.values()), "trouble": failure}
-    return _render(here, "model.html", drawn, name=name, unit=unit, shown=shown, **context)
+    drawn, failure = _model_figures(ctx, shown, unit) if shown else ({}, None)
+    context = {"deployment": deployment, "versions": list(versions.values()), "failure": failure}
+    return _render(ctx, "model.html", drawn, name=name, unit=unit, shown=shown, **context)
 
 
 @router.get("/audit")
-def audit(here: Here, subject: str | None = None, page: Page = 1) -> str:
-    acts = series.latest_acts(here.store, subject, (page - 1) * ROWS, ROWS + 1)
-    return _render(here, "audit.html", {}, acts=acts, only=subject, page=page)
+def audit(ctx: Context, subject: str | None = None, page: Page = 1) -> str:
+    acts = series.latest_acts(ctx.store, subject, (page - 1) * ROWS, ROWS + 1)
+    return _render(ctx, "audit.html", {}, acts=acts, only=subject, page=page)
 
 
 @router.get("/sign-in")
@@ -147,44 +149,44 @@ def error(status: int, cause: str) -> HTMLResponse:
     return HTMLResponse(templates.get_template("error.html").render(cause=cause), status)
 
 
-def _model_figures(here: RequestContext, model: ModelVersion, unit: str) -> tuple[dict, str | None]:
+def _model_figures(ctx: RequestContext, model: ModelVersion, unit: str) -> tuple[dict, str | None]:
     record = model.record
     drawn = {
         "scores": charts.ranked(record["scores"], f"RMSE, {unit}"),
         "weights": charts.ranked(record["weights"], "weight"),
         "search": charts.search(record["search"], unit),
     }
-    if here.daemon.health().status != "starting":  # until then, the explainer is warming up
+    if ctx.daemon.health().status != "starting":  # until then, the explainer is warming up
         try:
-            if found := here.daemon.importance.of(here.store.model_path(model.version)):
+            if found := ctx.daemon.importance.of(ctx.store.model_path(model.version)):
                 drawn["importance"] = charts.ranked(found, f"mean |SHAP|, {unit}")
         except UserError as refusal:
             return drawn, str(refusal)
     return drawn, None
 
 
-def _states(here: RequestContext, names: list[str]) -> list[overview.InstrumentState]:
-    part = here.dam.model_copy(update={"instruments": {n: here.instrument(n) for n in names}})
-    return sorted(overview.instruments(part, here.store, here.now), key=lambda r: names.index(r[0]))
+def _states(ctx: RequestContext, names: list[str]) -> list[overview.InstrumentState]:
+    part = ctx.dam.model_copy(update={"instruments": {n: ctx.instrument(n) for n in names}})
+    return sorted(overview.instruments(part, ctx.store, ctx.now), key=lambda r: names.index(r[0]))
 
 
-def _handled(here: RequestContext, alarms: list[Alarm]) -> list[overview.Listed]:
-    return [overview.Listed(a, overview.handling(here.store, a, here.now)) for a in alarms]
+def _handled(ctx: RequestContext, alarms: list[Alarm]) -> list[overview.Listed]:
+    return [overview.Listed(a, overview.handling(ctx.store, a, ctx.now)) for a in alarms]
 
 
-def _lengths(longest: float) -> dict[str, str]:
-    return {label: f"{length:.0f}s" for label, length in LENGTHS.items() if length <= longest}
+def _durations(longest: float) -> dict[str, str]:
+    return {label: f"{length:.0f}s" for label, length in DURATIONS.items() if length <= longest}
 
 
 def _render(
-    here: RequestContext, template: str, drawn: dict[str, charts.Figure], **context: Any
+    ctx: RequestContext, template: str, drawn: dict[str, charts.Figure], **context: Any
 ) -> str:
-    listed = overview.listed(here.store, here.now)
+    listed = overview.listed(ctx.store, ctx.now)
     return templates.get_template(template).render(
         context,
-        here=here,
+        ctx=ctx,
         figures=drawn,
-        health=here.daemon.health(),
+        health=ctx.daemon.health(),
         listed=listed,
-        calling=sum(row.handling.state == "unacknowledged" for row in listed),
+        unacknowledged=sum(row.handling.state == "unacknowledged" for row in listed),
     )

@@ -25,20 +25,20 @@ class WebServer:
             log_config=None,
             access_log=False,
             server_header=False,
-            proxy_headers=False,  # the guard must see who really calls
+            proxy_headers=False,  # forwarded headers are not trusted
             lifespan="off",
             ws="none",
             timeout_graceful_shutdown=2,
         )
         server = uvicorn.Server(config)
-        serving = asyncio.create_task(server.serve([_prompt(self._listener)]))
+        serving = asyncio.create_task(server.serve([_as_tcp(self._listener)]))
         while not serving.done():
             server.should_exit = stop.is_set()
             await asyncio.wait([serving], timeout=0.1)
         serving.result()
 
 
-def _prompt(listener: socket.socket) -> socket.socket:
-    """A copy that says it is TCP. Only then does asyncio spare each answer Nagle's 40 ms."""
+def _as_tcp(listener: socket.socket) -> socket.socket:
+    """asyncio sets TCP_NODELAY only on sockets marked as TCP. Without it, a reply takes 40 ms."""
     copy = os.dup(listener.fileno())
     return socket.socket(listener.family, listener.type, socket.IPPROTO_TCP, copy)

@@ -1,4 +1,4 @@
-"""Who is asking: a key names its user, and a signed cookie remembers a sign-in."""
+"""Authentication: a key identifies its user, and a signed cookie holds a session."""
 
 import hashlib
 import secrets
@@ -13,7 +13,7 @@ from damwatch.config.web import digest
 from damwatch.records import DAY
 from damwatch.store import folder
 
-SESSION_LASTS = int(30 * DAY)
+SESSION_SECONDS = int(30 * DAY)
 
 
 class User(NamedTuple):
@@ -39,23 +39,23 @@ class Users:
         return next((u for u in self._everyone if secrets.compare_digest(u.digest, given)), None)
 
     def session(self, user: User) -> str:
-        return self._signer.dumps(_mark(user))
+        return self._signer.dumps(_session_id(user))
 
     def by_session(self, session: str) -> User | None:
         try:
-            mark = self._signer.loads(session, max_age=SESSION_LASTS)
+            session_id = self._signer.loads(session, max_age=SESSION_SECONDS)
         except BadData:
             return None
-        return next((user for user in self._everyone if _mark(user) == mark), None)
+        return next((user for user in self._everyone if _session_id(user) == session_id), None)
 
 
-def _mark(user: User) -> str:
-    """A new key makes a new mark, and so ends the sessions of the old one."""
+def _session_id(user: User) -> str:
+    """It depends on the key, so a new key ends the user's sessions."""
     return hashlib.sha256(f"{user.name}:{user.digest}".encode()).hexdigest()[:32]
 
 
 def _secret(path: Path) -> bytes:
-    """Kept, so that a restart signs nobody out. A full disk must not stop the daemon for that."""
+    """Saved, so that sessions survive a restart. On a full disk it is kept in memory only."""
     with suppress(OSError):
         if len(kept := path.read_bytes()) == 32:
             return kept

@@ -1,4 +1,4 @@
-"""Times and numbers as the page's columns spell them. Its foot names the zone once."""
+"""Formats times and numbers for the page. The page's footer names the time zone."""
 
 from datetime import tzinfo
 from math import isfinite

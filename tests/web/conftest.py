@@ -1,10 +1,10 @@
 import pytest
 
-from tests.web.kit import Bench
+from tests.web.kit import WebApp
 
 
 @pytest.fixture
-def bench(tmp_path):
+def webapp(tmp_path):
     """The web application on a store of its own, with no daemon behind it."""
-    with Bench(tmp_path) as bench:
-        yield bench
+    with WebApp(tmp_path) as webapp:
+        yield webapp

@@ -37,7 +37,7 @@ QUIET = [
 ]
 
 
-class Bench:
+class WebApp:
     def __init__(self, folder):
         self.folder, self.now = folder, NOW
         self.health = Health(status="ok", problems={}, waiting=0)

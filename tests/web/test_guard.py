@@ -15,8 +15,8 @@ ACKNOWLEDGE = "/api/alarms/a1/acknowledge"
 READING = ["/", "/alarms", "/audit", "/instruments/PL1", "/api/alarms", "/metrics", "/openapi.json"]
 
 
-def signed_in(bench, origin=HOME, **options):
-    client = bench.client(**options)
+def signed_in(webapp, origin=HOME, **options):
+    client = webapp.client(**options)
     login = {"name": "engineer", "key": KEY}
     assert client.post("/api/session", json=login, headers={"Origin": origin}).is_success
     return client
@@ -26,51 +26,51 @@ def readable(client, **headers):
     return [path for path in READING if client.get(path, headers=headers).status_code == 200]
 
 
-def test_with_no_user_loopback_reads_and_a_change_says_how_to_add_one(bench):
-    bench.start(web="")
-    bench.sound()
-    assert readable(bench.visitor) == READING
-    assert bench.visitor.get("/healthz").json() == {"status": "ok", "problems": {}, "waiting": 0}
-    refused = bench.visitor.post(ACKNOWLEDGE, json={})
+def test_with_no_user_loopback_reads_and_a_change_says_how_to_add_one(webapp):
+    webapp.start(web="")
+    webapp.sound()
+    assert readable(webapp.visitor) == READING
+    assert webapp.visitor.get("/healthz").json() == {"status": "ok", "problems": {}, "waiting": 0}
+    refused = webapp.visitor.post(ACKNOWLEDGE, json={})
     assert refused.status_code == 403
     assert "damwatch user NAME" in refused.json()["detail"]
-    assert "damwatch user NAME" in bench.visitor.get("/sign-in").text
+    assert "damwatch user NAME" in webapp.visitor.get("/sign-in").text
 
 
-def test_every_change_needs_a_user_who_may_act(bench):
-    paths = bench.visitor.get("/openapi.json").json()["paths"]
+def test_every_change_needs_a_user_who_may_act(webapp):
+    paths = webapp.visitor.get("/openapi.json").json()["paths"]
     changes = [re.sub(r"{\w+}", "PL1", path) for path in paths if "post" in paths[path]]
     assert len(changes) == 11
     for key, status in (None, 401), ("wrong", 401), (digest(KEY), 401), (READER_KEY, 403):
-        assert {bench.client(key).post(path, json={}).status_code for path in changes} == {status}
-    assert bench.store.audit() == []
+        assert {webapp.client(key).post(path, json={}).status_code for path in changes} == {status}
+    assert webapp.store.audit() == []
 
 
 @pytest.mark.parametrize("web", ['web.listen = "0.0.0.0:8080"', 'web.url = "https://dam.example"'])
-def test_beyond_loopback_the_settings_need_a_user_and_so_does_reading(bench, web):
+def test_beyond_loopback_the_settings_need_a_user_and_so_does_reading(webapp, web):
     with pytest.raises(Mistakes, match="damwatch user NAME"):
-        bench.start(web)
-    bench.start(f"{web}\n{USERS}")
-    assert readable(bench.visitor) == []
-    assert readable(bench.client(READER_KEY)) == READING
-    assert bench.visitor.get("/healthz").json() == {"status": "ok"}
-    assert bench.visitor.get("/alarms/a1").headers["location"] == "/sign-in?next=%2Falarms%2Fa1"
-    assert "North dam" not in bench.visitor.get("/sign-in").text
-    assert bench.visitor.get("/static/page.css").is_success
+        webapp.start(web)
+    webapp.start(f"{web}\n{USERS}")
+    assert readable(webapp.visitor) == []
+    assert readable(webapp.client(READER_KEY)) == READING
+    assert webapp.visitor.get("/healthz").json() == {"status": "ok"}
+    assert webapp.visitor.get("/alarms/a1").headers["location"] == "/sign-in?next=%2Falarms%2Fa1"
+    assert "North dam" not in webapp.visitor.get("/sign-in").text
+    assert webapp.visitor.get("/static/page.css").is_success
 
 
 @pytest.mark.parametrize("header", ["Forwarded", "X-Forwarded-For", "X-Real-IP", "Via"])
-def test_a_proxy_that_the_settings_do_not_name_opens_nothing(bench, header):
-    assert readable(bench.visitor, **{header: "127.0.0.1"}) == []
-    assert readable(bench.engineer, **{header: "127.0.0.1"}) == READING
+def test_a_proxy_that_the_settings_do_not_name_opens_nothing(webapp, header):
+    assert readable(webapp.visitor, **{header: "127.0.0.1"}) == []
+    assert readable(webapp.engineer, **{header: "127.0.0.1"}) == READING
 
 
-def test_a_forwarded_port_opens_nothing(bench):
-    assert readable(bench.visitor, Host="192.0.2.7:8080") == []
-    assert readable(bench.client(caller="192.0.2.7")) == []
+def test_a_forwarded_port_opens_nothing(webapp):
+    assert readable(webapp.visitor, Host="192.0.2.7:8080") == []
+    assert readable(webapp.client(caller="192.0.2.7")) == []
 
 
-def test_a_proxy_that_adds_no_header_shows_by_its_old_http(bench):
+def test_a_proxy_that_adds_no_header_shows_by_its_old_http(webapp):
     def status(version):
         with socket.create_connection(listener.getsockname(), 60) as line:
             line.sendall(f"GET /api/alarms HTTP/{version}\r\nHost: 127.0.0.1\r\n\r\n".encode())
@@ -78,7 +78,7 @@ def test_a_proxy_that_adds_no_header_shows_by_its_old_http(bench):
 
     stop = threading.Event()
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=WebServer(bench.app, listener).run, args=[stop]).start()
+        threading.Thread(target=WebServer(webapp.app, listener).run, args=[stop]).start()
         try:
             assert [status("1.1"), status("1.0")] == [b"200", b"401"]
         finally:
@@ -86,98 +86,98 @@ def test_a_proxy_that_adds_no_header_shows_by_its_old_http(bench):
 
 
 @pytest.mark.parametrize("host", ["other.example", "localhost.other.example", "127.0.0.1@x", ""])
-def test_a_foreign_host_name_gets_nothing_even_with_a_key(bench, host):
-    assert bench.engineer.get("/api/alarms", headers={"Host": host}).status_code == 421
+def test_a_foreign_host_name_gets_nothing_even_with_a_key(webapp, host):
+    assert webapp.engineer.get("/api/alarms", headers={"Host": host}).status_code == 421
 
 
 @pytest.mark.parametrize("origin", ["https://other.example", "http://127.0.0.1:9", "null", None])
-def test_a_session_changes_nothing_from_another_site(bench, origin):
-    bench.sound()
-    client, headers = signed_in(bench), {"Origin": origin} if origin else {}
+def test_a_session_changes_nothing_from_another_site(webapp, origin):
+    webapp.sound()
+    client, headers = signed_in(webapp), {"Origin": origin} if origin else {}
     assert client.post(ACKNOWLEDGE, json={}, headers=headers).status_code in (401, 403)
-    assert bench.store.audit() == []
+    assert webapp.store.audit() == []
     assert client.post(ACKNOWLEDGE, json={}, headers={"Origin": HOME}).is_success
 
 
-def test_behind_https_the_session_works_and_its_cookie_is_kept_close(bench):
+def test_behind_https_the_session_works_and_its_cookie_is_kept_close(webapp):
     url = "https://dam.example"
-    bench.start(f'web.url = "HTTPS://Dam.example:443/"\n{USERS}')
-    bench.sound()
-    client = signed_in(bench, url, url=url)
+    webapp.start(f'web.url = "HTTPS://Dam.example:443/"\n{USERS}')
+    webapp.sound()
+    client = signed_in(webapp, url, url=url)
     [cookie] = client.cookies.jar
     assert cookie.secure
     assert cookie.has_nonstandard_attr("HttpOnly")
     rewritten = {"Origin": url, "Host": "127.0.0.1:8080", "Cookie": f"{cookie.name}={cookie.value}"}
-    assert bench.visitor.post(ACKNOWLEDGE, json={}, headers=rewritten).is_success
+    assert webapp.visitor.post(ACKNOWLEDGE, json={}, headers=rewritten).is_success
 
 
-def test_a_session_outlives_a_restart_but_not_its_key(bench):
-    [cookie] = signed_in(bench).cookies.jar
+def test_a_session_outlives_a_restart_but_not_its_key(webapp):
+    [cookie] = signed_in(webapp).cookies.jar
 
     def known(value=cookie.value):
         return (
-            "Sign out" in bench.visitor.get("/", headers={"Cookie": f"{cookie.name}={value}"}).text
+            "Sign out" in webapp.visitor.get("/", headers={"Cookie": f"{cookie.name}={value}"}).text
         )
 
-    bench.start()
+    webapp.start()
     assert known()
     assert not known("x" + cookie.value)
-    bench.start(f'web.users.engineer = "{digest("a new key")}"')
+    webapp.start(f'web.users.engineer = "{digest("a new key")}"')
     assert not known()
-    assert (bench.folder / "state/session.key").stat().st_mode & 0o077 == 0
+    assert (webapp.folder / "state/session.key").stat().st_mode & 0o077 == 0
 
 
-def test_a_refused_sign_in_never_repeats_the_key(bench):
+def test_a_refused_sign_in_never_repeats_the_key(webapp):
     for login in {"name": "display", "key": KEY}, {"key": KEY}, {"name": "x", "key": [KEY]}:
-        reply = bench.visitor.post("/api/session", json=login)
+        reply = webapp.visitor.post("/api/session", json=login)
         assert reply.status_code in (401, 422)
         assert KEY not in reply.text
         assert not reply.cookies
 
 
 @pytest.mark.parametrize("wanted", ["//other.example", "/\\other.example", "javascript:x", "/\t/x"])
-def test_signing_in_never_leads_to_another_site(bench, wanted):
-    assert 'data-next="/"' in bench.visitor.get("/sign-in", params={"next": wanted}).text
+def test_signing_in_never_leads_to_another_site(webapp, wanted):
+    assert 'data-next="/"' in webapp.visitor.get("/sign-in", params={"next": wanted}).text
 
 
-def test_a_body_is_json_of_a_stated_and_small_size(bench):
-    post = bench.engineer.post
+def test_a_body_is_json_of_a_stated_and_small_size(webapp):
+    post = webapp.engineer.post
     assert post(ACKNOWLEDGE, json={"comment": "x" * 20_000}).status_code == 413
     assert post(ACKNOWLEDGE, data={"comment": "x"}).status_code == 415
     assert post(ACKNOWLEDGE, content=iter([b"{}"])).status_code == 411
 
 
-def test_no_secret_is_served_and_no_page_can_be_framed(bench):
+def test_no_secret_is_served_and_no_page_can_be_framed(webapp):
     for path in READING:
-        reply = bench.engineer.get(path)
+        reply = webapp.engineer.get(path)
         assert not re.search(f"hush|{KEY}|{digest(KEY)[7:]}", reply.text)
         assert "frame-ancestors 'none'" in reply.headers["Content-Security-Policy"]
 
 
-def test_the_user_command_prints_a_key_and_the_line_that_admits_it(bench, capsys):
+def test_the_user_command_prints_a_key_and_the_line_that_admits_it(webapp, capsys):
     assert main(["user", "night shift"]) == 0
     key, line = re.findall(r"^    (.+)", capsys.readouterr().out, re.MULTILINE)
     assert key not in line
     assert list(tomllib.loads(line)) == ["night shift"]
-    bench.start(f"[web.users]\n{line}")
+    webapp.start(f"[web.users]\n{line}")
     typed = {"name": "Night shift ", "key": key.upper().replace("-", " ")}
-    assert bench.visitor.post("/api/session", json=typed).is_success
+    assert webapp.visitor.post("/api/session", json=typed).is_success
     assert main(["user", 'a"b']) == 1
 
 
-def test_a_password_in_the_settings_is_refused_and_not_shown(bench):
+def test_a_password_in_the_settings_is_refused_and_not_shown(webapp):
     with pytest.raises(Mistakes, match=r"web\.users\.engineer: is not the digest") as refusal:
-        bench.start('web.users.engineer = "hunter2"')
+        webapp.start('web.users.engineer = "hunter2"')
     assert "hunter2" not in str(refusal.value)
     with pytest.raises(Mistakes, match="same key"):
-        bench.start(f'{USERS}\nweb.users.operator = "{digest(KEY)}"')
+        webapp.start(f'{USERS}\nweb.users.operator = "{digest(KEY)}"')
 
 
-def test_a_user_can_come_from_a_secrets_file(bench):
-    (bench.folder / "secrets").mkdir()
-    (bench.folder / "secrets/web__users__operator").write_text(digest("k") + "\n")
-    bench.start("")
-    assert "operator" in bench.client("k").get("/").text
+def test_a_user_can_come_from_a_secrets_file(webapp):
+    (webapp.folder / "secrets").mkdir()
+    (webapp.folder / "secrets/web__users__operator").write_text(digest("k") + "\n")
+    webapp.start("")
+    assert "operator" in webapp.client("k").get("/").text
 
 
 def test_links_lead_to_the_address_that_people_use():

@@ -24,20 +24,20 @@ def promtool(*arguments, **options):
     assert done.returncode == 0, (done.stdout + done.stderr).decode()
 
 
-def troubled(bench):
-    bench.judge(ODD, [2.0])
-    bench.store.queue([Notice("n1", "desk", "raised", bench.sound())], now=NOW - HOUR)
-    bench.store.add([Reading("PL1", NOW, 1.0)], [Reject("t", "x", "why")], now=NOW - HOUR)
-    bench.health = Health(status="failing", problems={"mqtt": "it refuses"}, waiting=0)
-    return bench.visitor.get("/metrics").text
+def troubled(webapp):
+    webapp.judge(ODD, [2.0])
+    webapp.store.queue([Notice("n1", "desk", "raised", webapp.sound())], now=NOW - HOUR)
+    webapp.store.add([Reading("PL1", NOW, 1.0)], [Reject("t", "x", "why")], now=NOW - HOUR)
+    webapp.health = Health(status="failing", problems={"mqtt": "it refuses"}, waiting=0)
+    return webapp.visitor.get("/metrics").text
 
 
 def samples(text):
     return [sample for each in text_string_to_metric_families(text) for sample in each.samples]
 
 
-def test_promtool_accepts_the_metrics_and_they_tell_the_state(bench):
-    text = troubled(bench)
+def test_promtool_accepts_the_metrics_and_they_tell_the_state(webapp):
+    text = troubled(webapp)
     promtool("check", "metrics", input=text.encode())
     told = {
         (s.name.removeprefix("damwatch_"), *(v for k, v in s.labels.items() if k != "dam")): s.value
@@ -49,7 +49,7 @@ def test_promtool_accepts_the_metrics_and_they_tell_the_state(bench):
     assert told["oldest_unsent_seconds", "desk"] == told["oldest_unscored_seconds",] == HOUR
 
 
-def test_the_rules_are_quiet_on_a_sound_daemon_and_each_fires_on_a_troubled_one(bench, tmp_path):
+def test_the_rules_are_quiet_on_a_sound_daemon_and_each_fires_on_a_troubled_one(webapp, tmp_path):
     def case(text, up, growth, firing):
         inputs = [{"series": 'up{job="damwatch"}', "values": f"{up}x30"}]
         for s in samples(text):
@@ -64,13 +64,16 @@ def test_the_rules_are_quiet_on_a_sound_daemon_and_each_fires_on_a_troubled_one(
 
     rules = DEPLOY / "prometheus-rules.yml"
     names = re.findall(r"alert: (\w+)", rules.read_text())
-    cases = [case(bench.visitor.get("/metrics").text, 1, 0, []), case(troubled(bench), 0, 5, names)]
+    cases = [
+        case(webapp.visitor.get("/metrics").text, 1, 0, []),
+        case(troubled(webapp), 0, 5, names),
+    ]
     (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(rules)], "tests": cases}))
     promtool("check", "rules", rules)
     promtool("test", "rules", tmp_path / "test.yml")
 
 
-def test_the_dashboards_queries_find_what_damwatch_writes_to_influxdb(bench, influxdb):
+def test_the_dashboards_queries_find_what_damwatch_writes_to_influxdb(webapp, influxdb):
     def ask(query):
         filled = {
             "$measurement": "damwatch",
@@ -82,14 +85,14 @@ def test_the_dashboards_queries_find_what_damwatch_writes_to_influxdb(bench, inf
         }
         return influxdb.query(re.sub(r"\$(\w+|{.*?})", lambda m: filled[m[0]], query), "dam")
 
-    bench.judge("PL1", [9999.0, 0.5, -2.0, 3.0])
-    bench.store.db.execute("UPDATE verdicts SET quality = 'invalid' WHERE observed = 9999")
-    bench.judge("PL1", [50.0], quality="conflict")
-    bench.judge("PL2", [70.0])
-    bench.sound()
-    bench.start(f'influxdb = {{ url = "{influxdb.url}", database = "dam", write = "damwatch" }}')
-    with running(*publishers(load(bench.folder / "config.toml"))):
-        wait_until(lambda: bench.store.cursor("influxdb output"))
+    webapp.judge("PL1", [9999.0, 0.5, -2.0, 3.0])
+    webapp.store.db.execute("UPDATE verdicts SET quality = 'invalid' WHERE observed = 9999")
+    webapp.judge("PL1", [50.0], quality="conflict")
+    webapp.judge("PL2", [70.0])
+    webapp.sound()
+    webapp.start(f'influxdb = {{ url = "{influxdb.url}", database = "dam", write = "damwatch" }}')
+    with running(*publishers(load(webapp.folder / "config.toml"))):
+        wait_until(lambda: webapp.store.cursor("influxdb output"))
 
     dashboard = json.loads((DEPLOY / "grafana-dashboard.json").read_text())
     choices = [ask(v["query"]) for v in dashboard["templating"]["list"] if v["type"] == "query"]

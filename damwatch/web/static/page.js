@@ -1,38 +1,38 @@
-// Keeps the page fresh, says when it cannot, and sends its forms to the API.
+// Refreshes the page, warns when that fails, and sends its forms to the API.
 
 import { show } from "./charts.js";
 
-const EVERY = 5000;
-const SOON = 700;
-const PATIENCE = 8000;
+const REFRESH_MS = 5000;
+const QUICK_REFRESH_MS = 700;
+const TIMEOUT_MS = 8000;
 const main = document.querySelector("main");
 const served = new Map(); // each section's HTML, as the server last sent it
-let asked = 0;
-let timer, saying;
+let lastRequest = 0;
+let timer, messageTimer;
 
 async function refresh() {
-  const turn = ++asked;
+  const request = ++lastRequest;
   clearTimeout(timer);
-  let page, trouble;
+  let page, failure;
   try {
-    const reply = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE) });
+    const reply = await fetch(location.href, { signal: AbortSignal.timeout(TIMEOUT_MS) });
     page = new DOMParser().parseFromString(await reply.text(), "text/html");
-    if (reply.redirected) trouble = "You are signed out; load the page again to sign in.";
+    if (reply.redirected) failure = "You are signed out; load the page again to sign in.";
     else if (!reply.ok || !page.getElementById("figures")) {
-      trouble = page.getElementById("cause")?.textContent ?? "damwatch does not answer.";
+      failure = page.getElementById("cause")?.textContent ?? "damwatch does not answer.";
     }
   } catch {
-    trouble = "damwatch does not answer: the dam may be unwatched.";
+    failure = "damwatch does not answer: the dam may be unwatched.";
   }
-  if (turn !== asked) return;
-  timer = setTimeout(refresh, !trouble && page.querySelector("[data-soon]") ? SOON : EVERY);
-  if (trouble) warn(trouble);
+  if (request !== lastRequest) return;
+  timer = setTimeout(refresh, !failure && page.querySelector("[data-soon]") ? QUICK_REFRESH_MS : REFRESH_MS);
+  if (failure) warn(failure);
   else update(page);
 }
 
-function warn(trouble) {
+function warn(failure) {
   const lost = document.getElementById("lost");
-  lost.textContent = `✕ ${trouble} This is how things stood at ${main.querySelector("#foot time").textContent}.`;
+  lost.textContent = `✕ ${failure} This is how things stood at ${main.querySelector("#foot time").textContent}.`;
   lost.hidden = false;
   document.title = "✕ No contact with damwatch";
 }
@@ -53,22 +53,22 @@ function update(page) {
   show(page);
 }
 
-// What somebody has opened, typed or scrolled to outlives the section.
+// Replaces a section, and keeps its open details, typed text, scroll position and focus.
 function replace(old, section) {
   const path = (part) => (part.id ? `#${part.id}` : `#${part.form.id} [name=${part.name}]`);
   const kept = [...old.querySelectorAll("details, .scroll, .chart, select, input:not([type=hidden])")];
   const states = kept.map((part) => [part, path(part), part.scrollTop, part === document.activeElement]);
   old.replaceWith(section);
   for (const [part, selector, scrolled, focused] of states) {
-    const heir = section.querySelector(selector);
-    if (!heir) {
+    const successor = section.querySelector(selector);
+    if (!successor) {
       if (part.matches(".chart")) window.Plotly?.purge(part);
-    } else if (part.matches("details")) heir.open = part.open;
+    } else if (part.matches("details")) successor.open = part.open;
     else if (part.matches(".scroll")) {
       filter(); // first, as it changes the height
-      heir.scrollTop = scrolled;
-    } else if (part.matches("select")) heir.selectedIndex = Math.min(part.selectedIndex, heir.length - 1);
-    else heir.replaceWith(part);
+      successor.scrollTop = scrolled;
+    } else if (part.matches("select")) successor.selectedIndex = Math.min(part.selectedIndex, successor.length - 1);
+    else successor.replaceWith(part);
     if (focused) section.querySelector(selector)?.focus({ preventScroll: true });
   }
 }
@@ -85,7 +85,7 @@ async function send(form) {
     method: form.dataset.method ?? "POST",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify(Object.fromEntries(new FormData(form))),
-    signal: AbortSignal.timeout(2 * PATIENCE),
+    signal: AbortSignal.timeout(2 * TIMEOUT_MS),
   });
   return reply.json();
 }
@@ -95,8 +95,8 @@ async function submit(event) {
   const form = event.target;
   const button = form.querySelector("button");
   button.disabled = true;
-  const silence = { detail: "damwatch did not answer, so this may not have been done" };
-  const { message, detail } = await send(form).catch(() => silence);
+  const noAnswer = { detail: "damwatch did not answer, so this may not have been done" };
+  const { message, detail } = await send(form).catch(() => noAnswer);
   button.disabled = false;
   const shown = document.getElementById(form.id) ?? form; // a refresh may have replaced it
   const refusal = shown.querySelector(".refusal");
@@ -110,8 +110,8 @@ async function submit(event) {
 
 function say(text) {
   const said = Object.assign(document.getElementById("said"), { textContent: text, hidden: false });
-  clearTimeout(saying);
-  saying = setTimeout(() => (said.hidden = true), 10000);
+  clearTimeout(messageTimer);
+  messageTimer = setTimeout(() => (said.hidden = true), 10000);
 }
 
 document.addEventListener("submit", submit);
@@ -128,6 +128,6 @@ if (main) {
   });
   addEventListener("popstate", refresh);
   document.addEventListener("visibilitychange", () => document.hidden || refresh());
-  timer = setTimeout(refresh, main.querySelector("[data-soon]") ? SOON : EVERY);
+  timer = setTimeout(refresh, main.querySelector("[data-soon]") ? QUICK_REFRESH_MS : REFRESH_MS);
   show(document);
 }

@@ -10,24 +10,24 @@ from damwatch.ingest import numbers
 from damwatch.records import Kind, Severity, iso
 
 Time = Annotated[str, BeforeValidator(iso), Field(json_schema_extra={"format": "date-time"})]
-Moment = Annotated[str, Field(description="With no offset, it is in the site's zone.")]
-Typed = Annotated[float, BeforeValidator(numbers.value, json_schema_input_type=float | str)]
-Length = Annotated[Duration, WithJsonSchema({"type": "string", "examples": ["8h", "7d"]})]
+SiteTime = Annotated[str, Field(description="With no offset, it is in the site's zone.")]
+TypedNumber = Annotated[float, BeforeValidator(numbers.value, json_schema_input_type=float | str)]
+DurationText = Annotated[Duration, WithJsonSchema({"type": "string", "examples": ["8h", "7d"]})]
 
 
-class Answer(BaseModel):
+class Output(BaseModel):
     model_config = ConfigDict(from_attributes=True)
 
 
-class Error(Answer):
+class Error(Output):
     detail: str
 
 
-class Done(Answer):
+class Done(Output):
     message: str
 
 
-class Verdict(Answer):
+class Verdict(Output):
     time: Time
     observed: float | None
     expected: float | None
@@ -39,12 +39,12 @@ class Verdict(Answer):
     model: str | None
 
 
-class Verdicts(Answer):
+class Verdicts(Output):
     verdicts: list[Verdict]
     next: Time | None = Field(description="The `start` of the next page, if there is one.")
 
 
-class Instrument(Answer):
+class Instrument(Output):
     name: str
     unit: str
     state: str
@@ -53,19 +53,19 @@ class Instrument(Answer):
     alarms: list[str]
 
 
-class Reading(Answer):
+class Reading(Output):
     time: Time
     value: float | None
 
 
-class Load(Answer):
+class Load(Output):
     load: str
     channel: str
     state: str
     reading: Reading | None
 
 
-class Handling(Answer):
+class Handling(Output):
     state: str
     who: str | None
     at: Time | None
@@ -73,7 +73,7 @@ class Handling(Answer):
     until: Time | None
 
 
-class Alarm(Answer):
+class Alarm(Output):
     """As a webhook gets it, with how it is being handled."""
 
     model_config = ConfigDict(extra="allow")
@@ -95,14 +95,14 @@ class Alarm(Answer):
     handling: Handling
 
 
-class Step(Answer):
+class Step(Output):
     at: Time
     what: str
     who: str
     words: str
 
 
-class Act(Answer):
+class Act(Output):
     at: Time
     who: str
     act: str
@@ -110,7 +110,7 @@ class Act(Answer):
     detail: dict[str, Any]
 
 
-class Model(Answer):
+class Model(Output):
     version: str
     made: Time
     outcome: str
@@ -133,28 +133,28 @@ class Acknowledgement(Section):
 
 
 class Shelf(Reason):
-    duration: Length
+    duration: DurationText
     seen: Severity | None = None
 
 
 class Outage(Reason):
-    duration: Length = Field(default_factory=lambda: USUAL_OUTAGE)
+    duration: DurationText = Field(default_factory=lambda: USUAL_OUTAGE)
 
 
 class Entry(Section):
     channel: str = Field(description="A channel, or the instrument that reads it.")
-    time: Moment
-    value: Typed = Field(description="Raw: before sign, scale and offsets.")
+    time: SiteTime
+    value: TypedNumber = Field(description="Raw: before sign, scale and offsets.")
 
 
 class Offset(Reason):
-    since: Moment
-    amount: Typed
+    since: SiteTime
+    amount: TypedNumber
 
 
 class Exclusion(Reason):
-    start: Moment = Field(min_length=1)
-    end: Moment = Field(min_length=1)
+    start: SiteTime = Field(min_length=1)
+    end: SiteTime = Field(min_length=1)
 
 
 class Pin(Reason):
