@@ -23,7 +23,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from damwatch.demo.simulate import START, simulate
 from damwatch.records import HOUR, YEAR, Alarm, Event, Reading, Verdict
 from damwatch.store.verdicts import SCORED
-from tests.running import Service
+from tests.running import BEARER, Service
 from tests.servers import Mosquitto, wait_until
 from tests.sites import Site, message
 
@@ -87,7 +87,7 @@ def readers(url, count):
     """Each asks for the two costliest pages without a pause, where a browser waits 5 s."""
 
     def read():
-        with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
+        with httpx.Client(base_url=url, headers=BEARER, trust_env=False, timeout=60) as client:
             while not stop.is_set():
                 client.get("/"), client.get("/instruments/P0?span=all")
 

@@ -8,15 +8,20 @@ from pathlib import Path
 import httpx
 
 from damwatch.config import load
+from damwatch.config.web import digest
 from tests.servers import wait_until
+
+# The daemon gets a reader from its environment, so that any settings file will do.
+READER = {"DAMWATCH_WEB__READERS__PROBE": digest("probe-key")}
+BEARER = {"Authorization": "Bearer probe-key"}
 
 
 class Service:
     def __init__(self, config, **environment):
-        self.config, self.environment = Path(config), os.environ | environment
+        self.config, self.environment = Path(config), os.environ | READER | environment
         self.log = self.config.with_name("daemon.log")
         self.url = f"http://{load(config).web.listen}"
-        self.http = httpx.Client(base_url=self.url, timeout=30, trust_env=False)
+        self.http = httpx.Client(base_url=self.url, headers=BEARER, timeout=30, trust_env=False)
         self.process = None
 
     def start(self):

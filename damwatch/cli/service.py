@@ -28,15 +28,21 @@ def check(config: Config = DEFAULT_CONFIG) -> None:
 
 
 def _cautions(settings: "Settings") -> list[str]:
+    from damwatch.config.web import ADD_A_USER
+
     unlimited = ", ".join(
         name for name, each in settings.instruments.items() if not each.has_limits
     )
-    mqtt, influxdb = settings.mqtt, settings.influxdb
+    mqtt, influxdb, web = settings.mqtt, settings.influxdb, settings.web
     live = (mqtt and mqtt.topics) or (influxdb and influxdb.measurement) or settings.folder
     cautions = {
         f"These have no fixed limits, so only a model can watch them: {unlimited}.": unlimited,
         "There is no source, so readings come only by `damwatch import`.": not live,
         "There is no [[notify]] receiver, so nobody is told of an alarm.": not settings.notify,
+        f"Nobody can open the page, since there is no user: {ADD_A_USER}.": not (
+            web.has_keys or web.anonymous_read
+        ),
+        f"Anybody who can reach {web.listen} may read the page, with no key.": web.anonymous_read,
     }
     return [caution for caution, applies in cautions.items() if applies] + _gaps(settings)
 

@@ -1,7 +1,6 @@
 """The `[web]` table: where the page is served, and who may sign in."""
 
 import hashlib
-import ipaddress
 import re
 import secrets
 import socket
@@ -34,13 +33,6 @@ def user_name(name: str) -> str:
     return name
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
-
-
 def _is_digest(secret: SecretStr) -> SecretStr:
     if not re.fullmatch(r"sha256:[0-9a-f]{64}", secret.get_secret_value()):
         raise ValueError(f"is not the digest of a key: {ADD_A_USER}")
@@ -57,6 +49,7 @@ class Web(Section):
     public_url: str | None = Field(None, alias="url")
     users: Users = Field(default_factory=dict)
     readers: Users = Field(default_factory=dict)  # they may look, and change nothing
+    anonymous_read: bool = False  # reading needs no key
 
     @property
     def address(self) -> tuple[str, int]:
@@ -72,9 +65,8 @@ class Web(Section):
         return self.public_url or f"http://{own}"
 
     @property
-    def private(self) -> bool:
-        """Whether only this machine is meant to reach the page."""
-        return is_loopback(self.address[0]) and is_loopback(urlsplit(self.url).hostname or "")
+    def has_keys(self) -> bool:
+        return bool(self.users or self.readers)
 
     @field_validator("listen")
     @classmethod
@@ -94,10 +86,8 @@ class Web(Section):
         return f"{parts.scheme}://{parts.netloc.removesuffix(usual)}"  # as a browser spells it
 
     @model_validator(mode="after")
-    def _guarded(self) -> Self:
+    def _distinct(self) -> Self:
         everyone = [*self.users.items(), *self.readers.items()]
-        if not everyone and not self.private:
-            raise ValueError(f"beyond loopback, the page needs a user: {ADD_A_USER}")
         names = {name.casefold() for name, _ in everyone}
         if min(len(names), len({secret for _, secret in everyone})) < len(everyone):
             raise ValueError("two users have the same name or the same key")

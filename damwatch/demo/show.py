@@ -131,6 +131,7 @@ def _settings(simulation: Simulation, broker: int, hook: str, key: str) -> str:
             'training = { schedule = "never", budget = 0.5, jobs = 1 }',
             f'mqtt = {{ host = "{stage.HOST}", port = {broker}, topics = ["dam/#"] }}',
             f'web.listen = "{stage.HOST}:{stage.free_port(8080)}"',
+            "web.anonymous_read = true",  # the data is simulated
             f'web.users.engineer = "{digest(key)}"',
             f'notify = [{{ name = "terminal", url = "{hook}" }}]',
         ]

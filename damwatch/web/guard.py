@@ -10,13 +10,14 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from damwatch.config.web import ADD_A_USER, HOST, Web, is_loopback
+from damwatch.config.web import ADD_A_USER, HOST, Web
 from damwatch.web.users import User, Users
 
 MAX_BODY_BYTES = 16_384
 PUBLIC = re.compile(r"/healthz|/sign-in|/api/session|/static/[\w.-]+")
 API_PATHS = ("/api/", "/metrics", "/openapi.json")
-PROXY_HEADERS = re.compile(r"forwarded|via|x-forwarded-.*|x-real-ip")
+SEND_A_KEY = "sign in, or send a key as `Authorization: Bearer KEY`"
+NO_USER_YET = f"reading needs a key, and there is no user yet: {ADD_A_USER}"
 HEADERS = {
     # plotly writes style elements, and exports a picture by way of a blob.
     "Content-Security-Policy": (
@@ -49,23 +50,23 @@ class Guard:
         await app(scope, receive, send_guarded)
 
     def _admit(self, request: Request) -> None:
-        host = self._host(request)
+        self._check_host(request)
         changing = request.method not in ("GET", "HEAD")
         if changing:
             self._check_origin(request)
             _check_body(request)
         user = request.state.user = self._user(request, changing)
-        request.state.may_read = bool(user) or (self._web.private and _is_local(request, host))
+        request.state.may_read = bool(user) or self._web.anonymous_read
         if PUBLIC.fullmatch(request.scope["path"]):
             return
         if changing and not self._web.users:
             raise HTTPException(403, f"a change needs a user, and there is none: {ADD_A_USER}")
         if not user and (changing or not request.state.may_read):
-            raise HTTPException(401, "sign in, or send a key as `Authorization: Bearer KEY`")
+            raise HTTPException(401, SEND_A_KEY if self._web.has_keys else NO_USER_YET)
         if changing and user and not user.may_act:
             raise HTTPException(403, f"{user.name} may only read")
 
-    def _host(self, request: Request) -> str:
+    def _check_host(self, request: Request) -> None:
         """Refuses unknown host names, against DNS rebinding. An IP address cannot be rebound."""
         match = re.fullmatch(rf"({HOST})(:\d+)?", request.headers.get("host", ""))
         host = match[1].strip("[]").lower() if match else ""
@@ -74,7 +75,6 @@ class Guard:
                 ipaddress.ip_address(host)
             except ValueError:
                 raise HTTPException(421, "this host name is not the one in web.url") from None
-        return host
 
     def _check_origin(self, request: Request) -> None:
         host = request.headers["host"]
@@ -91,13 +91,6 @@ class Guard:
         if changing and "origin" not in request.headers:  # a browser always sends Origin
             return None
         return self._users.by_session(request.cookies.get(self._users.cookie, ""))
-
-
-def _is_local(request: Request, host: str) -> bool:
-    """A reverse proxy calls from loopback too. It shows in its headers, or by speaking HTTP/1.0."""
-    proxied = any(map(PROXY_HEADERS.fullmatch, request.headers))
-    direct = not proxied and request.scope["http_version"] != "1.0"
-    return direct and is_loopback(host) and is_loopback(getattr(request.client, "host", ""))
 
 
 def _check_body(request: Request) -> None:

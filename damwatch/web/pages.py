@@ -142,7 +142,7 @@ def sign_in(request: Request, wanted: Annotated[str, Query(alias="next")] = "/")
     web = request.app.state.daemon.settings.web
     wanted = wanted if re.fullmatch(r"/(?!/)[\w/%?=&+.:~-]*", wanted) else "/"  # never another site
     page = templates.get_template("sign_in.html")
-    return page.render(next=wanted, anybody=bool(web.users or web.readers))
+    return page.render(next=wanted, web=web)
 
 
 def error(status: int, cause: str) -> HTMLResponse:

@@ -33,6 +33,13 @@ def test_check_names_the_instruments_that_have_no_fixed_limits(config, capsys):
     assert not (config.parent / "state").exists()
 
 
+def test_check_says_who_can_read_the_page(config, capsys):
+    for web, caution in ("", "damwatch user NAME"), ("web.anonymous_read = true", "Anybody who"):
+        config.write_text(DAM + web)
+        assert main(["check"]) == 0
+        assert caution in capsys.readouterr().out
+
+
 def test_the_entry_point_reads_argv_and_can_be_called_again(config, capsys, monkeypatch):
     config.write_text(DAM + "colour = 1")
     monkeypatch.setattr(sys, "argv", ["damwatch", "check", "--config", str(config)])

@@ -18,11 +18,17 @@ from damwatch.daemon.service import Daemon
 from damwatch.monitor import Monitor
 from damwatch.records import YEAR
 from tests.receivers import Webhook
-from tests.running import Service
+from tests.running import BEARER, READER, Service
 from tests.servers import wait_until
 from tests.sites import message
 
 HASTY = 'service.alarm_after = "200ms"\n'
+
+
+@pytest.fixture(autouse=True)
+def reader(monkeypatch):
+    for name, value in READER.items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture
@@ -54,7 +60,8 @@ def running(site):
 
     def health():
         try:
-            return httpx.get(f"http://{site.settings.web.listen}/healthz", timeout=60).json()
+            url = f"http://{site.settings.web.listen}/healthz"
+            return httpx.get(url, headers=BEARER, timeout=60).json()
         except httpx.ConnectError:
             return {"status": "starting", "problems": {}}
 

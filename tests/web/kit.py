@@ -51,6 +51,7 @@ class WebApp:
             settings, lambda: self.health, lambda: workers, Model.load, lambda: self.now
         )
         self.visitor, self.engineer = self.client(), self.client(KEY)
+        self.reader = self.client(READER_KEY)
 
     def client(self, key=None, url=HOME, caller="127.0.0.1"):
         """It calls the application within this process: no address here is ever dialled."""

@@ -14,7 +14,7 @@ def act(webapp, path, **body):
 
 
 def ask(webapp, path, **query):
-    return webapp.visitor.get(f"/api/{path}", params=query).raise_for_status().json()
+    return webapp.reader.get(f"/api/{path}", params=query).raise_for_status().json()
 
 
 def test_instruments_come_worst_first_with_null_for_what_is_unknown(webapp):
@@ -121,6 +121,6 @@ def test_a_change_while_an_import_holds_the_store_says_that_it_was_not_made(weba
     webapp.sound()
     with webapp.store.transaction():
         reply = webapp.engineer.post("/api/alarms/a1/acknowledge", json={})
-        assert webapp.visitor.get("/").is_success
+        assert webapp.reader.get("/").is_success
     assert reply.status_code == 503
     assert "nothing was changed" in reply.json()["detail"]

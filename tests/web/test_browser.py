@@ -30,16 +30,15 @@ def test_a_published_movement_is_acknowledged_on_the_page_and_audited_after_a_re
     with Service(site.config) as service, browser(viewport={"width": 360, "height": 740}) as page:
         service.wait_healthy()
         page.goto(service.url)
+        page.get_by_label("Name").fill("engineer")
+        page.get_by_label("Key").fill(KEY)
+        page.get_by_role("button", name="Sign in").click()
         expect(page.locator("#instruments")).not_to_contain_text("critical")
         mosquitto.publish("dam/logger", *map(message, live))
         expect(page.locator("#instruments")).to_contain_text("critical")  # with no reload
         assert fits(page)
 
         page.get_by_role("link", name=re.compile("than expected")).first.click()
-        page.get_by_role("link", name="Sign in to acknowledge").click()
-        page.get_by_label("Name").fill("engineer")
-        page.get_by_label("Key").fill(KEY)
-        page.get_by_role("button", name="Sign in").click()
         page.locator("#chart-shap").scroll_into_view_if_needed()
         expect(page.locator("#chart-shap")).to_contain_text("usual value")
         page.get_by_label("Comment").fill(COMMENT)

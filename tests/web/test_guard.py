@@ -1,6 +1,5 @@
 import re
 import socket
-import threading
 import tomllib
 
 import pytest
@@ -8,7 +7,8 @@ import pytest
 from damwatch.cli import main
 from damwatch.config import Mistakes
 from damwatch.config.web import Web, digest
-from damwatch.web.server import WebServer
+from damwatch.web import api, metrics, pages
+from damwatch.web.app import Health
 from tests.web.kit import HOME, KEY, READER_KEY, USERS
 
 ACKNOWLEDGE = "/api/alarms/a1/acknowledge"
@@ -26,19 +26,45 @@ def readable(client, **headers):
     return [path for path in READING if client.get(path, headers=headers).status_code == 200]
 
 
-def test_with_no_user_loopback_reads_and_a_change_says_how_to_add_one(webapp):
+def test_with_no_user_nobody_reads_and_each_refusal_says_how_to_add_one(webapp):
     webapp.start(web="")
-    webapp.sound()
-    assert readable(webapp.visitor) == READING
-    assert webapp.visitor.get("/healthz").json() == {"status": "ok", "problems": {}, "waiting": 0}
+    assert readable(webapp.visitor) == []
+    assert "damwatch user NAME" in webapp.visitor.get("/", follow_redirects=True).text
+    assert "damwatch user NAME" in webapp.visitor.get("/metrics").json()["detail"]
     refused = webapp.visitor.post(ACKNOWLEDGE, json={})
     assert refused.status_code == 403
     assert "damwatch user NAME" in refused.json()["detail"]
-    assert "damwatch user NAME" in webapp.visitor.get("/sign-in").text
+
+
+def test_with_no_key_every_route_but_the_public_ones_is_closed(webapp):
+    webapp.sound()
+    routes = [r for part in (api, metrics, pages) for r in part.router.routes]
+    paths = {re.sub(r"{alarm_id}", "a1", route.path_format).format(name="PL1") for route in routes}
+    for path in paths - {"/sign-in"} | {"/openapi.json"}:
+        assert webapp.reader.get(path).status_code == 200
+        assert webapp.visitor.get(path).status_code in (303, 401)
+        assert webapp.visitor.head(path).status_code == 401
+
+
+def test_healthz_needs_no_key_and_then_gives_only_the_status(webapp):
+    webapp.health = Health(status="failing", problems={"mqtt": "broker.example is down"}, waiting=2)
+    reply = webapp.visitor.get("/healthz")
+    assert (reply.status_code, reply.json()) == (503, {"status": "failing"})
+    assert webapp.reader.get("/healthz").json() == webapp.health.model_dump()
+
+
+def test_one_setting_opens_reading_and_nothing_else(webapp):
+    webapp.start(f"web.anonymous_read = true\n{USERS}")
+    webapp.sound()
+    assert readable(webapp.visitor) == READING
+    assert readable(webapp.client(caller="192.0.2.7"), Via="a proxy") == READING
+    assert webapp.visitor.get("/healthz").json() == {"status": "ok", "problems": {}, "waiting": 0}
+    assert webapp.visitor.post(ACKNOWLEDGE, json={}).status_code == 401
+    assert "Sign in to acknowledge" in webapp.visitor.get("/alarms/a1").text
 
 
 def test_every_change_needs_a_user_who_may_act(webapp):
-    paths = webapp.visitor.get("/openapi.json").json()["paths"]
+    paths = webapp.reader.get("/openapi.json").json()["paths"]
     changes = [re.sub(r"{\w+}", "PL1", path) for path in paths if "post" in paths[path]]
     assert len(changes) == 11
     for key, status in (None, 401), ("wrong", 401), (digest(KEY), 401), (READER_KEY, 403):
@@ -46,10 +72,10 @@ def test_every_change_needs_a_user_who_may_act(webapp):
     assert webapp.store.audit() == []
 
 
-@pytest.mark.parametrize("web", ['web.listen = "0.0.0.0:8080"', 'web.url = "https://dam.example"'])
-def test_beyond_loopback_the_settings_need_a_user_and_so_does_reading(webapp, web):
-    with pytest.raises(Mistakes, match="damwatch user NAME"):
-        webapp.start(web)
+@pytest.mark.parametrize(
+    "web", ["", 'web.listen = "0.0.0.0:8080"', 'web.url = "https://dam.example"']
+)
+def test_reading_needs_a_key_on_loopback_as_beyond(webapp, web):
     webapp.start(f"{web}\n{USERS}")
     assert readable(webapp.visitor) == []
     assert readable(webapp.client(READER_KEY)) == READING
@@ -57,32 +83,6 @@ def test_beyond_loopback_the_settings_need_a_user_and_so_does_reading(webapp, we
     assert webapp.visitor.get("/alarms/a1").headers["location"] == "/sign-in?next=%2Falarms%2Fa1"
     assert "North dam" not in webapp.visitor.get("/sign-in").text
     assert webapp.visitor.get("/static/page.css").is_success
-
-
-@pytest.mark.parametrize("header", ["Forwarded", "X-Forwarded-For", "X-Real-IP", "Via"])
-def test_a_proxy_that_the_settings_do_not_name_opens_nothing(webapp, header):
-    assert readable(webapp.visitor, **{header: "127.0.0.1"}) == []
-    assert readable(webapp.engineer, **{header: "127.0.0.1"}) == READING
-
-
-def test_a_forwarded_port_opens_nothing(webapp):
-    assert readable(webapp.visitor, Host="192.0.2.7:8080") == []
-    assert readable(webapp.client(caller="192.0.2.7")) == []
-
-
-def test_a_proxy_that_adds_no_header_shows_by_its_old_http(webapp):
-    def status(version):
-        with socket.create_connection(listener.getsockname(), 60) as line:
-            line.sendall(f"GET /api/alarms HTTP/{version}\r\nHost: 127.0.0.1\r\n\r\n".encode())
-            return line.makefile("rb").readline().split()[1]
-
-    stop = threading.Event()
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=WebServer(webapp.app, listener).run, args=[stop]).start()
-        try:
-            assert [status("1.1"), status("1.0")] == [b"200", b"401"]
-        finally:
-            stop.set()
 
 
 @pytest.mark.parametrize("host", ["other.example", "localhost.other.example", "127.0.0.1@x", ""])

@@ -29,7 +29,7 @@ def troubled(webapp):
     webapp.store.queue([Notice("n1", "desk", "raised", webapp.sound())], now=NOW - HOUR)
     webapp.store.add([Reading("PL1", NOW, 1.0)], [Reject("t", "x", "why")], now=NOW - HOUR)
     webapp.health = Health(status="failing", problems={"mqtt": "it refuses"}, waiting=0)
-    return webapp.visitor.get("/metrics").text
+    return webapp.reader.get("/metrics").text
 
 
 def samples(text):
@@ -65,7 +65,7 @@ def test_the_rules_are_quiet_on_a_sound_daemon_and_each_fires_on_a_troubled_one(
     rules = DEPLOY / "prometheus-rules.yml"
     names = re.findall(r"alert: (\w+)", rules.read_text())
     cases = [
-        case(webapp.visitor.get("/metrics").text, 1, 0, []),
+        case(webapp.reader.get("/metrics").text, 1, 0, []),
         case(troubled(webapp), 0, 5, names),
     ]
     (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(rules)], "tests": cases}))

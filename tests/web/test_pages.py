@@ -114,7 +114,7 @@ def test_a_model_is_rolled_back_and_a_damaged_file_is_named(webapp):
 
     def roles(act, **body):
         webapp.engineer.post(f"/api/instruments/PL1/{act}", json=body | {"reason": "worse"})
-        return [each["roles"] for each in webapp.visitor.get("/api/instruments/PL1/models").json()]
+        return [each["roles"] for each in webapp.reader.get("/api/instruments/PL1/models").json()]
 
     assert roles("roll-back") == [["active", "baseline", "pinned"], []]
     assert roles("pin", version="new") == [["baseline"], ["active", "pinned"]]
@@ -151,6 +151,6 @@ def test_a_long_audit_trail_comes_a_page_at_a_time(webapp):
     ],
 )
 def test_a_wrong_address_gets_a_page_that_says_why(webapp, path, status, cause):
-    reply = webapp.visitor.get(path)
+    reply = webapp.reader.get(path)
     assert reply.status_code == status
     assert cause in reply.text
