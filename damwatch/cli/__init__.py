@@ -57,9 +57,9 @@ def main(arguments: list[str] | None = None) -> int:
     except SystemExit as end:
         return int(end.code or 0)
     except (UserError, OSError) as error:
-        return _refuse(_cause(error))
+        return _fail(_cause(error))
     except sqlite3.DatabaseError as error:
-        return _refuse(f"the store cannot be used: {error}")
+        return _fail(f"the store cannot be used: {error}")
     return 0
 
 
@@ -69,6 +69,6 @@ def _cause(error: Exception) -> str:
     return str(error)
 
 
-def _refuse(cause: str) -> int:
-    print(systemd.ranked(f"damwatch: {cause}", logging.ERROR), file=sys.stderr)
+def _fail(cause: str) -> int:
+    print(systemd.with_priority(f"damwatch: {cause}", logging.ERROR), file=sys.stderr)
     return 1

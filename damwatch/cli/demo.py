@@ -18,6 +18,6 @@ def demo(
     """Watch a simulated dam, and see an alarm. It needs no broker, settings or data."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its folder is removed
     with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory(prefix="damwatch-") as folder:
-        from damwatch.demo.show import Show
+        from damwatch.demo.run import Demo
 
-        Show(Path(folder), once).run()
+        Demo(Path(folder), once).run()

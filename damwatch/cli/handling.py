@@ -19,7 +19,7 @@ Length = Annotated[str, typer.Option("--for", metavar="DURATION", help="Such as 
 
 
 def find(desk: "Desk", word: str, *preferred: str) -> Alarm:
-    """By its id, or as the one listed alarm of an instrument: first among the preferred states."""
+    """An alarm by its id, or an instrument's only listed alarm. Preferred states come first."""
     from damwatch.desk.overview import listed
 
     if alarm := desk.store.alarm(word.strip().lower()) or desk.store.alarm(word):
@@ -48,7 +48,7 @@ def acknowledge(
     everything: Annotated[bool, typer.Option("--all", help="All, open or over.")] = False,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Say that you have an alarm. Its reminders and escalation stop, unless it worsens."""
+    """Acknowledge an alarm. Its reminders and escalation stop, unless it worsens."""
     from damwatch.desk.overview import listed
 
     if not (names or returned or everything):
@@ -67,7 +67,7 @@ def acknowledge(
 
 @commands.command()
 def shelve(name: Which, length: Length, reason: Reason, config: Config = DEFAULT_CONFIG) -> None:
-    """Put an alarm by: a warning for up to 30 days, a critical one for up to a day."""
+    """Silence an alarm: a warning for up to 30 days, a critical one for up to a day."""
 
     with opened(config) as (settings, desk):
         alarm = find(desk, name, "unacknowledged", "acknowledged", "shelved")

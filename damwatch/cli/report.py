@@ -37,7 +37,7 @@ def report(
     from damwatch.report import html, period
 
     with opened(config) as (settings, desk), desk.store.snapshot():
-        readers = _readers(settings) if mail else []
+        recipients = _recipients(settings) if mail else []
         names = [known(desk.dam, name) for name in dict.fromkeys(chosen or ())]
         span = _period(start, end, last, settings, desk.now)
         steps = partial(progress, label="Reading")
@@ -46,13 +46,13 @@ def report(
         html.write(out := out or Path("report.html"), "period.html", **context)
         print(*(f"{finding}." for finding in context["findings"]), f"Wrote {out}.", sep="\n")
     if mail:
-        _mail(readers, context)
+        _mail(recipients, context)
 
 
 def _period(
     start: str | None, end: str | None, last: str | None, settings: "Settings", now: float
 ) -> tuple[float, float]:
-    """What has not come yet would count against availability."""
+    """The period ends now at the latest, or future time would count against availability."""
     zone = settings.site.timezone
     if start and last:
         raise UserError("give --from or --last, not both")
@@ -66,7 +66,7 @@ def _period(
     return since, until
 
 
-def _readers(settings: "Settings") -> list["Receiver"]:
+def _recipients(settings: "Settings") -> list["Receiver"]:
     wanted = settings.report.to
     found = [r for r in settings.notify if r.is_mail and (not wanted or r.name in wanted)]
     if not found:
@@ -74,16 +74,16 @@ def _readers(settings: "Settings") -> list["Receiver"]:
     return found
 
 
-def _mail(readers: list["Receiver"], context: dict[str, Any]) -> None:
+def _mail(recipients: list["Receiver"], context: dict[str, Any]) -> None:
     from damwatch.notify.mail import period_report
     from damwatch.notify.transports import Undelivered, send_mail
 
-    letter, failures = period_report(context), []
-    for reader in readers:
+    message, failures = period_report(context), []
+    for recipient in recipients:
         try:
-            send_mail(reader, letter)
-            print(f"Mailed it to {reader.name}.")
+            send_mail(recipient, message)
+            print(f"Mailed it to {recipient.name}.")
         except Undelivered as error:
-            failures.append(f"{reader.name} ({error})")
+            failures.append(f"{recipient.name} ({error})")
     if failures:
         raise UserError(f"the report did not reach {', '.join(failures)}")

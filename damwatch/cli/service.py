@@ -44,21 +44,20 @@ def _cautions(settings: "Settings") -> list[str]:
         ),
         f"Anybody who can reach {web.listen} may read the page, with no key.": web.anonymous_read,
     }
-    return [caution for caution, applies in cautions.items() if applies] + _gaps(settings)
+    return [caution for caution, applies in cautions.items() if applies] + _unrouted(settings)
 
 
-def _gaps(settings: "Settings") -> list[str]:
-    """The warnings that the routes leave to the page alone. A critical alarm is never left."""
-
+def _unrouted(settings: "Settings") -> list[str]:
+    """The warnings that no receiver takes. A critical alarm always goes to some receiver."""
     kinds: dict[str, tuple[str, ...]]
     kinds = dict.fromkeys(settings.instruments, (*BEHAVIOUR, "limit", "sensor", "silent"))
     kinds |= dict.fromkeys(settings.loads.channels.values(), ("loads", "silent", "extrapolation"))
-    gaps: dict[str, list[str]] = {}
+    unrouted: dict[str, list[str]] = {}
     for name, own in (kinds | {"damwatch": ("system",)}).items():
         alarms = [Alarm("", name, cast(Kind, kind), "warning", 0, "") for kind in own]
         if lost := [a.kind for a in alarms if not any(r.takes(a) for r in settings.notify)]:
-            gaps.setdefault(", ".join(lost), []).append(name)
-    found = [f"No receiver takes a warning of {some(names)}: {k}." for k, names in gaps.items()]
+            unrouted.setdefault(", ".join(lost), []).append(name)
+    found = [f"No receiver takes a warning of {some(names)}: {k}." for k, names in unrouted.items()]
     return found if settings.notify else []
 
 

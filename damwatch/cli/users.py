@@ -12,9 +12,9 @@ commands = typer.Typer()
 @commands.command()
 def user(
     name: Annotated[str, typer.Argument(metavar="NAME", help="As the audit trail will show it.")],
-    reader: Annotated[bool, typer.Option("--reader", help="One who may change nothing.")] = False,
+    reader: Annotated[bool, typer.Option("--reader", help="A user who may only read.")] = False,
 ) -> None:
-    """Make a key for the page and the API, and print the line that admits it."""
+    """Make a key for the page and the API, and print its line for the settings."""
     from damwatch.config import web
 
     try:

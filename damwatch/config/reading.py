@@ -1,4 +1,4 @@
-"""From a file to settings, or to a list of everything that is wrong with it."""
+"""Loads the settings file, and lists all its mistakes at once."""
 
 import tomllib
 from collections.abc import Iterator
@@ -39,13 +39,17 @@ def load(path: Path | str, *, thorough: bool = False) -> Settings:
     path = Path(path)
     tables = _read(path)
     folder = path.absolute().parent
-    found = [*_add_secrets(tables, folder), *_dead_references(tables), *_twins(tables)]
+    found = [
+        *_add_secrets(tables, folder),
+        *_unknown_references(tables),
+        *_duplicate_receivers(tables),
+    ]
     try:
         settings = Settings.model_validate(tables, context={"folder": folder, "thorough": thorough})
     except ValidationError as error:
         # pydantic's own message shows the input, secrets and all.
         raise Mistakes(path, [*map(_mistake, error.errors()), *found]) from None
-    if found := [*found, *settings.dead_mappings()]:
+    if found := [*found, *settings.unknown_channels()]:
         raise Mistakes(path, found)
     settings._file = path.absolute()
     return settings
@@ -90,7 +94,7 @@ def _add_secrets(tables: dict[str, Any], folder: Path) -> Iterator[Mistake]:
 
 
 def _receivers(tables: dict[str, Any]) -> dict[int, dict[str, Any]]:
-    """Those that have a name, by their place in the file."""
+    """The receivers that have a name, by their index in the file."""
     listed = tables.get("notify")
     return {
         place: table
@@ -99,24 +103,26 @@ def _receivers(tables: dict[str, Any]) -> dict[int, dict[str, Any]]:
     }
 
 
-def _twins(tables: dict[str, Any]) -> Iterator[Mistake]:
+def _duplicate_receivers(tables: dict[str, Any]) -> Iterator[Mistake]:
     first: dict[str, int] = {}
     for place, table in _receivers(tables).items():
         if first.setdefault(secrets.slug(table["name"]), place) != place:
             yield f"notify[{place}].name", "another receiver has this name"
 
 
-def _dead_references(tables: dict[str, Any]) -> Iterator[Mistake]:
-    """A table with a mistake of its own must not hide these, so a blank stands in for it."""
+def _unknown_references(tables: dict[str, Any]) -> Iterator[Mistake]:
+    """An invalid table is replaced by a default one, so that these mistakes are listed too."""
     instruments = tables.get("instruments")
     if isinstance(instruments, dict):
         yield from Dam.model_construct(
-            loads=_or(Loads(level="level"), tables.get("loads")),
-            instruments={name: _or(Instrument(), table) for name, table in instruments.items()},
+            loads=_valid_or(Loads(level="level"), tables.get("loads")),
+            instruments={
+                name: _valid_or(Instrument(), table) for name, table in instruments.items()
+            },
         ).mistakes()
 
 
-def _or(blank: T, table: object) -> T:
+def _valid_or(blank: T, table: object) -> T:
     try:
         return blank.model_validate(table)
     except ValidationError:

@@ -21,12 +21,12 @@ class _Secrets(BaseSettings):
 
 
 def slug(name: str) -> str:
-    """A receiver's name as a variable can spell it."""
+    """A receiver's name as it appears in an environment variable."""
     return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
 
 
 def layers(folder: Path) -> list[dict[str, Any]]:
-    """What the files hold, then what the environment holds: the later wins."""
+    """The secrets from files, then those from the environment, which take precedence."""
     environment = EnvSettingsSource(_Secrets, env_prefix=PREFIX, env_nested_delimiter="__")
     # systemd reads the folder for the service, and puts the credential's id before each name.
     credentials = os.environ.get("CREDENTIALS_DIRECTORY")

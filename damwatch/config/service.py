@@ -1,4 +1,4 @@
-"""The tables that describe the service: its site, and whom it tells."""
+"""The tables that describe the service: the site, the receivers and the report."""
 
 import re
 from fnmatch import fnmatchcase
@@ -23,7 +23,7 @@ from damwatch.config.sources import Zone
 from damwatch.dam import Duration, Name, Section, seconds
 from damwatch.records import BEHAVIOUR, DAY, HOUR, MINUTE, Alarm, Kind, Severity
 
-Wait = Annotated[float, BeforeValidator(seconds)]  # a duration that may be none
+Wait = Annotated[float, BeforeValidator(seconds)]  # a duration that may be zero
 
 
 def _is_http(url: SecretStr) -> bool:
@@ -59,12 +59,12 @@ class Receiver(Section):
     name: Name
     url: SecretStr  # it often holds a password or a token
     timeout: Duration = 10.0
-    severity: Severity = "warning"  # the least that it takes
+    severity: Severity = "warning"  # the lowest severity that it gets
     kinds: tuple[Literal[Kind, "behaviour"], ...] | None = None  # empty for reports alone
     instruments: tuple[Name, ...] | None = Field(None, min_length=1)  # names, or patterns with *
     after: Wait = 0.0  # it is told only of what has gone unacknowledged for so long
     remind: Remind = Remind()
-    digest: Wait = 30.0  # the quiet after a message, in which more are gathered; not for webhooks
+    digest: Wait = 30.0  # after a message, more are gathered for this long; not for webhooks
 
     def takes(self, alarm: Alarm) -> bool:
         kinds = {alarm.kind, "behaviour" if alarm.kind in BEHAVIOUR else None}

@@ -39,8 +39,8 @@ class Settings(Section):
             name=self.site.name, loads=self.loads, instruments=self.instruments, alarms=self.alarms
         )
 
-    def dead_mappings(self) -> Iterator[tuple[str, str]]:
-        """The sources' names that lead to no channel, each with its key path."""
+    def unknown_channels(self) -> Iterator[tuple[str, str]]:
+        """Each mapping of a source to a channel that does not exist, with its key path."""
         routes = enumerate(self.mqtt.routes if self.mqtt else ())
         tables = [(f"mqtt.routes[{at}]", route) for at, route in routes]
         targets = {f"{key}.channel": route.channel for key, route in tables if route.channel}
@@ -53,8 +53,8 @@ class Settings(Section):
 
     @field_validator("notify")
     @classmethod
-    def _routes_lead_somewhere(cls, notify: list[Receiver], info: ValidationInfo) -> list[Receiver]:
-        """A misspelt name would leave a receiver deaf, and nobody the wiser."""
+    def _known_instruments(cls, notify: list[Receiver], info: ValidationInfo) -> list[Receiver]:
+        """With a misspelt name, a receiver would silently get no alarms."""
         if {"instruments", "loads"} <= info.data.keys():
             names = [*info.data["instruments"], *info.data["loads"].channels.values()]
             for receiver in notify:
@@ -65,7 +65,7 @@ class Settings(Section):
 
     @field_validator("report")
     @classmethod
-    def _goes_by_mail(cls, report: Report, info: ValidationInfo) -> Report:
+    def _has_mail_receivers(cls, report: Report, info: ValidationInfo) -> Report:
         if "notify" in info.data:
             mailboxes = {receiver.name for receiver in info.data["notify"] if receiver.is_mail}
             if others := set(report.to or ()) - mailboxes:

@@ -16,9 +16,9 @@ ADD_A_USER = "run `damwatch user NAME`, and put the line that it prints in the s
 
 
 def new_key() -> str:
-    """100 random bits, in signs that are easy to tell apart and to type on a phone."""
-    signs = "abcdefghijkmnpqrstuvwxyz23456789"
-    return "-".join("".join(secrets.choice(signs) for _ in range(5)) for _ in range(4))
+    """100 random bits, in characters that are easy to tell apart and to type on a phone."""
+    alphabet = "abcdefghijkmnpqrstuvwxyz23456789"
+    return "-".join("".join(secrets.choice(alphabet) for _ in range(5)) for _ in range(4))
 
 
 def digest(key: str) -> str:

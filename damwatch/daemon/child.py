@@ -19,9 +19,9 @@ def _end_with_parent() -> None:
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
-def _lower_the_session() -> None:
-    """Linux shares the processor between sessions before it looks at nice. It takes one such
-    change each 0.1 s from the whole host, and scheduled jobs start together."""
+def _lower_session_priority() -> None:
+    """Linux's autogroup scheduling shares the CPU between sessions, whatever their processes' nice.
+    The host accepts one change each 0.1 s, and scheduled jobs start together, so this retries."""
     while True:
         try:
             Path("/proc/self/autogroup").write_text("19")
@@ -33,8 +33,8 @@ def _lower_the_session() -> None:
 def main(command: list[str]) -> int:
     os.nice(19)
     with suppress(OSError):
-        _lower_the_session()
-    with suppress(OSError):  # if memory runs out, the training goes and the daemon stays
+        _lower_session_priority()
+    with suppress(OSError):  # if memory runs out, kill the training, not the daemon
         Path("/proc/self/oom_score_adj").write_text("1000")
     threading.Thread(target=_end_with_parent, daemon=True).start()
     status = subprocess.call(command, stdin=subprocess.DEVNULL)

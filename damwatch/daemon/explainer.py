@@ -1,4 +1,4 @@
-"""Works out the SHAP values of behaviour alarms, off the scoring path."""
+"""Computes the SHAP values of behaviour alarms, on a thread of its own."""
 
 import logging
 import sqlite3
@@ -21,7 +21,7 @@ def explain_next(store: Store, cache: ModelCache) -> bool:
         try:
             model = cache.get(store.model_path(str(alarm.model)))
             base_value, attributions = explain.explain(model, alarm.factors or [])
-        except Exception as error:  # the alarm matters more than its explanation
+        except Exception as error:  # the alarm is sent even with no explanation
             log.warning("the alarm %s goes without an explanation: %r", alarm.id, error)
         store.explain(alarm.id, base_value, attributions)
         return True

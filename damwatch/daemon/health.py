@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from math import inf
 from typing import NamedTuple
 
-SETTLING = 10.0  # a problem that comes back within this never went away
+SETTLING = 10.0  # seconds; a problem that returns sooner keeps its alarm
 
 
 class Problem(NamedTuple):
@@ -16,7 +16,7 @@ class Problem(NamedTuple):
 class HealthAlarms:
     def __init__(self, alarm_after: float, alarmed: Iterable[str]) -> None:
         self._alarm_after, self._settling = alarm_after, min(alarm_after, SETTLING)
-        self._alarmed = dict.fromkeys(alarmed, False)  # and whether as vital
+        self._alarmed = dict.fromkeys(alarmed, False)  # subject: whether it was vital
         self._since: dict[str, float] = {}
         self._gone: dict[str, float] = {}
 

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 def trigger(schedule: str) -> BaseTrigger:
-    """APScheduler's own reading of cron starts the week on Monday, and wants both days to match."""
+    """APScheduler's cron parser starts the week on Monday, and needs day and weekday to match."""
     when = cron.parse(schedule)
     times = {"minute": when.minutes, "hour": when.hours, "month": when.months}
     days = {"day": when.days}
@@ -49,7 +49,7 @@ class ScheduledCommand:
     """A damwatch command that is run on a schedule, at low priority."""
 
     name: str
-    doing: str
+    activity: str
     retry = inf  # after a failure
 
     def __init__(
@@ -70,7 +70,7 @@ class ScheduledCommand:
         with Store(self._state_dir, patience=1.0) as store:
             self.problem = store.cursor(self._failure) or None
             if not store.cursor(self._done):
-                self._remember(store, {self._done: str(self._clock())}, stop)
+                self._save_cursors(store, {self._done: str(self._clock())}, stop)
             scheduler, again = self._scheduler(self._last(store)), inf
             try:
                 while not stop.is_set():
@@ -85,7 +85,7 @@ class ScheduledCommand:
         return min(float(store.cursor(self._done) or inf), self._clock())
 
     def _scheduler(self, last: float) -> BackgroundScheduler:
-        """Counting from the last success makes up, once, for runs missed, failed or cut short."""
+        """It counts from the last success, so missed or failed runs are made up by one run."""
         when = trigger(self._schedule)
         scheduler = BackgroundScheduler(timezone=UTC)
         first = when.get_next_fire_time(None, datetime.fromtimestamp(last, UTC))
@@ -96,19 +96,19 @@ class ScheduledCommand:
         return scheduler
 
     def _work(self, store: Store, stop: threading.Event) -> None:
-        log.info(self.doing)
+        log.info(self.activity)
         started = self._clock()
         command = self.command + self.period(self._last(store), started)
         status, cause = _run_child(command, stop, self.name)
         if status == 0:
-            log.info("%s is done", self.doing)
+            log.info("%s is done", self.activity)
             self.problem = None
-            self._remember(store, {self._done: str(started), self._failure: ""}, stop)
+            self._save_cursors(store, {self._done: str(started), self._failure: ""}, stop)
         elif not stop.is_set():
-            self.problem = f"{self.doing} failed: {cause or f'exit status {status}'}"
-            self._remember(store, {self._failure: self.problem}, stop)
+            self.problem = f"{self.activity} failed: {cause or f'exit status {status}'}"
+            self._save_cursors(store, {self._failure: self.problem}, stop)
 
-    def _remember(self, store: Store, cursors: dict[str, str], stop: threading.Event) -> None:
+    def _save_cursors(self, store: Store, cursors: dict[str, str], stop: threading.Event) -> None:
         while True:
             with suppress(sqlite3.OperationalError):  # locked or full
                 with store.transaction():
@@ -120,7 +120,7 @@ class ScheduledCommand:
 
 
 class Retrainer(ScheduledCommand):
-    name, doing = "training", "retraining"
+    name, activity = "training", "retraining"
 
     def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
         super().__init__(settings, settings.training.schedule, ["train", "--scheduled"], clock)
@@ -129,7 +129,7 @@ class Retrainer(ScheduledCommand):
 class Reporter(ScheduledCommand):
     """Each report begins where the last one that was delivered ended."""
 
-    name, doing, retry = "report", "mailing the report", 6 * HOUR
+    name, activity, retry = "report", "mailing the report", 6 * HOUR
 
     def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
         super().__init__(settings, settings.report.schedule, ["report", "--mail"], clock)
@@ -154,7 +154,7 @@ def _run_child(command: list[str], stop: threading.Event, name: str = "") -> tup
         relay.start()
         while child.poll() is None and not stop.wait(0.1):
             pass
-        with suppress(ProcessLookupError):  # with it go any workers that it left behind
+        with suppress(ProcessLookupError):  # also kills any workers that it left
             os.killpg(child.pid, signal.SIGKILL)
         relay.join(5.0)
     return child.returncode, last[0]

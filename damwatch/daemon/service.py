@@ -1,4 +1,4 @@
-"""The daemon's life: it claims its state folder, starts, reloads and stops."""
+"""The daemon's main thread: it locks the state folder, starts, reloads and stops."""
 
 import logging
 import os
@@ -22,18 +22,22 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-STOP_WITHIN = 10.0
+STOP_TIMEOUT = 10.0
 
 
 def serve(settings: config.Settings) -> None:
-    """Be the daemon of this process, until SIGTERM or SIGINT."""
+    """Run the daemon in this process, until SIGTERM or SIGINT."""
     daemon = Daemon(settings)
     systemd.start_logging()
     sys.setswitchinterval(0.001)  # an alarm crosses four threads, and waits at each for the GIL
-    orders = {signal.SIGTERM: daemon.stop, signal.SIGINT: daemon.stop, signal.SIGHUP: daemon.reload}
+    commands = {
+        signal.SIGTERM: daemon.stop,
+        signal.SIGINT: daemon.stop,
+        signal.SIGHUP: daemon.reload,
+    }
     with ExitStack() as handlers:
-        for number in orders:
-            before = signal.signal(number, lambda got, _: orders[signal.Signals(got)]())
+        for number in commands:
+            before = signal.signal(number, lambda got, _: commands[signal.Signals(got)]())
             handlers.callback(signal.signal, number, before)
         if not daemon.run():
             os._exit(0)  # all is committed, and a busy thread can crash Python's teardown
@@ -42,23 +46,23 @@ def serve(settings: config.Settings) -> None:
 class Daemon:
     def __init__(self, settings: config.Settings, clock: Callable[[], float] = time.time) -> None:
         self._settings, self._clock = settings, clock
-        self._orders: SimpleQueue[Literal["stop", "reload"]] = SimpleQueue()  # safe in a handler
+        self._commands: SimpleQueue[Literal["stop", "reload"]] = SimpleQueue()  # signal-safe
         self._logged: Mapping[str, Problem] = {}
-        self._announced = False
+        self._ready = False
 
     def stop(self) -> None:
-        self._orders.put("stop")
+        self._commands.put("stop")
 
     def reload(self) -> None:
-        self._orders.put("reload")
+        self._commands.put("reload")
 
     def run(self) -> bool:
-        """Work until told to stop, and say whether every worker then ended."""
+        """Run until stopped. Returns whether every worker then ended."""
         state_dir = self._settings.site.state_dir
         with folder.lock(state_dir, "daemon") as free:
             if not free:
                 raise UserError(f"another damwatch is already running on {state_dir}")
-            # Held open, it keeps the log's index, which a full disk would not let anyone make anew.
+            # An open connection keeps the WAL index, which cannot be created on a full disk.
             with Store(state_dir):
                 self._listener = _listen(self._settings)
                 try:
@@ -67,24 +71,24 @@ class Daemon:
                     self._listener.close()
 
     def _work(self) -> bool:
-        from damwatch.daemon.deployed import ModelCache  # only now, so that a refusal comes at once
+        from damwatch.daemon.deployed import ModelCache  # late, as the import is slow
 
         log.info("starting to watch %s", self._settings.site.name)
         self._cache, self._started = ModelCache(), self._clock()
         self._supervisor = self._supervisor_for(self._settings, self._listener)
         self._supervisor.start()
         try:
-            while (order := self._next_order()) != "stop":
-                self._reload() if order else self._supervise()
+            while (command := self._next_command()) != "stop":
+                self._reload() if command else self._supervise()
         finally:
             systemd.notify(STOPPING=1)
             ended = self._stop_workers()
         log.info("stopped")
         return ended
 
-    def _next_order(self) -> str | None:
+    def _next_command(self) -> str | None:
         with suppress(Empty):
-            return self._orders.get(timeout=0.5 if self._announced else 0.05)
+            return self._commands.get(timeout=0.5 if self._ready else 0.05)
         return None
 
     def _supervisor_for(self, settings: config.Settings, listener: socket.socket) -> "Supervisor":
@@ -93,22 +97,22 @@ class Daemon:
         return Supervisor(settings, listener, self._cache, self._started, self._clock)
 
     def _stop_workers(self) -> bool:
-        busy = self._supervisor.stop(STOP_WITHIN)
+        busy = self._supervisor.stop(STOP_TIMEOUT)
         if busy:
             log.warning("not waiting any longer for: %s", ", ".join(busy))
         return not busy
 
     def _supervise(self) -> None:
-        if self._supervisor.ready and not self._announced:
-            self._announced = True
+        if self._supervisor.ready and not self._ready:
+            self._ready = True
             if not self._supervisor.reload_problem:
                 log.info("scoring; health is at http://%s/healthz", self._settings.web.listen)
             systemd.notify(READY=1)
         self._supervisor.check_engine(self._clock())
-        if self._announced:  # until then, a source that is not connected yet is no news
-            self._tell(self._supervisor.problems())
+        if self._ready:  # while starting, sources are still connecting
+            self._report(self._supervisor.problems())
 
-    def _tell(self, problems: Mapping[str, Problem]) -> None:
+    def _report(self, problems: Mapping[str, Problem]) -> None:
         if self._supervisor.progressing:
             status = "; ".join(f"{name}: {problem.text}" for name, problem in problems.items())
             systemd.notify(WATCHDOG=1, STATUS=status[:1000] or "watching")
@@ -120,7 +124,7 @@ class Daemon:
 
     def _reload(self) -> None:
         systemd.notify(RELOADING=1, MONOTONIC_USEC=time.monotonic_ns() // 1000)
-        self._announced = False
+        self._ready = False
         try:
             self._replace_supervisor(config.load(self._settings.file))
             log.info("the settings are reloaded")
@@ -130,7 +134,7 @@ class Daemon:
             self._logged = {}
 
     def _replace_supervisor(self, settings: config.Settings) -> None:
-        """All that can be refused comes before the old crew is let go."""
+        """Everything that can fail is done before the old workers are stopped."""
         if settings.site.state_dir != self._settings.site.state_dir:
             raise UserError("a new site.state_dir needs a restart")
         moved = settings.web.address != self._settings.web.address

@@ -1,4 +1,4 @@
-"""The workers that one set of settings calls for, wired together."""
+"""Creates and connects the workers for one set of settings, and reports their health."""
 
 import shutil
 import socket
@@ -25,7 +25,7 @@ from damwatch.records import MINUTE
 from damwatch.web.app import Health, create_app
 from damwatch.web.server import WebServer
 
-MUTE_AFTER = 20.0  # without a round of the engine, which would have raised the alarm itself
+WATCHDOG_AFTER = 20.0  # seconds without a round of the engine, which raises all other alarms
 
 
 def _sender(receiver: Receiver, settings: Settings) -> DeliveryWorker:
@@ -50,7 +50,7 @@ class Supervisor:
         senders = [_sender(receiver, settings) for receiver in settings.notify]
         explainer = Explainer(site.state_dir, cache, lambda: self._scorer.wake_senders())
         self._scorer = Scorer(settings, cache, explainer, senders, self.problems, started, clock)
-        self._scoring = Runner(self._scorer, patience=2 * MINUTE)
+        self._scoring = Runner(self._scorer, stall_after=2 * MINUTE)
         self._watchdog = WatchdogAlarm(settings.notify, self._scorer.send_unstored)
         reminders = Reminders(
             site.state_dir, settings.notify, lambda: self.ready, self._scorer.wake_senders,
@@ -89,8 +89,8 @@ class Supervisor:
         return [runner.worker.name for runner in self._runners if not runner.join(deadline)]
 
     def check_engine(self, now: float) -> None:
-        mute = time.monotonic() - self._scorer.reported > MUTE_AFTER
-        self._watchdog.report(self._scoring.breakdown if mute else None, now)
+        stalled = time.monotonic() - self._scorer.reported > WATCHDOG_AFTER
+        self._watchdog.report(self._scoring.failure if stalled else None, now)
 
     @property
     def ready(self) -> bool:
@@ -98,7 +98,7 @@ class Supervisor:
 
     @property
     def progressing(self) -> bool:
-        return not any(runner.breakdown for runner in self._runners)
+        return not any(runner.failure for runner in self._runners)
 
     def workers(self) -> list[str]:
         return [runner.worker.name for runner in self._runners]
@@ -123,10 +123,10 @@ class Supervisor:
         )
 
     def _can_alert(self) -> bool:
-        """Whether an alarm, be it about a source, would reach anybody."""
+        """Whether an alarm would reach at least one receiver."""
         senders = self._scorer.senders
-        heard = not senders or not all(sender.problem for sender in senders)
-        return self.ready and self.progressing and heard
+        reachable = not senders or not all(sender.problem for sender in senders)
+        return self.ready and self.progressing and reachable
 
     def _disk(self) -> Problem | None:
         state_dir, least = self.settings.site.state_dir, self.settings.service.min_free_mb

@@ -22,10 +22,10 @@ class _Journal(logging.Formatter):
     """The journal adds the time."""
 
     def format(self, record: logging.LogRecord) -> str:
-        return ranked(super().format(record), record.levelno)
+        return with_priority(super().format(record), record.levelno)
 
 
-def ranked(text: str, level: int) -> str:
+def with_priority(text: str, level: int) -> str:
     """Text for standard error. The journal reads each line's priority from its prefix."""
     if not _is_journal():
         return text

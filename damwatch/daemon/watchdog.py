@@ -1,4 +1,4 @@
-"""The one alarm that cannot come from the monitor: that the monitor is not running."""
+"""The alarm that the monitor is not running, which the monitor cannot raise itself."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from damwatch.store.outbox import Notice
 
 
 class WatchdogAlarm:
-    """It is sent from memory, since the store may be what is wrong."""
+    """It is sent from memory, since the store may be the cause."""
 
     def __init__(self, receivers: Sequence[Receiver], send: Callable[[list[Notice]], None]) -> None:
         self._receivers, self._send = receivers, send

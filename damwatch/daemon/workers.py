@@ -1,4 +1,4 @@
-"""Runs a worker on a thread, starts it again if it fails, and sees whether it gets anywhere."""
+"""Runs a worker on a thread, restarts it if it fails, and detects when it stalls."""
 
 import logging
 import threading
@@ -13,7 +13,7 @@ from damwatch.records import MINUTE
 log = logging.getLogger(__name__)
 
 RESTART_PAUSE = 5.0
-PROBATION = 30.0  # how long a worker must run after a failure to count as well
+RECOVERY = 30.0  # seconds that a worker must run after a failure to count as healthy
 
 
 class Worker(Protocol):
@@ -27,12 +27,12 @@ class Worker(Protocol):
 
 
 class _Stop(threading.Event):
-    """A worker looks at its stop signal on every round, so each look is a sign of progress."""
+    """A worker checks its stop signal on every round, so each check counts as progress."""
 
     def __init__(self, clock: Callable[[], float]) -> None:
         super().__init__()
         self._clock = clock
-        self.expected = clock()  # when the next look is due
+        self.expected = clock()  # when the next check is due
 
     def is_set(self) -> bool:
         self.expected = self._clock()
@@ -52,13 +52,13 @@ class Runner:
         *,
         vital: bool = False,
         urgent: bool = False,
-        patience: float = 5 * MINUTE,  # longer than a write waits for the store
+        stall_after: float = 5 * MINUTE,  # longer than a write waits for the store
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.worker, self._vital, self._urgent = worker, vital, urgent
-        self._patience, self._clock = patience, clock
+        self._stall_after, self._clock = stall_after, clock
         self._stop = _Stop(clock)
-        self._failure, self._failed_at = "", -inf
+        self._error, self._failed_at = "", -inf
         self._thread = threading.Thread(target=self._run, name=worker.name, daemon=True)
 
     def start(self) -> None:
@@ -75,18 +75,18 @@ class Runner:
         return not self._thread.is_alive()
 
     @property
-    def breakdown(self) -> str | None:
-        """Why the worker is not doing its rounds, if it is not."""
-        if self._clock() < self._failed_at + PROBATION:
-            return f"it stopped on an error ({self._failure}); see the log"
-        if self._clock() > self._stop.expected + self._patience:
+    def failure(self) -> str | None:
+        """Why the worker is not running normally, or None."""
+        if self._clock() < self._failed_at + RECOVERY:
+            return f"it stopped on an error ({self._error}); see the log"
+        if self._clock() > self._stop.expected + self._stall_after:
             return "it has stopped making progress"
         return None
 
     @property
     def problem(self) -> Problem | None:
-        if breakdown := self.breakdown:
-            return Problem(breakdown, vital=True, urgent=True)
+        if failure := self.failure:
+            return Problem(failure, vital=True, urgent=True)
         text = self.worker.problem
         return Problem(text, self._vital, self._urgent) if text else None
 
@@ -100,6 +100,6 @@ class Runner:
                 failure = type(error).__name__
             if self._stop.is_set():
                 return
-            self._failure, self._failed_at = failure, self._clock()
+            self._error, self._failed_at = failure, self._clock()
             if self._stop.wait(RESTART_PAUSE):
                 return

@@ -1,7 +1,7 @@
-"""A simulated 305 m arch dam, whose truth is known.
+"""A simulated 305 m arch dam, with known true displacements.
 
-Its physics is written apart from the models' factors, and it feels weather that no channel
-measures, so a model can no more be exact here than on a real dam.
+Its physics is independent of the models' factors, and includes weather that no channel
+measures. So, as on a real dam, no model can be exact.
 """
 
 from dataclasses import dataclass
@@ -49,7 +49,7 @@ def simulate(
     head = (level - CREST + HEIGHT) / HEIGHT
     elastic = 95 * head**4
     creep = 0.12 * _lag(elastic, rng.uniform(20, 90))
-    sun = 2 * _wander(len(times), 4, rng) + 0.6 * _wander(len(times), 60, rng)
+    sun = 2 * _ar1_noise(len(times), 4, rng) + 0.6 * _ar1_noise(len(times), 60, rng)
     thermal = _conduct(air + sun, rng.uniform(80, 160)) * (1.6 - head)
     ageing = rng.uniform(0, 3) * (1 - np.exp(-(times / YEAR + 2) / 8))
 
@@ -58,7 +58,7 @@ def simulate(
     for number, share in enumerate(np.linspace(1, 0.35, stations), start=1):
         name = f"PL13-{number}"
         moved = share**0.8 * (elastic + creep + ageing - 40) - 2.2 * share**2 * thermal
-        truth[name] = (moved + 0.08 * _wander(len(times), 30, rng))[kept]
+        truth[name] = (moved + 0.08 * _ar1_noise(len(times), 30, rng))[kept]
         channels[name] = (truth[name] + 0.06 * rng.standard_t(5, kept.sum())).round(2)
         elevation = round(CREST - (1 - share) * HEIGHT, 1)
         instruments[name] = Instrument(line="PL13", axis="radial", elevation=elevation)
@@ -68,15 +68,15 @@ def simulate(
 
 
 def _level(times: Array, rng: np.random.Generator) -> Array:
-    """Drawn down each spring and filled each summer, never twice alike."""
+    """Drawn down each spring and filled each summer, with random differences between years."""
     cycle = 1845 + 30 * np.sin(2 * np.pi * (times / YEAR - 0.6))
-    wanted = cycle + 7 * _lag(_wander(len(times), 90, rng), 8) + _wander(len(times), 5, rng)
+    wanted = cycle + 7 * _lag(_ar1_noise(len(times), 90, rng), 8) + _ar1_noise(len(times), 5, rng)
     return CREST - 5 - np.logaddexp(0, CREST - 5 - wanted)  # the spillway caps it
 
 
 def _air(times: Array, rng: np.random.Generator) -> Array:
     seasons = 15 - 9 * np.cos(2 * np.pi * (times / YEAR - 0.05))
-    return seasons - 3 * np.cos(2 * np.pi * times / DAY) + 3 * _wander(len(times), 4, rng)
+    return seasons - 3 * np.cos(2 * np.pi * times / DAY) + 3 * _ar1_noise(len(times), 4, rng)
 
 
 def _conduct(surface: Array, slowest: float) -> Array:
@@ -90,7 +90,7 @@ def _lag(hourly: Array, days: float) -> Array:
     return lfilter([1 - kept], [1, -kept], hourly - hourly[0]) + hourly[0]
 
 
-def _wander(hours: int, days: float, rng: np.random.Generator) -> Array:
-    """Noise of unit variance with a memory of `days`."""
+def _ar1_noise(hours: int, days: float, rng: np.random.Generator) -> Array:
+    """Hourly AR(1) noise of unit variance, with a correlation time of `days`."""
     kept = np.exp(-1 / (24 * days))
     return lfilter([np.sqrt(1 - kept**2)], [1, -kept], rng.standard_normal(hours))

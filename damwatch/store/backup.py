@@ -1,4 +1,4 @@
-"""A copy of the state folder as of one moment, in one ZIP file, and the way back."""
+"""A copy of the state folder as of one moment, in one ZIP file, and restoring it."""
 
 import os
 import sqlite3
@@ -35,26 +35,26 @@ def back_up(state_dir: Path, out: Path) -> list[str]:
             archive.write(copy, folder.DATABASE)
             for path in filter(Path.exists, models.values()):
                 archive.write(path, f"{folder.MODELS}/{path.name}")
-        _put(packed, out)
+        _move_durably(packed, out)
     return [version for version, path in models.items() if not path.exists()]
 
 
 def restore(backup: Path, state_dir: Path) -> None:
-    """Nothing is overwritten, and nothing changes unless the whole backup is sound."""
+    """Nothing is overwritten, and nothing changes unless the whole backup is intact."""
     with ExitStack() as stack:
         if not all(stack.enter_context(folder.lock(state_dir, j)) for j in ("daemon", "scoring")):
             raise UserError(f"damwatch is running on {state_dir}; stop it first")
-        _clear_the_way(state_dir)
+        _require_empty(state_dir)
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".restore-", dir=state_dir)))
         _unpack(backup, scratch)
         for path in [*(scratch / folder.MODELS).iterdir(), scratch / folder.DATABASE]:
             target = state_dir / path.relative_to(scratch)
-            _put(path, target)
+            _move_durably(path, target)
             folder.hand_over(target)
 
 
-def _clear_the_way(state_dir: Path) -> None:
-    """Any command makes an empty store, and that one may go."""
+def _require_empty(state_dir: Path) -> None:
+    """Any command creates an empty store, so an empty one may be replaced."""
     if (state_dir / folder.DATABASE).exists():
         with Store(state_dir) as store:
             if store.last_reading() or store.revision() or store.last_event():
@@ -75,7 +75,7 @@ def _unpack(backup: Path, scratch: Path) -> None:
             raise UserError(f"the database in {backup} is damaged")
 
 
-def _put(source: Path, target: Path) -> None:
+def _move_durably(source: Path, target: Path) -> None:
     with source.open("rb") as file:
         os.fsync(file.fileno())
     source.replace(target)

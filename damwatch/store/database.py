@@ -25,7 +25,7 @@ class Database:
         path = self.state_dir / folder.DATABASE
         self.db = sqlite3.connect(path, patience, isolation_level=None, check_same_thread=False)
         try:
-            folder.hand_over(path)  # SQLite gives its side files to the same owner
+            folder.hand_over(path)  # SQLite gives its WAL files the same owner
             self._open()
         except sqlite3.DatabaseError as error:
             self.close()
@@ -42,7 +42,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing, and on the disk when it ends. One within another joins it."""
+        """All or nothing, and on the disk when it ends. A nested one is part of the outer."""
         if self.db.in_transaction:
             yield
             return

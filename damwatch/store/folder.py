@@ -1,4 +1,4 @@
-"""The state folder: who owns it, and who is at work in it."""
+"""The state folder: its layout, its files' owner, and its locks."""
 
 import fcntl
 import os
@@ -17,7 +17,7 @@ def prepare(state_dir: Path) -> None:
 
 
 def hand_over(path: Path) -> None:
-    """Give what root made to the owner of its folder, or the service could not use it."""
+    """Give a file that root made to the owner of its folder, so that the service can use it."""
     if os.geteuid() == 0 and path.exists():
         owner = path.parent.stat()
         if path.lstat().st_uid != owner.st_uid:
@@ -26,18 +26,18 @@ def hand_over(path: Path) -> None:
 
 @contextmanager
 def lock(state_dir: Path, job: str, *, wait: bool = False) -> Iterator[bool]:
-    """Claim a job, and say whether it was free. A claim dies with its process."""
+    """Take the lock of a job, and yield whether it was free. It is released if the process dies."""
     prepare(state_dir)
     path = state_dir / f"{job}.lock"
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o640)
     try:
         hand_over(path)
-        yield _claim(descriptor, wait)
+        yield _acquire(descriptor, wait)
     finally:
         os.close(descriptor)
 
 
-def _claim(descriptor: int, wait: bool) -> bool:
+def _acquire(descriptor: int, wait: bool) -> bool:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
     except BlockingIOError:

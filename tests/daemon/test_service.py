@@ -227,7 +227,7 @@ def test_a_monitor_that_keeps_failing_pages_and_starves_the_watchdog(
 
 def test_a_monitor_that_cannot_even_start_pages_all_the_same(site, hook, monkeypatch):
     monkeypatch.setattr(workers, "RESTART_PAUSE", 0.1)
-    monkeypatch.setattr(supervisor, "MUTE_AFTER", 0.5)
+    monkeypatch.setattr(supervisor, "WATCHDOG_AFTER", 0.5)
     with site.configure(hooks=[hook]).store() as store:
         sound = store.states()["site"]
         store.save_states({"site": {"waiting": 3}})

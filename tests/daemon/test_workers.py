@@ -8,7 +8,9 @@ from tests.servers import wait_until
 
 def started(run, clock):
     runner = workers.Runner(
-        SimpleNamespace(name="worker", problem=None, run=run), patience=10, clock=lambda: clock.now
+        SimpleNamespace(name="worker", problem=None, run=run),
+        stall_after=10,
+        clock=lambda: clock.now,
     )
     runner.start()
     return runner
@@ -37,7 +39,7 @@ def test_a_worker_that_hangs_is_noticed_until_it_goes_on():
     end(runner)
 
 
-def test_a_worker_that_fails_is_started_again_and_is_on_probation(monkeypatch):
+def test_a_worker_that_fails_is_started_again_and_counts_as_failed_for_a_while(monkeypatch):
     monkeypatch.setattr(workers, "RESTART_PAUSE", 0)
     clock, runs = SimpleNamespace(now=0), []
 
@@ -49,7 +51,7 @@ def test_a_worker_that_fails_is_started_again_and_is_on_probation(monkeypatch):
 
     runner = started(run, clock)
     wait_until(lambda: len(runs) == 2)
-    assert runner.breakdown == "it stopped on an error (KeyError); see the log"
-    clock.now = workers.PROBATION
-    wait_until(lambda: not runner.breakdown)
+    assert runner.failure == "it stopped on an error (KeyError); see the log"
+    clock.now = workers.RECOVERY
+    wait_until(lambda: not runner.failure)
     end(runner)

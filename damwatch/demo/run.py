@@ -1,4 +1,4 @@
-"""The real daemon on a simulated dam, in one process, so that nothing can outlive it."""
+"""The real daemon on a simulated dam, in one process, so that no process is left behind."""
 
 import json
 import logging
@@ -19,7 +19,7 @@ from damwatch import config
 from damwatch.config.web import digest, new_key
 from damwatch.daemon.engine import catch_up
 from damwatch.daemon.service import Daemon
-from damwatch.demo import stage
+from damwatch.demo import servers
 from damwatch.demo.simulate import Simulation, simulate
 from damwatch.records import DAY, HOUR, YEAR, UserError, iso
 from damwatch.store import Store
@@ -28,17 +28,17 @@ from damwatch.training.registry import Registry
 EVERY, STATIONS = 6 * HOUR, 4
 HISTORY, STREAMED, MOVED, AHEAD = 6 * YEAR, 40 * DAY, 4 * DAY, 30 * DAY
 MOVEMENT = 3.0  # mm downstream at the crest, and less below
-PACE, PATIENCE = 0.04, 120.0  # seconds
+PACE, ALARM_TIMEOUT = 0.04, 120.0  # seconds
 
 
-class Show:
+class Demo:
     def __init__(self, folder: Path, once: bool) -> None:
-        self.once, self.over = once, threading.Event()
+        self.once, self.stopped = once, threading.Event()
         self.now = time.time() // EVERY * EVERY
         self.live_from, self.moved_from = self.now - STREAMED, self.now - MOVED
         years = (HISTORY + STREAMED + AHEAD) / YEAR
         self.simulation = simulate(years, EVERY, STATIONS, start=self.live_from - HISTORY)
-        self.broker, (hook, self.alarms) = stage.start_broker(), stage.start_receiver()
+        self.broker, (hook, self.alarms) = servers.start_broker(), servers.start_receiver()
         self.logger = Client(CallbackAPIVersion.VERSION2)
         file, self.key = folder / "config.toml", new_key()
         file.write_text(_settings(self.simulation, self.broker, hook, self.key))
@@ -46,57 +46,59 @@ class Show:
         self.address = f"http://{self.settings.web.listen}"
 
     def run(self) -> None:
-        _say(f"This dam is SIMULATED: a 305 m arch, with {STATIONS} stations on one plumb line.")
+        _print(f"This dam is SIMULATED: a 305 m arch, with {STATIONS} stations on one plumb line.")
         self._train()
         daemon = Daemon(self.settings)
         for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
             signal.signal(number, lambda *_: daemon.stop())
         logging.disable(logging.WARNING)  # the alarms are shown as a receiver gets them
         with ThreadPoolExecutor(1) as pool:
-            playing = pool.submit(self._play)
-            playing.add_done_callback(lambda _: daemon.stop())
+            script = pool.submit(self._script)
+            script.add_done_callback(lambda _: daemon.stop())
             try:
                 daemon.run()
             finally:
-                self.over.set()
-            playing.result()
+                self.stopped.set()
+            script.result()
 
     def _train(self) -> None:
-        _say("Training on its first six years:")
+        _print("Training on its first six years:")
         with Store(self.settings.site.state_dir) as store:
             store.add(self.simulation.readings(end=self.live_from), now=time.time(), imported=True)
             catch_up(self.settings)
             registry = Registry(self.settings, store, "demo", time.time)
             for outcome in registry.train(list(self.settings.instruments)):
-                _say(f"  {outcome.instrument}: {outcome.reason}")
+                _print(f"  {outcome.instrument}: {outcome.reason}")
 
-    def _play(self) -> None:
-        _say("Starting the daemon.")
+    def _script(self) -> None:
+        _print("Starting the daemon.")
         while not self._healthy():
-            if self.over.wait(0.2):
+            if self.stopped.wait(0.2):
                 return
-        self.logger.connect(stage.HOST, self.broker)
+        self.logger.connect(servers.HOST, self.broker)
         self.logger.loop_start()
-        _say(f"Streaming {STREAMED / DAY:.0f} days over MQTT. Watch them at {self.address}")
-        _say(f"To answer an alarm there, sign in as engineer with the throw-away key {self.key}")
+        _print(f"Streaming {STREAMED / DAY:.0f} days over MQTT. Watch them at {self.address}")
+        _print(f"To answer an alarm there, sign in as engineer with the throw-away key {self.key}")
         self._stream(self.live_from, self.moved_from)
-        _say(f"From {iso(self.moved_from + EVERY)[:16]} the crest is {MOVEMENT:g} mm out of place.")
+        _print(
+            f"From {iso(self.moved_from + EVERY)[:16]} the crest is {MOVEMENT:g} mm out of place."
+        )
         self._stream(self.moved_from, self.now)
-        if self.over.is_set():
+        if self.stopped.is_set():
             return
         try:
-            _say(_told(self.alarms.get(timeout=PATIENCE)))
+            _print(_describe(self.alarms.get(timeout=ALARM_TIMEOUT)))
         except Empty:
             raise UserError("the movement raised no alarm") from None
         if not self.once:
-            _say(f"The daemon runs on at {self.address}; Ctrl-C stops it.")
+            _print(f"The daemon runs on at {self.address}; Ctrl-C stops it.")
             self._keep_going()
 
     def _keep_going(self) -> None:
         sent = self.now
-        while not self.over.wait(0.5):
+        while not self.stopped.wait(0.5):
             for alarm in _drained(self.alarms):
-                _say(_told(alarm, briefly=True))
+                _print(_describe(alarm, briefly=True))
             self._stream(sent, sent := time.time())
 
     def _healthy(self) -> bool:
@@ -110,7 +112,7 @@ class Show:
         for channel, at, value, *_ in self.simulation.readings(start, end):
             rows.setdefault(at, {})[channel] = value
         for at, row in rows.items():
-            if self.over.wait(PACE):
+            if self.stopped.wait(PACE):
                 return
             for number, name in enumerate(self.settings.instruments):
                 row[name] += (at > self.moved_from) * MOVEMENT * (1 - number / (STATIONS + 1))
@@ -129,8 +131,8 @@ def _settings(simulation: Simulation, broker: int, hook: str, key: str) -> str:
             'loads = { level = "reservoir", temperature = "air" }',
             *stations,
             'training = { schedule = "never", budget = 0.5, jobs = 1 }',
-            f'mqtt = {{ host = "{stage.HOST}", port = {broker}, topics = ["dam/#"] }}',
-            f'web.listen = "{stage.HOST}:{stage.free_port(8080)}"',
+            f'mqtt = {{ host = "{servers.HOST}", port = {broker}, topics = ["dam/#"] }}',
+            f'web.listen = "{servers.HOST}:{servers.free_port(8080)}"',
             "web.anonymous_read = true",  # the data is simulated
             f'web.users.engineer = "{digest(key)}"',
             f'notify = [{{ name = "terminal", url = "{hook}" }}]',
@@ -138,7 +140,7 @@ def _settings(simulation: Simulation, broker: int, hook: str, key: str) -> str:
     )
 
 
-def _told(alarm: dict[str, Any], briefly: bool = False) -> str:
+def _describe(alarm: dict[str, Any], briefly: bool = False) -> str:
     head = f"ALARM {alarm['event']}: {alarm['instrument']}, {alarm['severity']}, {alarm['kind']}"
     if briefly or not alarm["attributions"]:
         return head
@@ -155,5 +157,5 @@ def _drained(queue: SimpleQueue) -> Iterable[Any]:
         yield queue.get()
 
 
-def _say(text: str) -> None:
+def _print(text: str) -> None:
     print(text, flush=True)

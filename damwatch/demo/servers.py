@@ -1,4 +1,4 @@
-"""What a real site would bring: an MQTT broker, and someone to hear the alarms."""
+"""The demo's MQTT broker and webhook receiver."""
 
 import asyncio
 import json
@@ -20,7 +20,7 @@ def free_port(preferred: int = 0) -> int:
 
 
 def start_broker() -> int:
-    """Its port. It lives as long as the process, and keeps nothing: it is no broker for a dam."""
+    """Returns its port. It runs until the process ends, and persists nothing."""
     from amqtt.broker import Broker
 
     port, loop = free_port(), asyncio.new_event_loop()
