@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 import paho.mqtt.publish
 
-from damwatch.demo.stage import HOST, free_port
+from damwatch.demo.servers import HOST, free_port
 
 BROKER_SETTINGS = Path(__file__).parents[1] / "deploy" / "mosquitto.conf"
 
