@@ -59,16 +59,15 @@ class Daemon:
     def run(self) -> bool:
         """Run until stopped. Returns whether every worker then ended."""
         state_dir = self._settings.site.state_dir
-        with folder.lock(state_dir, "daemon") as free:
+        # An open connection keeps the WAL index, which cannot be created on a full disk.
+        with Store(state_dir), folder.lock(state_dir, "daemon") as free:
             if not free:
                 raise UserError(f"another damwatch is already running on {state_dir}")
-            # An open connection keeps the WAL index, which cannot be created on a full disk.
-            with Store(state_dir):
-                self._listener = _listen(self._settings)
-                try:
-                    return self._work()
-                finally:
-                    self._listener.close()
+            self._listener = _listen(self._settings)
+            try:
+                return self._work()
+            finally:
+                self._listener.close()
 
     def _work(self) -> bool:
         from damwatch.daemon.deployed import ModelCache  # late, as the import is slow

@@ -23,13 +23,21 @@ class Database:
         self._writer = _writers.setdefault(self.state_dir, threading.Lock())
         folder.prepare(self.state_dir)
         path = self.state_dir / folder.DATABASE
-        self.db = sqlite3.connect(path, patience, isolation_level=None, check_same_thread=False)
+        if not path.exists():
+            with folder.lock(self.state_dir, "schema", wait=True):
+                path.touch(folder.FILE_MODE)  # SQLite would make it readable by everybody
+        self.db = sqlite3.connect(
+            path, timeout=patience, isolation_level=None, check_same_thread=False
+        )
         try:
-            folder.hand_over(path)  # SQLite gives its WAL files the same owner
+            folder.hand_over(path)  # SQLite gives its WAL files the same owner and mode
             self._open()
         except sqlite3.DatabaseError as error:
             self.close()
             raise UserError(f"cannot open {path}: {error}") from error
+        except UserError:
+            self.close()
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -99,6 +107,13 @@ class Database:
         return version
 
     def _migrate(self) -> None:
+        if 0 < self._version() < len(MIGRATIONS):
+            with folder.lock(self.state_dir, "daemon") as free:
+                if not free:  # it could store no reading in the new schema
+                    raise UserError(
+                        f"an older damwatch is running on {self.state_dir}: stop or restart it"
+                        " before this one uses the store"
+                    )
         self._one("PRAGMA journal_mode = WAL")
         for done in range(self._version(), len(MIGRATIONS)):
             self.db.executescript(

@@ -8,12 +8,17 @@ from pathlib import Path
 
 DATABASE = "damwatch.db"
 MODELS = "models"
+FOLDER_MODE, FILE_MODE = 0o750, 0o640  # no access for other accounts, whatever the umask
 
 
 def prepare(state_dir: Path) -> None:
-    state_dir.mkdir(mode=0o750, parents=True, exist_ok=True)
-    (state_dir / MODELS).mkdir(exist_ok=True)
+    state_dir.mkdir(mode=FOLDER_MODE, parents=True, exist_ok=True)
+    (state_dir / MODELS).mkdir(mode=FOLDER_MODE, exist_ok=True)
     hand_over(state_dir / MODELS)
+
+
+def model_path(state_dir: Path, version: str) -> Path:
+    return state_dir / MODELS / f"{version}.npz"
 
 
 def hand_over(path: Path) -> None:
@@ -29,7 +34,7 @@ def lock(state_dir: Path, job: str, *, wait: bool = False) -> Iterator[bool]:
     """Take the lock of a job, and yield whether it was free. It is released if the process dies."""
     prepare(state_dir)
     path = state_dir / f"{job}.lock"
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o640)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, FILE_MODE)
     try:
         hand_over(path)
         yield _acquire(descriptor, wait)

@@ -24,7 +24,7 @@ class Deployment(NamedTuple):
 
 class Models(Audit):
     def model_path(self, version: str) -> Path:
-        return self.state_dir / folder.MODELS / f"{version}.npz"
+        return folder.model_path(self.state_dir, version)
 
     def add_model(
         self, version: str, instrument: str, record: dict[str, Any], outcome: str, *, now: float
