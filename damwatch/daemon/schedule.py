@@ -8,16 +8,10 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
 from math import inf
 from typing import IO
-
-from apscheduler.schedulers.background import BackgroundScheduler
-from apscheduler.triggers.base import BaseTrigger
-from apscheduler.triggers.combining import OrTrigger
-from apscheduler.triggers.cron import CronTrigger
 
 from damwatch.config import Settings, cron
 from damwatch.records import HOUR, iso
@@ -25,24 +19,8 @@ from damwatch.store import Store
 
 log = logging.getLogger(__name__)
 
-
-def trigger(schedule: str) -> BaseTrigger:
-    """APScheduler's cron parser starts the week on Monday, and needs day and weekday to match."""
-    when = cron.parse(schedule)
-    times = {"minute": when.minutes, "hour": when.hours, "month": when.months}
-    days = {"day": when.days}
-    weekdays = {"day_of_week": {(day - 1) % 7 for day in when.weekdays}}
-    choices = [days, weekdays] if when.either_day else [days | weekdays]
-    return OrTrigger(
-        [
-            CronTrigger(timezone=UTC, **{key: _listed(v) for key, v in (times | each).items()})
-            for each in choices
-        ]
-    )
-
-
-def _listed(values: Iterable[int]) -> str:
-    return ",".join(map(str, sorted(values)))
+POLL = 0.25
+CLOCK_SLACK = HOUR  # a clock that is set back by less than this repeats no run
 
 
 class ScheduledCommand:
@@ -60,45 +38,41 @@ class ScheduledCommand:
         self.command += ["--config", str(settings.file), *arguments[1:]]
         self._state_dir, self._schedule, self._clock = settings.site.state_dir, schedule, clock
         self._done, self._failure = f"{self.name}.done", f"{self.name}.failure"
-        self._due = threading.Event()
 
     def period(self, last: float, now: float) -> list[str]:
         """Arguments that depend on when the last run that succeeded began."""
         return []
 
     def run(self, stop: threading.Event) -> None:
+        """The schedule counts from the last success, so one run makes up for all that were missed.
+        The wall clock is read on every round and never slept on, since it can be stepped."""
         with Store(self._state_dir, patience=1.0) as store:
             self.problem = store.cursor(self._failure) or None
-            if not store.cursor(self._done):
-                self._save_cursors(store, {self._done: str(self._clock())}, stop)
-            scheduler, again = self._scheduler(self._last(store)), inf
-            try:
-                while not stop.is_set():
-                    if self._due.wait(0.25) or time.monotonic() >= again:
-                        self._due.clear()
-                        self._work(store, stop)
-                        again = time.monotonic() + self.retry if self.problem else inf
-            finally:
-                scheduler.shutdown(wait=False)
+            counted_from, retry_at = self._last_success(store, stop), inf
+            due = cron.next_run(self._schedule, counted_from)
+            while not stop.wait(POLL):
+                now = self._clock()
+                if now >= due or time.monotonic() >= retry_at:
+                    self._work(store, stop)
+                    retry_at = time.monotonic() + self.retry if self.problem else inf
+                elif now < counted_from - CLOCK_SLACK:
+                    self._last_success(store, stop)
+                else:
+                    continue
+                counted_from, due = now, cron.next_run(self._schedule, now)
 
-    def _last(self, store: Store) -> float:
-        return min(float(store.cursor(self._done) or inf), self._clock())
-
-    def _scheduler(self, last: float) -> BackgroundScheduler:
-        """It counts from the last success, so missed or failed runs are made up by one run."""
-        when = trigger(self._schedule)
-        scheduler = BackgroundScheduler(timezone=UTC)
-        first = when.get_next_fire_time(None, datetime.fromtimestamp(last, UTC))
-        scheduler.add_job(
-            self._due.set, when, next_run_time=first, misfire_grace_time=None, coalesce=True
-        )
-        scheduler.start()
-        return scheduler
+    def _last_success(self, store: Store, stop: threading.Event) -> float:
+        """When it began. With none, or one that a fast clock dated ahead, now takes its place."""
+        last, now = float(store.cursor(self._done) or inf), self._clock()
+        if last <= now + CLOCK_SLACK:
+            return last
+        self._save_cursors(store, {self._done: str(now)}, stop)
+        return now
 
     def _work(self, store: Store, stop: threading.Event) -> None:
         log.info(self.activity)
         started = self._clock()
-        command = self.command + self.period(self._last(store), started)
+        command = self.command + self.period(self._last_success(store, stop), started)
         status, cause = _run_child(command, stop, self.name)
         if status == 0:
             log.info("%s is done", self.activity)

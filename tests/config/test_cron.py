@@ -1,30 +1,48 @@
+from datetime import UTC, datetime
+
 import pytest
 
-from damwatch.config.cron import parse
+from damwatch.config.cron import next_run
+
+MONDAY = datetime(2024, 1, 1, tzinfo=UTC).timestamp()
 
 
-def test_lists_ranges_steps_and_names_are_read():
-    cron = parse("*/20 03,10-14/2 * Jan-mar fri-sun")
-    assert (cron.minutes, cron.hours) == ({0, 20, 40}, {3, 10, 12, 14})
-    assert (cron.months, cron.weekdays) == ({1, 2, 3}, {5, 6, 0})
+@pytest.mark.parametrize(
+    ("schedule", "days"),
+    [
+        ("0 3 * * sun", [7, 14, 21]),
+        ("0 03 * * 0", [7, 14, 21]),
+        ("0 3 * Jan-mar 7", [7, 14, 21]),
+        ("0 3 * * 1", [1, 8, 15]),
+        ("0 3 * * sat-sun", [6, 7, 13]),
+        ("0 3 * * sun-sun", [7, 14, 21]),
+        ("0 3 10 * sun", [7, 10, 14]),
+        ("0 3 */2 * sun", [7, 21, 11]),
+    ],
+)
+def test_a_schedule_has_crons_own_meaning_in_utc(schedule, days):
+    time = MONDAY
+    runs = [datetime.fromtimestamp(time := next_run(schedule, time), UTC) for _ in days]
+    assert [(run.day, run.hour) for run in runs] == [(day, 3) for day in days]
 
 
-def test_sunday_has_three_spellings():
-    assert parse("0 0 * * 0") == parse("0 0 * * 7") == parse("0 0 * * sun") == parse("@weekly")
+def test_a_nickname_is_a_schedule():
+    assert next_run("@weekly", MONDAY) == next_run("0 0 * * sun", MONDAY)
 
 
 @pytest.mark.parametrize(
     ("schedule", "cause"),
     [
         ("0 3 * *", "give minute"),
-        ("60 3 * * *", "minute"),
-        ("*/0 3 * * *", "minute"),
-        ("0 5-3 * * *", "hour"),
-        ("0 3 0 * *", "day"),
-        ("0 3 * * sunday", "weekday"),
-        ("0 3 30 feb *", "never comes"),
+        ("0 0 3 * * *", "give minute"),
+        ("60 3 * * *", "bad minute"),
+        ("*/0 3 * * *", "bad minute"),
+        ("0 5-3 * * *", "bad hour"),
+        ("0 3 0 * *", "bad day-of-month"),
+        ("0 3 * * sunday", "bad day-of-week"),
+        ("0 3 30 feb *", "bad day-of-month"),
     ],
 )
 def test_a_bad_schedule_names_its_field(schedule, cause):
     with pytest.raises(ValueError, match=cause):
-        parse(schedule)
+        next_run(schedule, MONDAY)

@@ -9,29 +9,12 @@ from pathlib import Path
 import pytest
 
 from damwatch.config import load
-from damwatch.daemon.schedule import Retrainer, trigger
-from damwatch.records import YEAR
+from damwatch.config.service import Report
+from damwatch.daemon import schedule
+from damwatch.daemon.schedule import Reporter, Retrainer
+from damwatch.records import DAY, HOUR, YEAR, iso
 from damwatch.store import Store
 from tests.servers import wait_until
-
-
-@pytest.mark.parametrize(
-    ("schedule", "days"),
-    [
-        ("0 3 * * sun", [7, 14, 21]),
-        ("0 3 * * 0", [7, 14, 21]),
-        ("0 3 * * 1", [1, 8, 15]),
-        ("0 3 10 * sun", [7, 10, 14]),
-        ("0 3 */2 * sun", [7, 21, 11]),
-    ],
-)
-def test_a_schedule_has_crons_own_meaning_in_utc(schedule, days):
-    fired, when = [], datetime(2024, 1, 1, tzinfo=UTC)  # a Monday
-    for _ in days:
-        when = trigger(schedule).get_next_fire_time(None, when)
-        fired.append((when.day, when.hour))
-        when = when.replace(hour=4)
-    assert fired == [(day, 3) for day in days]
 
 
 @pytest.fixture
@@ -125,3 +108,41 @@ def test_a_training_dies_with_a_daemon_that_is_killed():
         assert not is_gone(pid)
         process.kill()
     wait_until(lambda: is_gone(pid))
+
+
+NOON = datetime(2024, 1, 1, 12, tzinfo=UTC).timestamp()
+
+
+def reported(store, monkeypatch, times):
+    """The periods of a daily report at midnight, when the wall clock shows each time in turn."""
+    settings = load(store.state_dir.parent / "config.toml")
+    settings = settings.model_copy(update={"report": Report(schedule="@daily")})
+    periods, times, stop = [], list(times), threading.Event()
+
+    def run_child(command, *_):
+        periods.append((command[-3], command[-1]))
+        return 0, ""
+
+    def next_round(_):
+        del times[0]
+        return not times
+
+    stop.wait = next_round
+    monkeypatch.setattr(schedule, "_run_child", run_child)
+    Reporter(settings, lambda: times[0]).run(stop)
+    return periods
+
+
+@pytest.mark.parametrize(
+    ("days", "periods"),
+    [
+        ([30, 30, 0, 0.4, 1], [(0, 1)]),
+        ([0, 30, 30, 0, 1, 2], [(0, 30), (0, 1), (1, 2)]),
+        ([0, -30, -29, 1, 1.4, 2], [(-30, -29), (-29, 1), (1, 2)]),
+        ([0, 0.5, 0.5 - HOUR / DAY / 2, 0.5, 1.5], [(0, 0.5), (0.5, 1.5)]),
+    ],
+    ids=["fast at the start", "fast for a while", "slow for a while", "set back a little"],
+)
+def test_a_schedule_goes_on_when_the_clock_is_stepped(store, monkeypatch, days, periods):
+    wanted = [(iso(NOON + start * DAY), iso(NOON + end * DAY)) for start, end in periods]
+    assert reported(store, monkeypatch, [NOON + day * DAY for day in days]) == wanted
