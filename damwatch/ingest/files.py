@@ -87,15 +87,15 @@ class Reader:
         if long:
             body = Body(path.name, table, when, list(long))
             names = [name.strip() for name in body.columns[long[0]]]
-            moments = self._moments(table, body, when, horizon, names)
-            series, skipped = self._long_series(body, names, long[1], moments)
+            times = self._read_times(table, body, when, horizon, names)
+            series, skipped = self._long_series(body, names, long[1], times)
         else:
             wide = self._wide_columns(table, when)
             body = Body(path.name, table, when, list(wide.values()))
-            moments = self._moments(table, body, when, horizon)
+            times = self._read_times(table, body, when, horizon)
             series = {name: body.filled(at) for name, at in wide.items()}
             skipped = [n for at, n in enumerate(table.header) if n and at not in body.columns]
-        readings, found = self._readings(body, series, moments, after_line)
+        readings, found = self._readings(body, series, times, after_line)
         skipped += [name for name in series if self.wanted is None and name not in found]
         contents = Contents(readings, body.rejects(after_line), found, skipped)
         if not after_line:
@@ -114,7 +114,7 @@ class Reader:
             raise UserError(
                 "has no header, a row that names the columns" if content.strip() else "is empty"
             )
-        if len(held) > 1:  # a sheet of dated notes is no rival
+        if len(held) > 1:  # a sheet of dated notes is ignored
             held = {name: table for name, table in held.items() if table.has_numbers()} or held
         least = min(2, max(table.known for table in held.values()))
         likely = [name for name, table in held.items() if table.known >= least]
@@ -134,10 +134,10 @@ class Reader:
         missing = [name for name in self.channels.names if name not in claims]
         if missing and (self.require or not claims):
             raise table.lacks(f"{'' if self.require else 'of a channel: '}{listed(missing)}")
-        return {channel: _the_one(channel, claim, table) for channel, claim in claims.items()}
+        return {channel: _only_column(channel, claim, table) for channel, claim in claims.items()}
 
     def _long_series(
-        self, body: Body, names: list[str], values: int, moments: np.ndarray
+        self, body: Body, names: list[str], values: int, times: np.ndarray
     ) -> tuple[dict[str, Cells], list[str]]:
         """The cells of each channel, and the names that are no channel."""
         channel = {name: self._channel(name) for name in set(names)}
@@ -147,13 +147,13 @@ class Reader:
             if name := channel[names[row]]:
                 series[name].rows.append(row)
                 series[name].texts.append(cell)
-            elif not math.isnan(moments[row]):
+            elif not math.isnan(times[row]):
                 others[names[row]] = row
                 if not names[row]:
                     body.reject(row, "the row names no channel")
         return dict(series), list(filter(None, others))
 
-    def _moments(
+    def _read_times(
         self,
         table: tables.Table,
         body: Body,
@@ -167,15 +167,13 @@ class Reader:
             cells = [f"{d} {t}" for d, t in zip(dates, body.columns[when[1]], strict=True)]
         if self.days:
             days, faults = numbers.column(cells, self._marks({self.days: cells})[self.days])
-            moments = (np.array(days) * DAY).round(3)
-            faults = (
-                dict.fromkeys(np.flatnonzero(~np.isfinite(moments)).tolist(), "no day") | faults
-            )
+            times = (np.array(days) * DAY).round(3)
+            faults = dict.fromkeys(np.flatnonzero(~np.isfinite(times)).tolist(), "no day") | faults
         else:
             zone = self._zone(table, when[-1])
-            moments, faults = timeline.read(cells, zone, self.options.dates, horizon, names)
+            times, faults = timeline.read(cells, zone, self.options.dates, horizon, names)
         body.reject_untimed(faults)
-        return moments
+        return times
 
     def _zone(self, table: tables.Table, column: int) -> tzinfo:
         try:
@@ -194,19 +192,19 @@ class Reader:
         marks = {}
         for name, text in texts.items():
             try:
-                marks[name] = numbers.settled_mark(text, in_file)
-            except ValueError as doubtful:
+                marks[name] = numbers.column_mark(text, in_file)
+            except ValueError as ambiguous:
                 raise UserError(
-                    f"{quoted(doubtful)} under {quoted(name)} may have decimals or thousands."
+                    f"{quoted(ambiguous)} under {quoted(name)} may have decimals or thousands."
                     ' Give the decimal mark with --decimal "," or --decimal "."'
                 ) from None
         return marks
 
     def _readings(
-        self, body: Body, series: dict[str, Cells], moments: np.ndarray, after_line: int
+        self, body: Body, series: dict[str, Cells], times: np.ndarray, after_line: int
     ) -> tuple[list[Reading], list[str]]:
         marks = self._marks({name: cells for name, (_, cells) in series.items()})
-        usable = np.isfinite(moments) & (np.array(body.lines) > after_line)
+        usable = np.isfinite(times) & (np.array(body.lines) > after_line)
         parts = {}
         for name, (rows, cells) in series.items():
             values, faults = numbers.column(cells, marks[name])
@@ -218,7 +216,7 @@ class Reader:
                     body.reject(rows[at], f"{name}: {reason}")
             kept[list(faults)] = False
             if kept.any():
-                parts[name] = moments[rows][kept], np.array(values)[kept]
+                parts[name] = times[rows][kept], np.array(values)[kept]
         return _in_order(parts), list(parts)
 
     def _check(self, contents: Contents, any_channel: bool) -> None:
@@ -231,7 +229,7 @@ class Reader:
             raise UserError(f"has no reading of {listed(missing)}{others}")
 
 
-def _the_one(channel: str, columns: list[int], table: tables.Table) -> int:
+def _only_column(channel: str, columns: list[int], table: tables.Table) -> int:
     """Beside the exact name, one in another letter case is another quantity."""
     exact = [at for at in columns if table.header[at] == channel]
     if len(exact or columns) > 1:
@@ -242,10 +240,10 @@ def _the_one(channel: str, columns: list[int], table: tables.Table) -> int:
 def _in_order(parts: dict[str, tuple[np.ndarray, np.ndarray]]) -> list[Reading]:
     if not parts:
         return []
-    moments, values = (np.concatenate(arrays) for arrays in zip(*parts.values(), strict=True))
+    times, values = (np.concatenate(arrays) for arrays in zip(*parts.values(), strict=True))
     values[np.isinf(values)] = np.nan
     names = np.repeat(np.array(list(parts), object), [len(part[0]) for part in parts.values()])
-    order = np.argsort(moments, kind="stable")
-    columns = [array[order].tolist() for array in (names, moments, values)]
+    order = np.argsort(times, kind="stable")
+    columns = [array[order].tolist() for array in (names, times, values)]
     defaults = map(repeat, Reading._field_defaults.values())
     return list(map(Reading._make, zip(*columns, *defaults, strict=False)))

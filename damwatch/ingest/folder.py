@@ -35,7 +35,7 @@ class _Progress(NamedTuple):
 
 
 @dataclass
-class _Sighting:
+class _FileState:
     version: str
     changed: float
     unread_since: float
@@ -59,8 +59,8 @@ class FolderSource(Source):
         channels, zone = settings.dam.channels, settings.site.timezone
         options = table.model_copy(update={"encoding": None})  # it is given UTF-8
         self._reader = Reader(channels, zone, options, table.time, fields=table.fields)
-        self._naming = digest(sorted(channels), table.fields)  # a new channel means a new reading
-        self._seen: dict[Path, _Sighting] = {}
+        self._settings_digest = digest(sorted(channels), table.fields)
+        self._seen: dict[Path, _FileState] = {}
 
     def work(self, store: Store, stop: threading.Event) -> None:
         self._seen = {}  # a failure may have lost what had been read
@@ -74,7 +74,7 @@ class FolderSource(Source):
         horizon = Horizon(now, store.newest_time())
         due, before = self._due(now), json.loads(store.cursor(REFUSED) or "{}")
         refused = {path.name: before[path.name] for path in self._seen if path.name in before}
-        self.refused = _told(refused)
+        self.refused = _problem(refused)
         for path in takewhile(lambda _: not stop.is_set(), due):
             try:
                 self._read(path, store, horizon, batch)
@@ -89,7 +89,7 @@ class FolderSource(Source):
         if refused != before:
             batch.cursors[REFUSED] = json.dumps(refused)
         self._keep(batch, store, now)
-        self.problem, self.refused = None, _told(refused)
+        self.problem, self.refused = None, _problem(refused)
 
     def _due(self, now: float) -> list[Path]:
         versions, due = self._versions(), []
@@ -98,7 +98,7 @@ class FolderSource(Source):
             seen = self._seen.get(path)
             if seen is None or seen.version != version:
                 since = seen.unread_since if seen and not seen.read else now
-                self._seen[path] = _Sighting(version, now, since)
+                self._seen[path] = _FileState(version, now, since)
                 if abs(now - since) >= GROWING_FOR:
                     due.append(path)
             elif not seen.read or (not seen.finished and abs(now - seen.changed) >= UNFINISHED_FOR):
@@ -116,7 +116,7 @@ class FolderSource(Source):
                     found.append((status.st_mtime_ns, status.st_ctime_ns, status.st_size, path))
         except OSError as error:
             raise ServiceError(f"cannot read {error.filename}: {error.strerror}") from None
-        return {path: digest(self._naming, *status) for *status, path in sorted(found)}
+        return {path: digest(self._settings_digest, *status) for *status, path in sorted(found)}
 
     def _read(self, path: Path, store: Store, horizon: Horizon, batch: _Batch) -> None:
         seen, key = self._seen[path], f"folder {os.fsencode(path.name)!r}"
@@ -141,7 +141,7 @@ class FolderSource(Source):
         batch.cursors[key] = json.dumps([version, len(content), self._checksum(content)])
 
     def _checksum(self, content: bytes) -> str:
-        return self._naming + hashlib.sha256(content).hexdigest()
+        return self._settings_digest + hashlib.sha256(content).hexdigest()
 
     def _keep(self, batch: _Batch, store: Store, now: float) -> None:
         if batch.rejects or batch.cursors:
@@ -153,7 +153,7 @@ class FolderSource(Source):
             self.on_stored()
 
 
-def _told(refused: dict[str, str]) -> str | None:
+def _problem(refused: dict[str, str]) -> str | None:
     """The newest file comes last, and is the likeliest to hold what is being missed."""
     if not refused:
         return None

@@ -143,11 +143,11 @@ class InfluxSource(Source):
         known = [(found, names[name]) for name in names if (found := self._channels.find(name))]
         if not known:  # said once, and not for each point of another's series
             yield tuple(names), f"nothing in it is a channel; it names {listed(names, 10)}"
-        doubt = horizon.live_doubt(point.time / 1000)
+        fault = horizon.live_fault(point.time / 1000)
         for channel, written in known:
             try:
-                if doubt:
-                    raise ValueError(doubt)
+                if fault:
+                    raise ValueError(fault)
                 if written != "":
                     readings.append(Reading(channel, point.time / 1000, numbers.value(written)))
             except ValueError as error:

@@ -105,8 +105,8 @@ class Decoder:
             time = horizon.now - entry.time.seconds
             if last and not entry.time.seconds and -0.001 < last.time - time < MINUTE:
                 time = last.time + 0.001  # a burst keeps its order, and none of it is a duplicate
-        if doubt := horizon.live_doubt(time):
-            raise ValueError(doubt)
+        if fault := horizon.live_fault(time):
+            raise ValueError(fault)
         self._last[channel] = reading = Reading(channel, round(time, 3), value)
         return reading
 

@@ -16,7 +16,7 @@ SPELLINGS = {
     for mark, other in (".,", ",.")
 }
 # A cell such as 1,234 may be a thousand times 1.234; any other shows which mark is the decimal.
-DOUBTFUL = {
+AMBIGUOUS = {
     mark: re.compile(rf"^[^\w\n.,]*[1-9]\d{{0,2}}[{mark}]\d{{3}}[^\w\n.,]*$", re.MULTILINE)
     for mark in ".,"
 }
@@ -40,13 +40,13 @@ def value(written: object) -> float:
 
 
 def number(text: str, decimal: str | None = None) -> float:
-    """The value, or NaN for a logger's "no number". `decimal` settles a doubtful mark."""
+    """The value, or NaN for a logger's "no number". `decimal` settles an ambiguous mark."""
     plain = unicodedata.normalize("NFKC", text).strip().lower().replace("\u2212", "-")
     if plain.endswith("-"):  # as some loggers and ledgers write it
         plain = f"-{plain[:-1]}"
     if plain.lstrip("+-") in NO_NUMBER:
         return math.nan
-    values = {mark: _spelt(plain, mark) for mark in ".,"}
+    values = {mark: _parsed(plain, mark) for mark in ".,"}
     if None not in values.values() and values["."] != values[","]:
         values = {decimal: values[decimal]} if decimal else {}
     for value in values.values():
@@ -55,7 +55,7 @@ def number(text: str, decimal: str | None = None) -> float:
     raise ValueError(f"{quoted(text)} is not a number")
 
 
-def _spelt(text: str, mark: str) -> float | None:
+def _parsed(text: str, mark: str) -> float | None:
     if not SPELLINGS[mark].fullmatch(text):
         return None
     try:
@@ -69,12 +69,12 @@ def decimal_marks(text: str) -> set[str]:
     return {mark for mark in ".," if mark in text and DECIMAL[mark].search(text)}
 
 
-def settled_mark(text: str, in_file: set[str]) -> str:
-    """The decimal mark of a column, given as a cell a line. ValueError holds a doubtful cell."""
+def column_mark(text: str, in_file: set[str]) -> str:
+    """The decimal mark of a column, given as a cell a line. ValueError holds an ambiguous cell."""
     shown = decimal_marks(text) or in_file or {"."}
     for mark in ".,":
-        if shown != {mark} and mark in text and (doubtful := DOUBTFUL[mark].search(text)):
-            raise ValueError(doubtful[0])
+        if shown != {mark} and mark in text and (ambiguous := AMBIGUOUS[mark].search(text)):
+            raise ValueError(ambiguous[0])
     return min(shown)
 
 

@@ -102,16 +102,16 @@ def find(grids: Sequence[Grid], channels: Channels, time: str | None) -> Table |
         for at, (_, cells) in enumerate(rows[:HEADER_WITHIN]):
             if len(cells) < 2 or any(map(_is_date, cells)):
                 continue
-            if (likeness := _likeness(cells, channels, time)) > best:
+            if (score := _header_score(cells, channels, time)) > best:
                 sample = [row for _, row in rows[at + 1 :] if any(row)][:20]
                 header = [re.sub(r"\s*\n\s*", " ", cell.strip()) for cell in cells]
-                best, table = likeness, Table(grid, rows[:at], header, sample, likeness[0])
+                best, table = score, Table(grid, rows[:at], header, sample, score[0])
     if broken and not table:
         raise broken
     return table
 
 
-def _likeness(cells: list[str], channels: Channels, time: str | None) -> tuple[int, int]:
+def _header_score(cells: list[str], channels: Channels, time: str | None) -> tuple[int, int]:
     names = {folded(cell) for cell in cells}
     timed = not names.isdisjoint([folded(time)] if time else WHEN)
     long = not names.isdisjoint(CHANNEL_NAMES) and not names.isdisjoint(VALUE_NAMES)

@@ -27,9 +27,9 @@ def read(
     found = wall - offset
     local = np.flatnonzero(np.isnan(offset) & ~np.isnan(wall))
     found[local], changing = _in_zone(wall[local], zone)
-    _settle_changes(local[changing].tolist(), wall, found, zone, series, faults)
+    _place_clock_changes(local[changing].tolist(), wall, found, zone, series, faults)
     for at in np.flatnonzero((found > horizon.latest) | (found < times.EARLIEST)).tolist():
-        faults[at] = str(horizon.doubt(found[at]))
+        faults[at] = str(horizon.fault(found[at]))
     found[list(faults)] = np.nan
     for at in _after_resets(found):
         faults[at] = times.reset_clock(found[at])
@@ -51,7 +51,9 @@ def _order(cells: Sequence[str]) -> str | None:
     readings = {order: [found[order] for found in fits.values()] for order in orders}
     if "day-first" in orders and all("." in date for date in fits):
         return "day-first"  # no country writes the month first with points
-    if "year-first" in orders and _turns(readings["year-first"]) > _turns(readings[orders[0]]):
+    if "year-first" in orders and _reversals(readings["year-first"]) > _reversals(
+        readings[orders[0]]
+    ):
         orders.pop()  # as in 31/01/24, 01/02/24
     for at, date in enumerate(fits):
         if len({readings[order][at] for order in orders}) > 1:
@@ -59,7 +61,7 @@ def _order(cells: Sequence[str]) -> str | None:
     return orders[0]
 
 
-def _turns(days: list[float]) -> int:
+def _reversals(days: list[float]) -> int:
     steps = np.diff(days)
     return min((steps > 0).sum(), (steps < 0).sum())
 
@@ -90,7 +92,7 @@ def _in_zone(wall: np.ndarray, zone: tzinfo) -> tuple[np.ndarray, np.ndarray]:
     return wall - start[day], (start != end)[day]
 
 
-def _settle_changes(
+def _place_clock_changes(
     rows: list[int],
     wall: np.ndarray,
     found: np.ndarray,

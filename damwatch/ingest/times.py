@@ -53,11 +53,11 @@ def stamp(written: object, order: str | None = None) -> Stamp:
             return Stamp(time.timestamp() + offset.total_seconds(), offset.total_seconds())
     if len(text) < 80:
         with suppress(ValueError):
-            return _counted(text) if NUMERIC.fullmatch(text.lower()) else _spelt(text, order)
+            return _numeric(text) if NUMERIC.fullmatch(text.lower()) else _written(text, order)
     raise ValueError(f"{quoted(text)} is not a time" if text else "there is no time")
 
 
-def _counted(text: str) -> Stamp:
+def _numeric(text: str) -> Stamp:
     if compact := COMPACT.fullmatch(text):
         year, month, day, hour, minute, second = compact.groups("00")
         return stamp(f"{year}-{month}-{day}T{hour}:{minute}:{second}")
@@ -75,7 +75,7 @@ def epoch_seconds(count: float) -> float:
     raise ValueError(f"{quoted(count)} is not a time")
 
 
-def _spelt(text: str, order: str | None) -> Stamp:
+def _written(text: str, order: str | None) -> Stamp:
     day, clock = split(text)
     fits = days(day)
     (midnight,) = {fits[order]} if order in fits else set() if order else set(fits.values())
@@ -186,16 +186,16 @@ class Horizon(NamedTuple):
             return self.newest + 30 * DAY
         return self.now + AHEAD
 
-    def doubt(self, time: float) -> str | None:
+    def fault(self, time: float) -> str | None:
         """Why a time cannot be right, whatever its source."""
         if time > self.latest:
             when = iso(time)[:19] if time < 1000 * YEAR else "the time"
             return f"{when} is more than a day ahead of this computer's clock"
         return "the time is before 1900" if time < EARLIEST else None
 
-    def live_doubt(self, time: float) -> str | None:
+    def live_fault(self, time: float) -> str | None:
         """Why a time cannot be right for a reading that a device sends now."""
         long_past = self.newest is not None and time < self.newest - 2 * YEAR
         if EARLIEST <= time < YEAR or (long_past and follows_reset(time, 30 * DAY)):
             return reset_clock(time)
-        return self.doubt(time)
+        return self.fault(time)
