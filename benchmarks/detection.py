@@ -45,7 +45,7 @@ def real(group: str, file: str, loads: Loads, name: str, dates: list[tuple]) -> 
         print(f"skipped {group}: there is no ../shared/data/{file}", file=sys.stderr)
         return
     dam = Dam(loads=loads, instruments={name: Instrument()})
-    readings = files.read(DATA / file, dam.channels, UTC, time="Date").readings
+    readings = files.read(DATA / file, dam.channels, UTC).readings
     for period in dates:
         start, until, end = (moment("", date, UTC) for date in period)
         kept = [r for r in readings if r.time <= end and (r.time >= start or r.channel != name)]

@@ -19,7 +19,7 @@ from zoneinfo import ZoneInfo
 import atheris
 import openpyxl
 
-from damwatch.config.sources import FileOptions, Mqtt
+from damwatch.config.sources import Layout, Mqtt
 from damwatch.records import DAY, UserError
 
 with atheris.instrument_imports(include=["damwatch.ingest"]):
@@ -59,7 +59,7 @@ def message(payload):
 
 def text(content, name="in.csv"):
     with suppress(UserError):
-        check(Reader(CHANNELS, ZONE, FileOptions()).read(Path(name), content, HORIZON).readings)
+        check(Reader(CHANNELS, ZONE, Layout()).read(Path(name), content, HORIZON).readings)
 
 
 def small_workbook():

@@ -15,13 +15,13 @@ commands = typer.Typer()
 
 
 @commands.command()
+@inputs.with_layout
 def backtest(
     file: inputs.File,
     target: Annotated[list[str], column("An instrument; may be given many times.")],
     level: Annotated[str, column("The reservoir's level.")],
     train_until: Annotated[str, typer.Option(metavar="DATE", help="The last day of training.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the results.")],
-    time: inputs.Time = None,
     temperature: inputs.Temperature = None,
     rainfall: inputs.Rainfall = None,
     unit: Annotated[str, typer.Option(help="Of the targets.")] = "mm",
@@ -32,11 +32,8 @@ def backtest(
     ] = None,
     report: Annotated[bool, typer.Option(help="Write report.html.")] = True,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
-    timezone: inputs.Timezone = None,
-    dates: inputs.Dates = None,
-    encoding: inputs.Encoding = None,
-    decimal: inputs.Decimal = None,
-    sheet: inputs.Sheet = None,
+    *,
+    layout: inputs.LayoutOptions,
 ) -> None:
     """Train on a record up to a date, and judge the later readings as the daemon would."""
     from damwatch.backtest import Backtest
@@ -45,7 +42,7 @@ def backtest(
     from damwatch.ingest import files
 
     inputs.check_columns(*target, level, temperature, rainfall)
-    options = inputs.file_options(timezone, dates, encoding, decimal, sheet)
+    options = layout.of(file)
     until = moment("--train-until", train_until, options.timezone or UTC, end_of_day=True)
     every = duration("--retrain-every", retrain_every) if retrain_every else None
     if every is not None and every < DAY:
@@ -55,7 +52,7 @@ def backtest(
         instruments=dict.fromkeys(target, Instrument(unit=unit)),
         alarms=Alarms(false_alarms_per_year=false_alarms) if false_alarms else Alarms(),
     )
-    contents = files.read(file, dam.channels, UTC, time=time, options=options, require=True)
+    contents = files.read(file, dam.channels, UTC, options, require=True)
     print(f"{file}: {inputs.summary(contents._replace(skipped=[]))}")
 
     run = Backtest(dam, contents.readings, until, Training(seed=seed))

@@ -48,26 +48,23 @@ timezone = {zone}  # of times that carry no offset
 
 
 @commands.command()
+@inputs.with_layout
 def init(
     file: inputs.File,
     config: Config = DEFAULT_CONFIG,
     level: Annotated[str | None, column("The reservoir's level, if its name does not say.")] = None,
     temperature: inputs.Temperature = None,
     rainfall: inputs.Rainfall = None,
-    time: inputs.Time = None,
-    timezone: inputs.Timezone = None,
-    dates: inputs.Dates = None,
-    encoding: inputs.Encoding = None,
-    decimal: inputs.Decimal = None,
-    sheet: inputs.Sheet = None,
+    *,
+    layout: inputs.LayoutOptions,
 ) -> None:
     """Draft a settings file from the columns of a history file."""
     from damwatch.ingest import files
 
     if config.exists():
         raise UserError(f"{config} exists already; name another file with --config")
-    options = inputs.file_options(timezone, dates, encoding, decimal, sheet)
-    contents = files.read(file, None, UTC, time=time, options=options)
+    options = layout.of(file)
+    contents = files.read(file, None, UTC, options)
     print(f"{file}: {inputs.summary(contents)}")
     given = {"level": level, "temperature": temperature, "rainfall": rainfall}
     loads, rest = _assign(contents.channels, given)

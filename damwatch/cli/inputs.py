@@ -1,7 +1,11 @@
 """What the commands that read a file share: their options, and what they say of the file."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -9,7 +13,8 @@ from damwatch.records import UserError, iso
 from damwatch.report.words import counted
 
 if TYPE_CHECKING:
-    from damwatch.config.sources import FileOptions
+    from damwatch.config import Settings
+    from damwatch.config.sources import Layout
     from damwatch.ingest.files import Contents
 
 
@@ -24,35 +29,58 @@ def _option(name: str, metavar: str, text: str) -> object:
 File = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TOA5 or xlsx.")]
 Temperature = Annotated[str | None, column("The air's temperature.")]
 Rainfall = Annotated[str | None, column("The rain since the row before.")]
-Time = Annotated[str | None, _option("--time", "COL", "The column of times.")]
-Timezone = Annotated[
-    str | None,
-    _option("--timezone", "ZONE", "Of times, where the file states none: Europe/Rome, or +08:00."),
-]
-Dates = Annotated[str | None, _option("--dates", "ORDER", "day-first, month-first or year-first.")]
-Encoding = Annotated[str | None, _option("--encoding", "NAME", "If not UTF-8: cp1252, gb18030...")]
-Decimal = Annotated[str | None, _option("--decimal", "MARK", 'The decimal mark, "." or ",".')]
-Sheet = Annotated[str | None, _option("--sheet", "NAME", "The sheet of a workbook.")]
 
 
-def file_options(
-    timezone: str | None = None,
-    dates: str | None = None,
-    encoding: str | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
-) -> "FileOptions":
-    from pydantic import ValidationError
+def _text(name: str, metavar: str, text: str) -> object:
+    return Annotated[str | None, _option(name, metavar, text)]
 
-    from damwatch.config.sources import FileOptions
 
-    given = {"timezone": timezone, "dates": dates, "encoding": encoding, "decimal": decimal}
-    try:
-        return FileOptions.model_validate(given | {"sheet": sheet})
-    except ValidationError as error:
-        mistake = error.errors()[0]
-        cause = mistake["msg"].removeprefix("Value error, ").replace("Input should", "must")
-        raise UserError(f"--{mistake['loc'][0]}: {cause}") from None
+# The keys of config.sources.Layout, which is too slow to import for `--help`.
+LAYOUT_OPTIONS = {
+    "time": _text("--time", "COL", "The column of times."),
+    "timezone": _text("--timezone", "ZONE", "Of times with no zone: Europe/Rome, or +08:00."),
+    "dates": _text("--dates", "ORDER", "day-first, month-first or year-first."),
+    "encoding": _text("--encoding", "NAME", "If not UTF-8: cp1252, gb18030..."),
+    "decimal": _text("--decimal", "MARK", 'The decimal mark, "." or ",".'),
+    "sheet": _text("--sheet", "NAME", "The sheet of a workbook."),
+}
+
+
+@dataclass
+class LayoutOptions:
+    """What the command line says about how to read its files."""
+
+    given: dict[str, Any]
+
+    def of(self, path: Path, settings: "Settings | None" = None) -> "Layout":
+        from pydantic import ValidationError
+
+        from damwatch.config.sources import Layout
+
+        try:
+            return Layout.model_validate(self.given)
+        except ValidationError as error:
+            mistake = error.errors()[0]
+            cause = mistake["msg"].removeprefix("Value error, ").replace("Input should", "must")
+            raise UserError(f"--{mistake['loc'][0]}: {cause}") from None
+
+
+def with_layout(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's parameter `layout: LayoutOptions` with the options that make it up."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        given = {key: value for key in LAYOUT_OPTIONS if (value := arguments.pop(key))}
+        command(**arguments, layout=LayoutOptions(given))
+
+    own = [each for each in signature(command).parameters.values() if each.name != "layout"]
+    added = [
+        Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=option)
+        for key, option in LAYOUT_OPTIONS.items()
+    ]
+    run.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
+    return run
 
 
 def check_columns(*given: str | None) -> None:

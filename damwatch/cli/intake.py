@@ -20,26 +20,23 @@ commands = typer.Typer()
 
 
 @commands.command("import")
+@inputs.with_layout
 def import_files(
     paths: Annotated[list[Path], typer.Argument(metavar="FILE...", help="CSV, TOA5 or xlsx.")],
     config: Config = DEFAULT_CONFIG,
-    time_column: inputs.Time = None,
-    timezone: inputs.Timezone = None,
-    dates: inputs.Dates = None,
-    encoding: inputs.Encoding = None,
-    decimal: inputs.Decimal = None,
-    sheet: inputs.Sheet = None,
+    *,
+    layout: inputs.LayoutOptions,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Read, and store nothing.")] = False,
 ) -> None:
     """Store the readings in files: those of all the files, or of none."""
     from damwatch.config import load
     from damwatch.ingest import files
 
-    settings, options = load(config), inputs.file_options(timezone, dates, encoding, decimal, sheet)
+    settings = load(config)
     channels, zone, now = settings.dam.channels, settings.site.timezone, time.time()
     with files.uncollected():
         found = [
-            files.read(path, channels, zone, time=time_column, options=options, now=now)
+            files.read(path, channels, zone, layout.of(path, settings), now=now)
             for path in progress(paths, "Reading")
         ]
         for path, contents in zip(paths, found, strict=True):

@@ -14,7 +14,7 @@ from damwatch.records import UserError
 from damwatch.store import Store
 
 if TYPE_CHECKING:
-    from damwatch.config.sources import FileOptions
+    from damwatch.config.sources import Layout
     from damwatch.study.prepare import Prepared
     from damwatch.study.workflow import Study
 
@@ -27,6 +27,7 @@ class Ranges(StrEnum):
 
 
 @commands.command()
+@inputs.with_layout
 def study(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the results.")],
     file: Annotated[Path | None, typer.Argument(metavar="FILE", help="CSV, TOA5 or xlsx.")] = None,
@@ -34,7 +35,6 @@ def study(
     level: Annotated[str | None, column("The reservoir's level.")] = None,
     temperature: inputs.Temperature = None,
     rainfall: inputs.Rainfall = None,
-    time: inputs.Time = None,
     days: Annotated[str | None, column("Days since the first reading, for --time.")] = None,
     unit: Annotated[str, typer.Option(help="Of the target.")] = "mm",
     instrument: Annotated[
@@ -48,24 +48,21 @@ def study(
     ] = Ranges.COMPACT,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
     jobs: Annotated[int | None, typer.Option(min=1, help="Learners tuned at a time.")] = None,
-    timezone: inputs.Timezone = None,
-    dates: inputs.Dates = None,
-    encoding: inputs.Encoding = None,
-    decimal: inputs.Decimal = None,
-    sheet: inputs.Sheet = None,
+    *,
+    layout: inputs.LayoutOptions,
 ) -> None:
     """Compare every learner and combiner on a record, and report which to put into service."""
     if not 0.5 <= split <= 0.95:
         raise UserError("--split is a share from 0.5 to 0.95")
     if not 0 < budget <= 100:
         raise UserError("--budget is above 0, and at most 100")
-    if time and days:
+    if days and "time" in layout.given:
         raise UserError("give --time or --days, not both")
     loads = {"level": level, "temperature": temperature, "rainfall": rainfall}
     if file and target and level and not instrument:
-        options = inputs.file_options(timezone, dates, encoding, decimal, sheet)
-        record, source = _read(file, target, loads, time, days, options, split), file.name
-    elif instrument and not any([file, target, time, days, *loads.values()]):
+        options = layout.of(file)
+        record, source = _read(file, target, loads, days, options, split), file.name
+    elif instrument and not any([file, target, layout.given, days, *loads.values()]):
         record, source, unit = _stored(config, instrument, split)
     else:
         raise UserError("give FILE with --target and --level, or else --instrument alone")
@@ -86,9 +83,8 @@ def _read(
     file: Path,
     target: str,
     loads: dict[str, str | None],
-    time: str | None,
     days: str | None,
-    options: "FileOptions",
+    options: "Layout",
     split: float,
 ) -> "Prepared":
     from damwatch.dam import Dam, Instrument, Loads
@@ -98,7 +94,7 @@ def _read(
 
     inputs.check_columns(target, *loads.values())
     dam = Dam(loads=Loads.model_validate(loads), instruments={target: Instrument()})
-    found = files.read(file, dam.channels, UTC, time=time, days=days, options=options, require=True)
+    found = files.read(file, dam.channels, UTC, options, days=days, require=True)
     _, *refused = inputs.summary(found._replace(skipped=[])).split("\n")
     if refused:
         print(f"{file}:", *refused, sep="\n")

@@ -161,19 +161,19 @@ class InfluxDB(Section):
         return self
 
 
-class FileOptions(Section):
-    """What a file may leave open."""
+class Layout(Section):
+    """How to read a file, where its content does not say."""
 
+    time: Name | None = None
     timezone: Zone | None = None
     dates: Literal["day-first", "month-first", "year-first"] | None = None
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
+    fields: dict[Name, Name] = Field(default_factory=dict)  # the file's name = the channel
 
 
-class Folder(FileOptions):
+class Folder(Layout):
     path: RelativePath
     patterns: tuple[Name, ...] = ("*.csv", "*.dat", "*.txt", "*.tsv", "*.xlsx")
-    time: Name | None = None
-    fields: dict[Name, Name] = Field(default_factory=dict)
     poll_every: Duration = 10.0

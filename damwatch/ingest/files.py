@@ -4,9 +4,9 @@ import gc
 import math
 import time as clock
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import tzinfo
 from itertools import repeat
 from pathlib import Path
@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from damwatch.config.sources import FileOptions
+from damwatch.config.sources import Layout
 from damwatch.ingest import grids, numbers, tables, timeline
 from damwatch.ingest.body import Body, Cells
 from damwatch.ingest.names import Channels, listed, quoted
@@ -33,10 +33,9 @@ def read(
     path: Path,
     channels: Iterable[str] | None,
     zone: tzinfo,
+    layout: Layout | None = None,
     *,
-    time: str | None = None,
     days: str | None = None,
-    options: FileOptions | None = None,
     require: bool = False,
     now: float | None = None,
 ) -> Contents:
@@ -46,7 +45,7 @@ def read(
     a channel that has no reading is a UserError. `zone` is that of times that state none.
     """
     horizon = Horizon(clock.time() if now is None else now)
-    reader = Reader(channels, zone, options or FileOptions(), time, days, require)
+    reader = Reader(channels, zone, layout or Layout(), days, require)
     try:
         return reader.read(path, grids.load(path), horizon)
     except UserError as refusal:
@@ -69,20 +68,18 @@ def uncollected() -> Iterator[None]:
 class Reader:
     wanted: Iterable[str] | None
     zone: tzinfo
-    options: FileOptions
-    time: str | None = None
+    layout: Layout
     days: str | None = None
     require: bool = False
-    fields: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.channels = Channels(dict.fromkeys(self.wanted or ()), self.fields)
+        self.channels = Channels(dict.fromkeys(self.wanted or ()), self.layout.fields)
 
     @uncollected()
     def read(self, path: Path, content: bytes, horizon: Horizon, after_line: int = 0) -> Contents:
         """Rows up to `after_line` give no readings, but still settle what later ones leave open."""
         table = self._table(path, content)
-        when = table.time_columns(self.days or self.time)[: 1 if self.days else 2]
+        when = table.time_columns(self.days or self.layout.time)[: 1 if self.days else 2]
         long = None if any(map(self.channels.find, tables.VALUE_NAMES)) else table.long_columns()
         if long:
             body = Body(path.name, table, when, list(long))
@@ -103,11 +100,11 @@ class Reader:
         return contents
 
     def _table(self, path: Path, content: bytes) -> tables.Table:
-        time = self.days or self.time
+        time = self.days or self.layout.time
         if not grids.is_workbook(path):
-            found = {"": tables.find(grids.separated(content, self.options), self.channels, time)}
+            found = {"": tables.find(grids.separated(content, self.layout), self.channels, time)}
         else:
-            sheets = grids.sheets(content, self.options).items()
+            sheets = grids.sheets(content, self.layout).items()
             found = {name: tables.find([grid], self.channels, time) for name, grid in sheets}
         held = {name: table for name, table in found.items() if table}
         if not held:
@@ -171,22 +168,22 @@ class Reader:
             faults = dict.fromkeys(np.flatnonzero(~np.isfinite(times)).tolist(), "no day") | faults
         else:
             zone = self._zone(table, when[-1])
-            times, faults = timeline.read(cells, zone, self.options.dates, horizon, names)
+            times, faults = timeline.read(cells, zone, self.layout.dates, horizon, names)
         body.reject_untimed(faults)
         return times
 
     def _zone(self, table: tables.Table, column: int) -> tzinfo:
         try:
-            return table.zone(column) or self.options.timezone or self.zone
+            return table.zone(column) or self.layout.timezone or self.zone
         except ValueError as error:
-            if self.options.timezone:
-                return self.options.timezone
+            if self.layout.timezone:
+                return self.layout.timezone
             raise UserError(f"states its zone, but {error}. Give it with --timezone") from None
 
     def _marks(self, columns: dict[str, list[str]]) -> dict[str, str]:
         """The decimal mark of each column."""
-        if self.options.decimal:
-            return dict.fromkeys(columns, self.options.decimal)
+        if self.layout.decimal:
+            return dict.fromkeys(columns, self.layout.decimal)
         texts = {name: "\n".join(cells) for name, cells in columns.items()}
         in_file = set().union(*map(numbers.decimal_marks, texts.values()))
         marks = {}

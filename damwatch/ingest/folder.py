@@ -58,7 +58,7 @@ class FolderSource(Source):
         self._table = table = settings.folder
         channels, zone = settings.dam.channels, settings.site.timezone
         options = table.model_copy(update={"encoding": None})  # it is given UTF-8
-        self._reader = Reader(channels, zone, options, table.time, fields=table.fields)
+        self._reader = Reader(channels, zone, options)
         self._settings_digest = digest(sorted(channels), table.fields)
         self._seen: dict[Path, _FileState] = {}
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from damwatch.config.sources import FileOptions
+from damwatch.config.sources import Layout
 from damwatch.ingest.names import folded, listed, quoted
 from damwatch.records import UserError
 
@@ -54,9 +54,9 @@ def utf8(content: bytes, encoding: str | None) -> bytes:
     return text.lstrip("\ufeff").encode(errors="replace")
 
 
-def separated(content: bytes, options: FileOptions) -> list[Grid]:
+def separated(content: bytes, layout: Layout) -> list[Grid]:
     """The text as each separator would divide it."""
-    content = utf8(content, options.encoding)  # a stream of bytes can be reopened without a copy
+    content = utf8(content, layout.encoding)  # a stream of bytes can be reopened without a copy
     return [partial(_rows, content, separator) for separator in ",;\t|"]
 
 
@@ -78,8 +78,8 @@ def _rows(content: bytes, separator: str) -> Iterator[Row]:
         raise UserError(f"line {line} has a stray quotation mark, or a cell too long") from None
 
 
-def sheets(content: bytes, options: FileOptions) -> dict[str, Grid]:
-    """The sheet that the options name, or else every visible one."""
+def sheets(content: bytes, layout: Layout) -> dict[str, Grid]:
+    """The sheet that the layout name, or else every visible one."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
@@ -90,13 +90,13 @@ def sheets(content: bytes, options: FileOptions) -> dict[str, Grid]:
             for sheet in book.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet
             and (
-                folded(sheet.name) == folded(options.sheet)
-                if options.sheet
+                folded(sheet.name) == folded(layout.sheet)
+                if layout.sheet
                 else sheet.visible == SheetVisibleEnum.Visible
             )
         ]
         if not names:
-            wanted = quoted(options.sheet) if options.sheet else "in view"
+            wanted = quoted(layout.sheet) if layout.sheet else "in view"
             raise UserError(f"has no sheet {wanted}. Its sheets are {listed(book.sheet_names)}")
         found = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
         cells = {

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from damwatch.config.sources import FileOptions, Mqtt
+from damwatch.config.sources import Layout, Mqtt
 from damwatch.ingest.files import Reader
 from damwatch.ingest.messages import Decoder
 from damwatch.ingest.times import EARLIEST, Horizon
@@ -36,7 +36,7 @@ documents = st.recursive(
 
 
 def read(text, zone=ROME, **options):
-    reader = Reader(CHANNELS, zone, FileOptions(**options))
+    reader = Reader(CHANNELS, zone, Layout(**options))
     return reader.read(Path("in.csv"), text.encode(), Horizon(NOW))
 
 

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import openpyxl
 import pytest
 
-from damwatch.config.sources import FileOptions
+from damwatch.config.sources import Layout
 from damwatch.ingest import files, grids
 from damwatch.records import DAY, HOUR, UserError
 from tests.ingest.kit import CHANNELS, NOW, T0, at, plain
@@ -29,11 +29,12 @@ WALL = datetime.fromisoformat
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text, channels=CHANNELS, zone=UTC, time=None, days=None, require=False, **options):
+    def read(text, channels=CHANNELS, zone=UTC, days=None, require=False, **options):
         path = tmp_path / "in.csv"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        how = {"time": time, "days": days, "require": require, "options": FileOptions(**options)}
-        return files.read(path, channels, zone, now=NOW, **how)
+        return files.read(
+            path, channels, zone, Layout(**options), days=days, require=require, now=NOW
+        )
 
     return read
 
@@ -110,7 +111,7 @@ def test_a_real_logger_file_keeps_its_sentinels_and_nans(shared):
 @pytest.mark.parametrize("time", [None, "Date"])
 @pytest.mark.parametrize(("name", "count"), [("icold2022.xlsx", 37615), ("moehne.csv", 7639)])
 def test_real_records_are_read_whole(shared, name, count, time):
-    found = files.read(shared / "data" / name, None, UTC, time=time)
+    found = files.read(shared / "data" / name, None, UTC, Layout(time=time))
     assert (len(found.readings), found.rejects) == (count, [])
 
 
@@ -350,10 +351,10 @@ def test_tables_in_two_sheets_name_the_option(tmp_path):
     path = workbook(tmp_path / "in.xlsx", **sheets)
     with pytest.raises(UserError, match=r'"a", "b".*--sheet'):
         files.read(path, CHANNELS, UTC)
-    found = files.read(path, CHANNELS, UTC, options=FileOptions(sheet="B"))
+    found = files.read(path, CHANNELS, UTC, Layout(sheet="B"))
     assert plain(found.readings) == [("PL1", T0, 2)]
     with pytest.raises(UserError, match=r'no sheet "c". Its sheets are'):
-        files.read(path, CHANNELS, UTC, options=FileOptions(sheet="c"))
+        files.read(path, CHANNELS, UTC, Layout(sheet="c"))
 
 
 def test_a_stray_cell_in_the_far_corner_is_refused_before_it_fills_the_memory(tmp_path):
