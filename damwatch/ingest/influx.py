@@ -18,7 +18,7 @@ from damwatch.ingest import influx_api, numbers
 from damwatch.ingest.influx_api import Api, Point, Tally, TooMuch
 from damwatch.ingest.names import Channels, listed
 from damwatch.ingest.source import Source, digest, unless_stopped
-from damwatch.ingest.times import Horizon
+from damwatch.ingest.times import Horizon, misdated
 from damwatch.records import Reading, Reject, iso
 from damwatch.store import Store
 
@@ -113,10 +113,12 @@ class InfluxSource(Source):
         readings: list[Reading] = []
         rejects: dict[object, Reject] = {}
         for point in sorted(self._never_ahead(points, store, horizon), key=lambda p: p.time):
-            for identity, reason in self._decode(point, horizon, readings):
+            for identity, reason, refused in self._decode(point, horizon, readings):
                 if identity not in self._rejected and identity not in rejects:
                     origin = f"{self._table.measurement} at {iso(point.time / 1000)}"
-                    rejects[identity] = Reject(origin, str(point.tags | point.fields), reason)
+                    rejects[identity] = Reject(
+                        origin, str(point.tags | point.fields), reason, refused
+                    )
         store.add(readings, rejects.values(), now=horizon.now)
         if len(self._rejected) > 100_000:
             self._rejected.clear()
@@ -137,21 +139,25 @@ class InfluxSource(Source):
 
     def _decode(
         self, point: Point, horizon: Horizon, readings: list[Reading]
-    ) -> Iterator[tuple[object, str]]:
+    ) -> Iterator[tuple[object, str, Reading | None]]:
         """Add the point's readings, and yield its faults, each with what tells it from others."""
         names = {self._name(point, field): each for field, each in point.fields.items()}
         known = [(found, names[name]) for name in names if (found := self._channels.find(name))]
         if not known:  # said once, and not for each point of another's series
-            yield tuple(names), f"nothing in it is a channel; it names {listed(names, 10)}"
+            yield tuple(names), f"nothing in it is a channel; it names {listed(names, 10)}", None
         fault = horizon.live_fault(point.time / 1000)
         for channel, written in known:
+            if written == "":
+                continue
             try:
-                if fault:
-                    raise ValueError(fault)
-                if written != "":
-                    readings.append(Reading(channel, point.time / 1000, numbers.value(written)))
+                reading = Reading(channel, point.time / 1000, numbers.value(written))
             except ValueError as error:
-                yield (channel, point.time), f"{channel}: {error}"
+                yield (channel, point.time), f"{channel}: {error}", None
+                continue
+            if fault:
+                yield (channel, point.time), f"{channel}: {fault}", misdated(reading)
+            else:
+                readings.append(reading)
 
     def _name(self, point: Point, field: str) -> str:
         if self._table.channel == "{field}":

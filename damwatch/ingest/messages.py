@@ -44,25 +44,35 @@ class Decoder:
         """Never raises. The good values of a message are kept, whatever else it holds."""
         readings: list[Reading] = []
         faults: list[str] = []
+        misdated: list[tuple[str, Reading | None]] = []
         untimed = False
         try:
             rule = self._rule(topic)
             for channel, entry in self._named(rule, payload):
                 try:
-                    readings.append(self._reading(channel, entry, rule.zone, horizon, retained))
-                    untimed |= isinstance(entry.time, Age)
+                    reading = self._reading(channel, entry, rule.zone, horizon.now, retained)
                 except ValueError as error:
                     faults.append(f"{channel}: {error}")
+                    continue
+                if fault := horizon.live_fault(reading.time):
+                    misdated.append((f"{channel}: {fault}", times.misdated(reading)))
+                else:
+                    readings.append(reading)
+                    self._last[channel] = reading
+                    untimed |= isinstance(entry.time, Age)
         except ValueError as error:
             faults.append(str(error))
         except Exception as error:  # unacknowledged, the message would come back for ever
             log.exception("a message on %s could not be decoded", quoted(topic))
             faults.append(f"damwatch failed on it with {type(error).__name__}")
-        if not faults:
+        if not faults and not misdated:
             return Decoded(readings, [], untimed)
-        reason = faults[0] + (f" (and {len(faults) - 1} more)" if faults[1:] else "")
         content = payload[:2000].decode(errors="backslashreplace")
-        return Decoded(readings, [Reject(topic, content, reason)], untimed)
+        rejects = [Reject(topic, content, *each) for each in misdated]
+        if faults:
+            more = f" (and {len(faults) - 1} more)" if faults[1:] else ""
+            rejects.append(Reject(topic, content, faults[0] + more))
+        return Decoded(readings, rejects, untimed)
 
     def _find_rule(self, topic: str) -> _Rule:
         matching = (each for each in self._routes if topic_matches_sub(each[0].topic, topic))
@@ -94,21 +104,18 @@ class Decoder:
         return [each for each in named if each[1].value != ""]
 
     def _reading(
-        self, channel: str, entry: Entry, zone: tzinfo, horizon: times.Horizon, retained: bool
+        self, channel: str, entry: Entry, zone: tzinfo, now: float, retained: bool
     ) -> Reading:
         value, last = numbers.value(entry.value), self._last.get(channel)
         if not isinstance(entry.time, Age):
-            time = _stated(entry.time, zone, horizon.now, value, last)
+            time = _stated(entry.time, zone, now, value, last)
         elif retained:
             raise ValueError("the broker had retained it and it has no time, so its age is unknown")
         else:
-            time = horizon.now - entry.time.seconds
+            time = now - entry.time.seconds
             if last and not entry.time.seconds and -0.001 < last.time - time < MINUTE:
                 time = last.time + 0.001  # a burst keeps its order, and none of it is a duplicate
-        if fault := horizon.live_fault(time):
-            raise ValueError(fault)
-        self._last[channel] = reading = Reading(channel, round(time, 3), value)
-        return reading
+        return Reading(channel, round(time, 3), value)
 
 
 def _reshaped(path: jmespath.parser.ParsedResult, message: object) -> object:

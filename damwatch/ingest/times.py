@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from damwatch.ingest.names import quoted
-from damwatch.records import DAY, HOUR, MINUTE, YEAR, iso
+from damwatch.records import DAY, HOUR, MINUTE, YEAR, Reading, iso
 
 EPOCH = datetime.fromisoformat("1970-01-01")  # on a wall clock, so with no zone
 AHEAD = DAY  # more than any mistake of zone
@@ -171,6 +171,11 @@ def follows_reset(time: float, within: float) -> bool:
 
 def reset_clock(time: float) -> str:
     return f"{iso(time)[:10]} is the date of a clock that was reset"
+
+
+def misdated(reading: Reading) -> Reading | None:
+    """A reading refused for its time, for the clock alarm; None if no calendar has that time."""
+    return reading if -1900 * YEAR < reading.time < 8000 * YEAR else None
 
 
 class Horizon(NamedTuple):

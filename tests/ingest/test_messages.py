@@ -132,6 +132,17 @@ def test_a_bad_value_does_not_take_the_good_ones_with_it():
     assert found == (BOTH, ['air: "hot" is not a number'])
 
 
+@pytest.mark.parametrize("time", ["2025-01-16T13:00", "2000-01-01T00:05"])
+def test_a_misdated_message_gives_its_reading_of_each_channel_in_a_reject(time):
+    payload = json.dumps({"time": time, "PL1": 90, "reservoir": 1851.2, "air": "hot"}).encode()
+    found = Decoder(Mqtt(topics=["#"]), CHANNELS, UTC).decode("dam", payload, Horizon(NOW, T0))
+    kept = [reject.misdated and reject.misdated[:3] for reject in found.rejects]
+    assert (found.readings, kept) == (
+        [],
+        [("PL1", at(time), 90), ("reservoir", at(time), 1851.2), None],
+    )
+
+
 def test_a_clock_chips_first_day_is_a_reset_only_beside_much_newer_readings():
     message = {"time": "2000-01-01T00:05:00", "value": 1}
     assert "reset" in decoder()(message, newest=NOW)[1][0]
