@@ -10,7 +10,7 @@ from damwatch.records import DAY, HOUR, YEAR, Alarm, Exclusion, Offset, Reading,
 from damwatch.store import Deployment, Store
 from damwatch.store.handling import Mark
 
-MOST_WORDS = 2000  # characters of a reason or a comment
+MAX_REASON_LENGTH = 2000  # in characters; comments too
 
 
 def known(dam: Dam, name: str) -> str:
@@ -20,14 +20,14 @@ def known(dam: Dam, name: str) -> str:
 
 
 def stated(reason: str) -> str:
-    if not (reason := _brief(reason)):
+    if not (reason := _cleaned(reason)):
         raise UserError("give a reason: it goes into the audit trail")
     return reason
 
 
-def _brief(words: str) -> str:
-    if len(words) > MOST_WORDS:
-        raise UserError(f"a reason or a comment has at most {MOST_WORDS} characters")
+def _cleaned(words: str) -> str:
+    if len(words) > MAX_REASON_LENGTH:
+        raise UserError(f"a reason or a comment has at most {MAX_REASON_LENGTH} characters")
     # A control character would act on the terminal of whoever reads the trail.
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]+", " ", words).strip()
 
@@ -52,9 +52,9 @@ class Desk:
         raise UserError(f"there is no alarm {alarm_id}")
 
     def acknowledge(self, alarm_id: str, comment: str = "", *, seen: str | None = None) -> None:
-        """Say that somebody has it. `seen` is the severity that they were looking at."""
+        """Acknowledge or comment. `seen` is the severity that the person was shown."""
         with self.store.transaction():
-            alarm, comment = self._as_seen(alarm_id, seen), _brief(comment)
+            alarm, comment = self._as_seen(alarm_id, seen), _cleaned(comment)
             first = self.store.mark("acknowledge", alarm_id, self.now)
             if first and not comment:
                 raise UserError(f"{first.who} has acknowledged it already; you can add a comment")
@@ -67,7 +67,7 @@ class Desk:
     def shelve(
         self, alarm_id: str, duration: float, reason: str, *, seen: str | None = None
     ) -> float:
-        """Put an alarm by, and say until when. It then comes back unacknowledged."""
+        """Shelve an alarm, and return the time at which it is unacknowledged again."""
         with self.store.transaction():
             alarm, reason = self._as_seen(alarm_id, seen), stated(reason)
             if alarm.cleared_at is not None:

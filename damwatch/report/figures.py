@@ -10,7 +10,7 @@ from damwatch.report.trend import Trend, trend
 from damwatch.store import Store
 
 MISSED = 1.5  # usual intervals, beyond which a gap has lost a reading
-OWN_PACE = 10  # readings in the period, from which its usual interval is its own
+MIN_FOR_INTERVAL = 10  # with fewer readings in the period, earlier ones give the usual interval
 
 
 class Extreme(NamedTuple):
@@ -41,9 +41,9 @@ class Figures(NamedTuple):
 
 
 def series(time: np.ndarray, value: np.ndarray, start: float, end: float) -> Series:
-    """Readings by time, with NaN for the invalid. Those before `start` only tell the pace."""
+    """Readings by time, with NaN for the invalid. Those before `start` only give the interval."""
     within = time >= start
-    gaps = np.diff(np.unique(time[within] if within.sum() >= OWN_PACE else time))
+    gaps = np.diff(np.unique(time[within] if within.sum() >= MIN_FOR_INTERVAL else time))
     interval = float(np.median(gaps)) if len(gaps) else None
     valid = within & np.isfinite(value)
     time, value = time[valid], value[valid]

@@ -10,7 +10,7 @@ from damwatch.report import charts, figures, words
 from damwatch.report.trend import Trend
 from damwatch.store import Act, Store
 
-MOST_CHARTED = 24  # instruments; a report of hundreds could be neither mailed nor printed
+MAX_CHARTED = 24  # instruments; a report of hundreds could be neither mailed nor printed
 POOR_AVAILABILITY = 0.9
 
 
@@ -60,7 +60,7 @@ def gather(
         "load_chart": _load_chart(store, settings, period),
         "charted": {
             name: _charts(store, settings, name, own[name], alarms, period)
-            for name in chosen or _most_telling(own, alarms)
+            for name in chosen or _worth_charting(own, alarms)
         },
     }
 
@@ -102,7 +102,7 @@ def _findings(
         "Fastest drift": [
             f"{name} {drift.per_year:+.2g} {settings.instruments[name].unit} a year"
             + " (a jump counts in that)" * _jumped(store, name, drift)
-            for name in sorted(own, key=lambda name: -_haste(own[name]))[:3]
+            for name in sorted(own, key=lambda name: -_relative_drift(own[name]))[:3]
             if (drift := own[name].drift)
         ],
         f"Available for less than {POOR_AVAILABILITY:.0%} of the time": [
@@ -129,17 +129,19 @@ def _named(alarm: Alarm) -> str:
     return f"{alarm.instrument} ({alarm.severity} {alarm.kind})"
 
 
-def _haste(own: figures.Figures) -> float:
+def _relative_drift(own: figures.Figures) -> float:
     """A year's drift in widths of the band, which compares across units."""
     return abs(own.drift.per_year) / own.band if own.drift and own.band else 0.0
 
 
-def _most_telling(own: dict[str, figures.Figures], alarms: list[Alarm]) -> list[str]:
+def _worth_charting(own: dict[str, figures.Figures], alarms: list[Alarm]) -> list[str]:
     critical = {alarm.instrument for alarm in alarms if alarm.severity == "critical"}
     alarmed = {alarm.instrument for alarm in alarms if alarm.kind != "silent"}
     read = [name for name in own if own[name].series.valid]
-    ranked = sorted(read, key=lambda n: (n not in critical, n not in alarmed, -_haste(own[n])))
-    return [name for name in read if name in ranked[:MOST_CHARTED]]
+    ranked = sorted(
+        read, key=lambda n: (n not in critical, n not in alarmed, -_relative_drift(own[n]))
+    )
+    return [name for name in read if name in ranked[:MAX_CHARTED]]
 
 
 def _charts(
@@ -157,11 +159,13 @@ def _charts(
     offsets = [o for o in store.offsets() if o.instrument == name and since <= o.since <= end]
     recent = [verdict for verdict in verdicts if verdict.time >= start]
     shown = [alarm for alarm in alarms if alarm.instrument == name]
-    found = [_spanning(charts.behaviour(recent, shown, unit, zone, offsets), settings, period, 500)]
+    found = [
+        _over_period(charts.behaviour(recent, shown, unit, zone, offsets), settings, period, 500)
+    ]
     if own.predicted:
         ends = [(t, own.drift.at(t)) for t in (own.drift.start, own.drift.end)] if own.drift else []
         corrected = charts.corrected(verdicts, unit, zone, offsets, ends)
-        found.append(_spanning(corrected, settings, (since, end), 280))
+        found.append(_over_period(corrected, settings, (since, end), 280))
     return found
 
 
@@ -171,10 +175,10 @@ def _load_chart(store: Store, settings: Settings, period: tuple[float, float]) -
         for load, channel in settings.loads.channels.items()
     }
     figure = charts.loads(loads, settings.site.timezone)
-    return _spanning(figure, settings, period, figure["layout"]["height"])
+    return _over_period(figure, settings, period, figure["layout"]["height"])
 
 
-def _spanning(
+def _over_period(
     figure: charts.Figure, settings: Settings, period: tuple[float, float], height: int
 ) -> charts.Figure:
     """The whole period and no more, so that a gap at either end shows."""

@@ -18,7 +18,7 @@ from damwatch.report.charts import BLUE, INK, thinned
 
 logging.getLogger("matplotlib").setLevel(logging.WARNING)
 
-TONES = {"warning": "#b45309", "critical": "#b71c1c"}
+SEVERITY_COLOURS = {"warning": "#b45309", "critical": "#b71c1c"}
 NEIGHBOURS = ("#7b8794", "-"), ("#00897b", "--"), ("#8e6bbf", "-."), ("#a1887f", ":")
 STYLE = {
     "font.size": 11,
@@ -31,7 +31,7 @@ STYLE = {
     "axes.axisbelow": True,
 }
 LEGEND_WIDTH = 60  # characters
-PATIENCE = 10.0
+LOCK_TIMEOUT = 10.0
 _drawing = threading.Lock()  # matplotlib is not safe across threads
 
 
@@ -80,7 +80,7 @@ def warm_up() -> None:
 
 @contextmanager
 def _figure(panels: int) -> Iterator[tuple[Figure, list[Axes]]]:
-    if not _drawing.acquire(timeout=PATIENCE):
+    if not _drawing.acquire(timeout=LOCK_TIMEOUT):
         raise TimeoutError("another chart is taking too long")
     try:
         with rc_context(STYLE):  # type: ignore[arg-type]
@@ -111,7 +111,7 @@ def _limits(axes: Axes, instrument: Instrument, alarm: Alarm) -> None:
     """Those near the readings, since a far one would flatten the chart."""
     low, high = axes.get_ylim()
     room = (high - low) * (1.0 if alarm.kind == "limit" else 0.25)
-    for severity, colour in TONES.items():
+    for severity, colour in SEVERITY_COLOURS.items():
         limit = getattr(instrument, severity)
         for value in limit.low, limit.high:
             if value is not None and low - room <= value <= high + room:
@@ -119,7 +119,10 @@ def _limits(axes: Axes, instrument: Instrument, alarm: Alarm) -> None:
 
 
 def _finish(figure: Figure, axes: list[Axes], alarm: Alarm, zone: tzinfo) -> bytes:
-    marks = {"raised": (alarm.raised_at, TONES[alarm.severity]), "cleared": (alarm.cleared_at, INK)}
+    marks = {
+        "raised": (alarm.raised_at, SEVERITY_COLOURS[alarm.severity]),
+        "cleared": (alarm.cleared_at, INK),
+    }
     first, last = axes[0].get_xlim()
     for each in axes:
         for label, (time, colour) in marks.items():

@@ -1,7 +1,7 @@
 """Long histories, read fast: thinned within SQLite, or a page at a time.
 
-Verdicts come as one row of JSON. SQLite lets go of the GIL while it works, and a row at a time
-would have to win it back from the monitor for each.
+Verdicts come as one row of JSON. SQLite releases the GIL for each row that it fetches, and taking
+it back from the monitor's thread is slow.
 """
 
 import json
@@ -17,26 +17,26 @@ from damwatch.store.database import Database
 from damwatch.store.engineer import Act
 from damwatch.store.verdicts import as_verdict
 
-STRETCHES = 500
-MOST_ROWS = 7 * STRETCHES  # as many as thinning can keep
+BUCKETS = 500
+MAX_ROWS = 7 * BUCKETS  # as many as thinning can keep
 
 _VALID = "instrument = :name AND observed IS NOT NULL AND NOT instr(quality, 'invalid')"
 _PERIOD = f"FROM verdicts WHERE {_VALID} AND time BETWEEN :start AND :end"
-_STRETCH = f"""
+_BUCKET = f"""
     FROM verdicts WHERE {_VALID}
-    AND time >= :start + stretch.key * :width AND time < :start + (stretch.key + 1) * :width
+    AND time >= :start + bucket.key * :width AND time < :start + (bucket.key + 1) * :width
 """
 _PEAKS = [
     f"{way}({of})"
     for of in ("observed", "observed - expected", "corrected")
     for way in ("min", "max")
 ]
-_EACH = "FROM json_each(:stretches) stretch"
+_EACH = "FROM json_each(:buckets) bucket"
 _LAST = f"SELECT (SELECT id {_PERIOD} ORDER BY time DESC LIMIT 1)"
-_EVEN = f"SELECT (SELECT id {_STRETCH} ORDER BY time LIMIT 1) {_EACH} UNION {_LAST}"
+_EVEN = f"SELECT (SELECT id {_BUCKET} ORDER BY time LIMIT 1) {_EACH} UNION {_LAST}"
 # Beside min() or max(), a bare column comes from the row that holds the extreme.
 _WITH_PEAKS = _EVEN + "".join(
-    f" UNION SELECT (SELECT id FROM (SELECT id, {peak} {_STRETCH})) {_EACH}" for peak in _PEAKS
+    f" UNION SELECT (SELECT id FROM (SELECT id, {peak} {_BUCKET})) {_EACH}" for peak in _PEAKS
 )
 _LEVEL = """
     SELECT value FROM readings WHERE channel = :level AND NOT status
@@ -60,7 +60,7 @@ def history(
 ) -> tuple[np.ndarray, bool]:
     """Valid verdicts by time, in `COLUMNS`, and whether they were thinned.
 
-    Each stretch of a long period keeps its highest and lowest reading, residual and corrected
+    Each bucket of a long period keeps its highest and lowest reading, residual and corrected
     reading. The level is the last of the channel `level`, if that is no more than a day old.
     """
     columns = [*COLUMNS[:-1], f"({_LEVEL})"]
@@ -129,8 +129,8 @@ def _chosen(
 ) -> tuple[list[list[Any]], bool]:
     start, end = span(store, name, start, end) or (0.0, -1.0)
     values |= {"name": name, "start": start, "end": end}
-    values |= {"width": (end - start + 0.001) / STRETCHES, "stretches": str([0] * STRETCHES)}
-    beyond = f"SELECT 1 {_PERIOD} LIMIT 1 OFFSET {MOST_ROWS}"
+    values |= {"width": (end - start + 0.001) / BUCKETS, "buckets": str([0] * BUCKETS)}
+    beyond = f"SELECT 1 {_PERIOD} LIMIT 1 OFFSET {MAX_ROWS}"
     long = bool(store.db.execute(beyond, values).fetchall())
     rows = f"FROM verdicts WHERE id IN ({choice})" if long else _PERIOD
     return _rows(store, columns, rows, values), long

@@ -61,7 +61,7 @@ def test_a_level_that_the_monitor_refuses_is_no_extreme(tmp_path):
 
 
 def test_of_many_instruments_the_alarmed_are_charted(tmp_path, monkeypatch):
-    monkeypatch.setattr(period, "MOST_CHARTED", 2)
+    monkeypatch.setattr(period, "MAX_CHARTED", 2)
     room = Room(tmp_path)
     fill(room.store, ["PL2", "PL1", "PZ1"])
     room.sound("a", "PZ1")
