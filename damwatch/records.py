@@ -37,6 +37,7 @@ class Status(IntEnum):
     CONFLICT = 1  # another value came first
     REPLACED = 2
     VOID = 3
+    UNDONE = 4  # every import or entry that brought it has been undone
 
 
 class Reading(NamedTuple):

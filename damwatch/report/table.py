@@ -7,8 +7,16 @@ from math import isnan, nan
 from pathlib import Path
 
 from damwatch.dam import Dam
-from damwatch.records import PREDICTION_COLUMNS, Verdict, iso
+from damwatch.records import PREDICTION_COLUMNS, Status, Verdict, iso
 from damwatch.store import Store
+
+# A reading whose import was undone is void to whoever reads the table.
+NOT_COUNTING = {
+    Status.CONFLICT: "conflict",
+    Status.REPLACED: "replaced",
+    Status.VOID: "void",
+    Status.UNDONE: "void",
+}
 
 
 def history(store: Store, dam: Dam, name: str) -> list[Verdict]:
@@ -16,17 +24,20 @@ def history(store: Store, dam: Dam, name: str) -> list[Verdict]:
     verdicts, instrument = store.verdicts(name), dam.instruments[name]
     if instrument.sum:
         return verdicts
-    scored = {verdict.reading for verdict in verdicts}
+    judged, rows = {verdict.reading: verdict for verdict in verdicts}, []
     offsets = [offset for offset in store.offsets() if offset.instrument == name]
-    for reading in store.readings(instrument.channel or name, conflicts=True):
-        if reading.id not in scored:
-            observed = instrument.calibrated(reading.value, reading.time, offsets)
-            quality = "conflict" if reading.conflict else "unscored"
+    for reading in store.readings(instrument.channel or name, everything=True):
+        observed = reading.value
+        if dam.alarms.is_valid(observed):
+            observed = instrument.calibrated(observed, reading.time, offsets)
+        verdict = judged.get(reading.id)
+        # A verdict on another value predates an offset, and is about to be made again.
+        if reading.status or not verdict or abs(verdict.observed - observed) > 1e-9:
+            quality = NOT_COUNTING[Status(reading.status)] if reading.status else "unscored"
             blank = nan, nan, nan, nan, nan
-            verdicts.append(
-                Verdict(name, reading.time, observed, *blank, quality, None, reading.id)
-            )
-    return sorted(verdicts, key=lambda verdict: (verdict.time, verdict.reading))
+            verdict = Verdict(name, reading.time, observed, *blank, quality, None, reading.id)
+        rows.append(verdict)
+    return rows
 
 
 def write_predictions(verdicts: Iterable[Verdict], path: Path) -> int:

@@ -1,5 +1,7 @@
 """Where the record has changed, so that the engine knows what to judge again."""
 
+from collections.abc import Mapping
+
 from damwatch.store.database import Database
 
 
@@ -8,6 +10,10 @@ class Changes(Database):
         """Call it within the transaction that alters what counts of a channel or an instrument.
         A new reading that counts needs none."""
         self._write("INSERT INTO changes VALUES (NULL, ?, ?)", name, since)
+
+    def add_changes(self, changed: Mapping[str, float]) -> None:
+        for name, since in changed.items():
+            self.add_change(name, since)
 
     def last_change(self) -> int:
         return self._one("SELECT max(id) FROM changes") or 0

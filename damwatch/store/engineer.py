@@ -1,11 +1,19 @@
 """What an engineer has decided, and the audit trail that says who and when."""
 
 import json
+from collections.abc import Sequence
 from math import inf
 from typing import Any, NamedTuple
 
 from damwatch.records import Exclusion, Offset
+from damwatch.store.changes import Changes
 from damwatch.store.database import Database
+
+ACTS = """
+    SELECT at, who, audit.act, subject, detail, id, undone.line
+    FROM audit LEFT JOIN undone ON undone.act = id
+"""
+_IN_FORCE = "act NOT IN (SELECT act FROM undone)"
 
 
 class Act(NamedTuple):
@@ -14,6 +22,8 @@ class Act(NamedTuple):
     act: str
     subject: str
     detail: dict[str, Any]
+    id: int = 0
+    undone: int | None = None  # the line that has undone it
 
     @property
     def words(self) -> str:
@@ -21,43 +31,78 @@ class Act(NamedTuple):
         return self.detail.get("reason") or self.detail.get("comment", "")
 
 
+def as_act(row: Sequence[Any]) -> Act:
+    """From a row of `ACTS`."""
+    return Act._make([*row[:4], json.loads(row[4]), *row[5:]])
+
+
 class Audit(Database):
     def record(
         self, act: str, subject: str, detail: dict[str, Any], *, who: str, now: float
-    ) -> None:
-        """Add to the trail. Call it within the transaction that makes the change."""
+    ) -> int:
+        """Add a line, and return its id. Call it within the transaction that makes the change."""
         values = now, who, act, subject, json.dumps(detail)
-        self._write("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?)", *values)
+        with self.transaction():
+            self._write("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?)", *values)
+            return self.revision()
 
     def audit(self, subject: str | None = None, start: float = -inf, end: float = inf) -> list[Act]:
         """Oldest first. The subject of an act on an alarm is the alarm's id."""
         where = ("? IS NULL" if subject is None else "subject = ?") + " AND at BETWEEN ? AND ?"
-        query = f"SELECT at, who, act, subject, detail FROM audit WHERE {where} ORDER BY id"
-        rows = self.db.execute(query, (subject, start, end))
-        return [Act._make([*row, json.loads(detail)]) for *row, detail in rows]
+        return self._acts(where, subject, start, end)
+
+    def act(self, line: int) -> Act | None:
+        return next(iter(self._acts("id = ?", line)), None) if abs(line) < 2**63 else None
+
+    def acts_of_kind(self, *kinds: str) -> list[Act]:
+        return self._acts("audit.act IN (SELECT value FROM json_each(?))", json.dumps(kinds))
 
     def revision(self) -> int:
         """A number that grows with every audited change."""
         return self._one("SELECT max(id) FROM audit") or 0
 
+    def _acts(self, where: str, *values: object) -> list[Act]:
+        return list(map(as_act, self.db.execute(f"{ACTS} WHERE {where} ORDER BY id", values)))
 
-class EngineerRecords(Audit):
-    def offsets(self) -> list[Offset]:
-        rows = self.db.execute("SELECT * FROM offsets ORDER BY since, rowid")
-        return [Offset(*row) for row in rows]
 
-    def add_offset(self, offset: Offset, *, who: str, reason: str, now: float) -> None:
+class EngineerRecords(Audit, Changes):
+    def offsets(self, *, of_act: int | None = None) -> list[Offset]:
+        """Those in force; or the one of an audit line, in force or not."""
+        where = f"?1 IS NULL AND {_IN_FORCE} OR act = ?1"
+        query = f"SELECT instrument, since, amount FROM offsets WHERE {where} ORDER BY since, rowid"
+        return [Offset(*row) for row in self.db.execute(query, [of_act])]
+
+    def add_offset(self, offset: Offset, *, who: str, reason: str, now: float) -> int:
         detail = {"since": offset.since, "amount": offset.amount, "reason": reason}
         with self.transaction():
-            self._write("INSERT INTO offsets VALUES (?, ?, ?)", *offset)
-            self.record("offset", offset.instrument, detail, who=who, now=now)
+            line = self.record("offset", offset.instrument, detail, who=who, now=now)
+            self._write("INSERT INTO offsets VALUES (?, ?, ?, ?)", *offset, line)
+            self.add_change(offset.instrument, offset.since)
+        return line
 
     def exclusions(self) -> list[Exclusion]:
-        rows = self.db.execute("SELECT * FROM exclusions ORDER BY start, rowid")
-        return [Exclusion(*row) for row in rows]
+        """Those in force."""
+        query = f'SELECT name, start, "end" FROM exclusions WHERE {_IN_FORCE} ORDER BY start, rowid'
+        return [Exclusion(*row) for row in self.db.execute(query)]
 
-    def add_exclusion(self, exclusion: Exclusion, *, who: str, reason: str, now: float) -> None:
+    def add_exclusion(self, exclusion: Exclusion, *, who: str, reason: str, now: float) -> int:
         detail = {"start": exclusion.start, "end": exclusion.end, "reason": reason}
         with self.transaction():
-            self._write("INSERT INTO exclusions VALUES (?, ?, ?)", *exclusion)
-            self.record("exclude", exclusion.name, detail, who=who, now=now)
+            line = self.record("exclude", exclusion.name, detail, who=who, now=now)
+            self._write("INSERT INTO exclusions VALUES (?, ?, ?, ?)", *exclusion, line)
+        return line
+
+    def set_undone(self, act: int, line: int | None) -> None:
+        """`line` is the undo that takes the act out of force; None puts it back."""
+        if line is None:
+            self._write("DELETE FROM undone WHERE act = ?", act)
+        else:
+            self._write("INSERT INTO undone VALUES (?, ?)", act, line)
+
+    def refits(self) -> dict[str, str]:
+        """For each version that was refitted on a mended record, the one that now stands for it."""
+        found: dict[str, str] = {}
+        for act in self.acts_of_kind("refit"):
+            versions = act.detail["versions"]
+            found = {old: versions.get(new, new) for old, new in found.items()} | versions
+        return {old: new for old, new in found.items() if old != new}

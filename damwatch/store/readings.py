@@ -4,21 +4,15 @@ from collections.abc import Iterable
 from math import inf, nan
 from typing import NamedTuple
 
-from damwatch.records import Reading, Reject
-from damwatch.store.database import Database
+from damwatch.records import Reading, Reject, Status
+from damwatch.store.changes import Changes
+from damwatch.store.edit import Edit, Value
+from damwatch.store.slots import Validity
 
 MAX_REJECTS = 10_000
 MAX_REJECT_LENGTH = 2_000
 
-# A repeat leaves `status` NULL, and so is ignored: that takes half the time of INSERT ... SELECT.
-# SQLite keeps NaN as NULL, and `IS` finds one NULL equal to another.
-_INSERT = """
-    INSERT OR IGNORE INTO readings (channel, time, value, received, imported, status)
-    VALUES (?1, ?2, ?3, ?4, ?5, (
-        SELECT CASE WHEN max(value IS ?3) THEN NULL ELSE count(*) > 0 END
-        FROM readings WHERE channel = ?1 AND time = ?2
-    ))
-"""
+_CONFLICT = f"status = {Status.CONFLICT:d}"  # spelt as in its index
 # Hops along the index from one channel to the next, where DISTINCT would read all of it.
 _CHANNELS = """
     WITH RECURSIVE channels (name) AS (
@@ -38,7 +32,7 @@ class Added(NamedTuple):
     conflicts: int
 
 
-class Readings(Database):
+class Readings(Changes):
     def add(
         self,
         readings: Iterable[Reading],
@@ -47,17 +41,21 @@ class Readings(Database):
         now: float,
         imported: bool = False,
         cursor: tuple[str, str] | None = None,
+        is_valid: Validity | None = None,
     ) -> Added:
-        """Store what is new, in one transaction. Of two values for one time, the first counts."""
-        rows = [(r.channel, round(r.time, 3), float(r.value), now, int(imported)) for r in readings]
+        """Store what a source sent, in one transaction. The first valid value of a time counts.
+
+        `is_valid` is the site's own, where its settings may list other error codes.
+        """
+        values = as_values(readings)
         with self.transaction():
-            before = self.last_reading()
-            stored = self.db.executemany(_INSERT, rows).rowcount
-            conflicts = self._one("SELECT count(*) FROM readings WHERE id > ? AND status", before)
+            edit = Edit(self.db, is_valid or _default_validity(), now, imported=imported)
+            edit.offer(values)
+            self.add_changes(edit.finish())
             self._add_rejects(list(rejects)[-MAX_REJECTS:], now)
             if cursor:
                 self.set_cursor(*cursor)
-        return Added(stored, len(rows) - stored, conflicts)
+        return Added(edit.effect.stored, edit.effect.duplicates, edit.effect.conflicts)
 
     def last_reading(self) -> int:
         """The id of the reading that came last."""
@@ -71,15 +69,35 @@ class Readings(Database):
         return max(self.channels().values(), default=None)
 
     def readings(
-        self, channel: str, start: float = -inf, end: float = inf, *, conflicts: bool = False
+        self, channel: str, start: float = -inf, end: float = inf, *, everything: bool = False
     ) -> list[Reading]:
-        """A channel's readings by time, `start` and `end` included."""
+        """A channel's counting readings, or all, by time; `start` and `end` included."""
         where = "channel = ? AND time BETWEEN ? AND ? AND (? OR NOT status) ORDER BY time, id"
-        return self._readings(where, channel, start, end, conflicts)
+        return self._readings(where, channel, start, end, everything)
+
+    def superseded(
+        self, channel: str, start: float = -inf, end: float = inf, limit: int = -1
+    ) -> list[Reading]:
+        """The readings that do not count, newest first."""
+        where = "channel = ? AND time BETWEEN ? AND ? AND status ORDER BY time DESC LIMIT ?"
+        return self._readings(where, channel, start, end, limit)
+
+    def conflicts(self, channel: str, start: float = -inf, end: float = inf) -> list[Reading]:
+        """The values that came second and that nobody has ruled on, by time."""
+        where = f"channel = ? AND time BETWEEN ? AND ? AND {_CONFLICT} ORDER BY time, id"
+        return self._readings(where, channel, start, end)
+
+    def conflict_counts(self) -> dict[str, int]:
+        query = f"SELECT channel, count(*) FROM readings WHERE {_CONFLICT} GROUP BY channel"
+        return dict(self.db.execute(query))
 
     def newest_reading(self, channel: str, end: float = inf) -> Reading | None:
         where = "channel = ? AND time <= ? AND NOT status ORDER BY time DESC LIMIT 1"
         return next(iter(self._readings(where, channel, end)), None)
+
+    def oldest_reading(self, channel: str, start: float = -inf) -> Reading | None:
+        where = "channel = ? AND time >= ? AND NOT status ORDER BY time LIMIT 1"
+        return next(iter(self._readings(where, channel, start)), None)
 
     def readings_after(self, rowid: int, limit: int) -> list[Reading]:
         return self._readings("id > ? ORDER BY id LIMIT ?", rowid, limit)
@@ -106,6 +124,16 @@ class Readings(Database):
             self.db.executemany("INSERT INTO rejects VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
             newest = self._one("SELECT max(id) FROM rejects")
             self.db.execute("DELETE FROM rejects WHERE id <= ?", [newest - MAX_REJECTS])
+
+
+def as_values(readings: Iterable[Reading]) -> list[Value]:
+    return [(r.channel, round(r.time, 3), float(r.value)) for r in readings]
+
+
+def _default_validity() -> Validity:
+    from damwatch.dam import Alarms  # pydantic is too slow to import for `--help`
+
+    return Alarms().is_valid
 
 
 def _storable(text: str) -> str:

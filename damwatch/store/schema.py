@@ -88,4 +88,39 @@ MIGRATIONS = [
     -- Channels and instruments whose record has changed from a time on, other than by new readings.
     CREATE TABLE changes (id INTEGER PRIMARY KEY, name TEXT NOT NULL, since REAL NOT NULL);
     """,
+    """
+    -- What was said of the readings from `first` to `last`, when `after` was the newest.
+    CREATE TABLE claims (
+        id INTEGER PRIMARY KEY, act INTEGER, kind INTEGER NOT NULL,
+        first INTEGER NOT NULL, last INTEGER NOT NULL, after INTEGER NOT NULL
+    );
+    CREATE INDEX claims_by_act ON claims (act);
+    CREATE UNIQUE INDEX claims_of_loggers ON claims (first) WHERE act IS NULL;
+    -- The lines of the audit trail that are not in force, each with the line that undid it.
+    CREATE TABLE undone (act INTEGER PRIMARY KEY, line INTEGER NOT NULL);
+    CREATE INDEX readings_superseded ON readings (channel, time, value) WHERE status;
+    CREATE INDEX readings_in_conflict ON readings (channel, time) WHERE status = 1;
+    CREATE INDEX audit_by_act ON audit (act);
+    -- Each channel's last entry, if it was questioned and nobody has answered.
+    CREATE TABLE unconfirmed (
+        channel TEXT PRIMARY KEY, time REAL NOT NULL, value REAL NOT NULL,
+        who TEXT NOT NULL, at REAL NOT NULL
+    );
+
+    -- Earlier offsets, exclusions and entries get their lines, so that they can be undone.
+    ALTER TABLE offsets ADD COLUMN act INTEGER;
+    ALTER TABLE exclusions ADD COLUMN act INTEGER;
+    UPDATE offsets SET act = id FROM (
+        SELECT id, row_number() OVER (ORDER BY id) AS n FROM audit WHERE act = 'offset'
+    ) WHERE offsets.rowid = n;
+    UPDATE exclusions SET act = id FROM (
+        SELECT id, row_number() OVER (ORDER BY id) AS n FROM audit WHERE act = 'exclude'
+    ) WHERE exclusions.rowid = n;
+    INSERT INTO claims SELECT NULL, audit.id, 0, r.id, r.id, r.id FROM audit JOIN readings r
+        ON channel = subject AND received = at AND time
+        BETWEEN json_extract(detail, '$.time') - 0.001 AND json_extract(detail, '$.time') + 0.001
+        WHERE audit.act = 'enter' AND abs(value - json_extract(detail, '$.value')) < 1e-9;
+    UPDATE readings SET act = (SELECT act FROM claims WHERE first = readings.id)
+        WHERE id IN (SELECT first FROM claims);
+    """,
 ]

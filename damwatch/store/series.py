@@ -14,7 +14,7 @@ import numpy as np
 from damwatch.records import Alarm, Verdict
 from damwatch.store.alarms import decode
 from damwatch.store.database import Database
-from damwatch.store.engineer import Act
+from damwatch.store.engineer import ACTS, Act, as_act
 from damwatch.store.verdicts import as_verdict
 
 BUCKETS = 500
@@ -103,14 +103,14 @@ def latest_alarms(store: Database, subject: str | None, skip: int, limit: int) -
 
 
 def latest_acts(store: Database, subject: str | None, skip: int, limit: int) -> list[Act]:
-    """Newest first. The acts on an instrument include those on its alarms."""
-    own = "subject IN (SELECT ?1 UNION SELECT id FROM alarms WHERE instrument = ?1)"
-    query = f"""
-        SELECT at, who, act, subject, detail FROM audit
-        WHERE {"?1 IS NULL" if subject is None else own} ORDER BY id DESC LIMIT ?2 OFFSET ?3
+    """Newest first. An instrument's acts include those on its alarms, and imports of it."""
+    own = """
+        subject IN (SELECT ?1 UNION SELECT id FROM alarms WHERE instrument = ?1)
+        OR ?1 IN (SELECT value FROM json_each(detail, '$.channels'))
     """
-    rows = store.db.execute(query, (subject, limit, skip))
-    return [Act._make([*row, json.loads(detail)]) for *row, detail in rows]
+    where = "?1 IS NULL" if subject is None else own
+    query = f"{ACTS} WHERE {where} ORDER BY id DESC LIMIT ?2 OFFSET ?3"
+    return list(map(as_act, store.db.execute(query, (subject, limit, skip))))
 
 
 def rejects_so_far(store: Database) -> int:

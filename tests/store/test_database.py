@@ -20,12 +20,13 @@ def test_a_store_of_each_schema_opens_whole(sample, tmp_path):
     with closing(sqlite3.connect(tmp_path / folder.DATABASE)) as db:
         db.executescript(sample.read_text())
     with Store(tmp_path) as store:
-        assert [r.value for r in store.readings("PL1", conflicts=True)] == [32.5, 33.0]
+        assert [r.value for r in store.readings("PL1", everything=True)] == [32.5, 33.0]
         assert store.verdicts("PL1")[0].expected == 30.0
         assert store.alarms()[0].attributions == {"level": 2.0}
         assert store.notice(store.unsent("desk")[0].notice, "desk").event == "raised"
         assert store.deployments() == {"PL1": Deployment("v1", "v1")}
         assert [act.act for act in store.audit()] == ["deploy", "offset", "exclude"]
+        assert store.offsets(of_act=2) == store.offsets() != []
         assert (len(store.rejects()), store.cursor("scored")) == (1, "2")
 
 
