@@ -1,5 +1,5 @@
-"""The loads on a dam: what each is, and how the dam remembers it."""
+"""The loads on a dam: their kinds, and their series with the lags of the dam's response."""
 
-from damwatch.loads.kinds import KINDS, Kind, Load
+from damwatch.loads.kinds import KINDS, Kind, KindName, Load, is_redundant, kind_of
 
-__all__ = ["KINDS", "Kind", "Load"]
+__all__ = ["KINDS", "Kind", "KindName", "Load", "is_redundant", "kind_of"]

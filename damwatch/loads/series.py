@@ -1,32 +1,43 @@
-"""A load's history, seen through first-order lags: how a dam remembers heat, water and rain."""
+"""A load's samples, and their first-order lags: the dam's delayed response to that load."""
 
 from bisect import bisect_left
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from damwatch.loads.kinds import KINDS
-from damwatch.records import DAY, YEAR
+from damwatch.loads.kinds import kind_of
+from damwatch.loads.normals import DENSE, Normals
+from damwatch.records import DAY, HOUR
 
 Array = NDArray[np.float64]
 
-LAG_DAYS = {name: kind.lag_days for name, kind in KINDS.items()}
 SPIN_UP = 360 * DAY
-HOLD, OUTAGE = 4 * DAY, 20 * DAY
+HOLD = 4 * DAY  # the longest gap in a temperature that is never taken for an outage
+WEATHER = 3.5 * DAY  # the time constant of a departure from the normal temperature
+REFIT = 30 * DAY  # the normals are fitted again this often, to the samples before
 
 
 class LoadSeries:
-    """Samples in time order. Lags are exact for any spacing, and never look ahead of a time."""
+    """Samples in time order. Lags are exact for any spacing, and never look ahead of a time.
+
+    Between samples a load follows a straight line. A temperature also follows its daily cycle,
+    and in an outage it returns to the normal for the season.
+    """
 
     def __init__(self, name: str) -> None:
-        self.name = name
+        self.name, self.kind = name, kind_of(name)
         self.times: list[float] = []
         self.values: list[float] = []
-        self._spans = DAY * np.array(LAG_DAYS[name])
+        self._spans = DAY * np.array(self.kind.lag_days)
         self._table = np.empty((0, 2 + len(self._spans)))  # time, value, lags; with spare rows
         self._done = 0
+        self._dense_from = np.inf
+        self._normals: dict[float, Normals] = {}  # by the time before which they were fitted
 
     def append(self, time: float, value: float) -> None:
+        if self.times and time - self.times[-1] <= DENSE:
+            self._dense_from = min(self._dense_from, time)
         self.times.append(time)
         self.values.append(value)
 
@@ -34,31 +45,52 @@ class LoadSeries:
         kept = bisect_left(self.times, time)
         del self.times[kept:], self.values[kept:]
         self._done = min(self._done, kept)
+        self._normals = {end: fitted for end, fitted in self._normals.items() if end <= time}
+        if self._dense_from >= time:
+            self._dense_from = np.inf
 
     def at(self, times: Array) -> Array:
-        """For each time, the last value known and then its lags."""
-        return self._carried(self._lagged(), times)
-
-    def _carried(self, table: Array, times: Array) -> Array:
-        last = _rows(table, times)
+        """For each time, the load as last known and then its lags."""
+        table = self._lagged()
+        last = table[np.maximum(table[:, 0].searchsorted(times, side="right") - 1, 0)]
         silence = np.maximum(times[:, None] - last[:, :1], 0)
         kept = np.exp(-silence / self._spans)
-        # A level or a temperature holds until the next sample; rain has fallen, and is over.
-        held = 0.0 if self.name == "rainfall" else last[:, 1:2]
+        # A level or a temperature holds until the next sample. An amount adds nothing more.
+        held = 0.0 if self.kind.amount else last[:, 1:2]
         found = np.hstack([last[:, 1:2], held + (last[:, 2:] - held) * kept])
-        if self.name == "temperature" and silence.max(initial=0) > HOLD:
-            # But the seasons go on without a thermometer, much as they did the year before.
-            back = YEAR * np.maximum(np.ceil(silence[:, 0] / YEAR), 1)
-            usual, then = (self._smooth(_rows(table, at - back)) for at in (times, last[:, 0]))
-            usual[:, 1:] += (last[:, 2:] - then[:, 1:]) * kept
-            known = last[:, :1] >= table[0, 0] + SPIN_UP
-            found += known * np.clip(silence / HOLD - 1, 0, 1) * (usual - found)
+        if self.kind.seasonal and silence.max(initial=0) > HOUR:
+            self._follow_normals(found, last, silence, kept)
         return found
 
-    def _smooth(self, rows: Array) -> Array:
-        """Value and lags, with the week's mean for those that show only that year's weather."""
-        week = 1 + LAG_DAYS["temperature"].index(8)
-        return rows[:, 1 + np.maximum(np.arange(1 + len(self._spans)), week)]
+    def _follow_normals(self, found: Array, last: Array, silence: Array, kept: Array) -> None:
+        since, gaps = last[:, 0], silence[:, 0]
+        lapsed = np.clip(gaps / HOLD - 1, 0, 1) * (since >= self.times[0] + SPIN_UP)
+        wanted = (lapsed > 0) | ((gaps > HOUR) & (since >= self._dense_from))
+        for rows, normals in self._normals_at(since, wanted):
+            start, end, share = since[rows], since[rows] + gaps[rows], kept[rows]
+            then, now = (normals.daily.at(at, self._spans) for at in (start, end))
+            found[rows] += now - then[:, :1]
+            found[rows, 1:] -= (then[:, 1:] - then[:, :1]) * share
+            usual = self._without_samples(normals, start, last[rows, 1], end)
+            usual[:, 1:] += last[rows, 2:] * share
+            found[rows] += lapsed[rows, None] * (usual - found[rows])
+
+    def _without_samples(self, normals: Normals, start: Array, value: Array, end: Array) -> Array:
+        """The value at `end`, and what its lags gain, as the weather at `start` dies away."""
+        then, now = normals.at(start, self._spans), normals.at(end, self._spans)
+        gap, departure = (end - start)[:, None], value[:, None] - then[:, :1]
+        kept, left = np.exp(-gap / self._spans), np.exp(-gap / WEATHER)
+        now[:, :1] += departure * left
+        now[:, 1:] += departure * (left - kept) / (1 - self._spans / WEATHER) - then[:, 1:] * kept
+        return now
+
+    def _normals_at(self, times: Array, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, Normals]]:
+        """The wanted rows, in groups that share their normals."""
+        ends = times // REFIT * REFIT
+        for end in np.unique(ends[wanted]).tolist():
+            if end not in self._normals:
+                self._normals[end] = Normals.fit(*self._table[: bisect_left(self.times, end), :2].T)
+            yield np.flatnonzero(wanted & (ends == end)), self._normals[end]
 
     def _lagged(self) -> Array:
         count = len(self.times)
@@ -66,49 +98,53 @@ class LoadSeries:
             if len(self._table) < count:
                 self._table = np.resize(self._table, (count * 5 // 4, self._table.shape[1]))
             spun_up = self._done and self.times[self._done - 1] >= self.times[0] + SPIN_UP
-            first = self._done - 1 if spun_up else 0
-            for back in self._returns(first):
-                self._extend(first, back)
-                time = np.array(self.times[back : back + 1])
-                lags = self._carried(self._table[:back], time)[0, 1:]
-                self._table[back, 2:] = np.where(self._spans <= 2 * DAY, self.values[back], lags)
-                first = back
-            self._extend(first, count)
+            self._extend(self._done - 1 if spun_up else 0, count)
             self._done = count
         return self._table[:count]
 
-    def _returns(self, first: int) -> list[int]:
-        """The samples with which a thermometer came back. No straight line bridges a season."""
-        if self.name != "temperature":
-            return []
-        start = max(first - 1, 0)
-        times = np.array(self.times[start:])
-        gaps, seasoned = np.diff(times), times[1:-1] >= self.times[0] + SPIN_UP
-        outages = seasoned & (gaps[1:] > np.maximum(OUTAGE, 4 * gaps[:-1]))
-        return (start + 2 + np.flatnonzero(outages)).tolist()
-
     def _extend(self, first: int, end: int) -> None:
-        times, values = np.array(self.times[first:end]), np.array(self.values[first:end])
+        rows = self._table[first:end]
+        rows[:, 0], rows[:, 1] = self.times[first:end], self.values[first:end]
+        times, values = rows[:, 0], rows[:, 1]
         steps = np.diff(times)[:, None] / self._spans
-        kept = np.exp(-steps)
-        if self.name == "rainfall":
+        if self.kind.amount:
             gained = values[1:, None] * DAY / self._spans
-        else:  # the response to a straight line from each sample to the next
-            mean = -np.expm1(-steps) / steps
-            gained = (1 - mean) * values[1:, None] + (mean - kept) * values[:-1, None]
-        kept, gained = _accumulate(kept, gained)
-        rows = self._table[first : first + len(times)]
-        rows[:, 0], rows[:, 1] = times, values
+        else:
+            gained = _line(steps, values[:-1, None], values[1:, None])
+        if self.kind.seasonal:
+            self._bridge(gained, steps, first)
+        kept, gained = _accumulate(np.exp(-steps), gained)
         if first == 0:
             # The past is unknown: take the year before the record to be like its first year.
             year = times.searchsorted(times[0] + SPIN_UP, side="right") - 2
             rows[0, 2:] = gained[year] / (1 - kept[year]) if year >= 0 else values[0]
         rows[1:, 2:] = kept * rows[0, 2:] + gained
 
+    def _bridge(self, gained: Array, steps: Array, first: int) -> None:
+        """Correct what the lags gain over each gap, for the cycles that a straight line misses."""
+        times, values = self._table[first : first + len(steps) + 1, :2].T
+        gaps, since = np.diff(times), times[:-1]
+        if gaps.max(initial=0) <= DENSE:
+            return
+        before = np.diff(since, prepend=self.times[max(first - 1, 0)])
+        outage = (gaps > np.maximum(HOLD, 4 * before)) & (since >= self.times[0] + SPIN_UP)
+        wanted = outage | ((gaps > DENSE) & (since >= self._dense_from))
+        for rows, normals in self._normals_at(since, wanted):
+            then, now = (normals.daily.at(times[at], self._spans) for at in (rows, rows + 1))
+            gained[rows] += now[:, 1:] - np.exp(-steps[rows]) * then[:, 1:]
+            gained[rows] -= _line(steps[rows], then[:, :1], now[:, :1])
+            out = rows[outage[rows]]
+            usual = self._without_samples(normals, times[out], values[out], times[out + 1])
+            # The weather at the return had been building up for as long as it takes to die away.
+            building = -np.expm1(-steps[out] - gaps[out, None] / WEATHER)
+            departure = values[out + 1, None] - usual[:, :1]
+            gained[out] = usual[:, 1:] + departure * building / (1 + self._spans / WEATHER)
 
-def _rows(table: Array, times: Array) -> Array:
-    """The last row up to each time."""
-    return table[np.maximum(table[:, 0].searchsorted(times, side="right") - 1, 0)]
+
+def _line(steps: Array, start: Array, end: Array) -> Array:
+    """What a lag gains from a straight line, over `steps` of its time constant."""
+    mean = -np.expm1(-steps) / steps
+    return (1 - mean) * end + (mean - np.exp(-steps)) * start
 
 
 def _accumulate(kept: Array, gained: Array) -> tuple[Array, Array]:

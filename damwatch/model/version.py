@@ -103,7 +103,8 @@ class Model:
         partial = path.with_suffix(".partial")
         with partial.open("wb") as file:
             arrays = self._arrays()
-            np.savez_compressed(file, allow_pickle=False, version=_digest(arrays), **arrays)
+            content: dict[str, Any] = {"version": _digest(arrays), **arrays}
+            np.savez_compressed(file, **content)  # numpy 2.1 would save `allow_pickle` as an array
             file.flush()
             os.fsync(file)
         partial.replace(path)
@@ -113,6 +114,7 @@ class Model:
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
                 arrays = dict(archive)
+            arrays.pop("allow_pickle", None)  # 0.1.0 saved it under numpy 2.1
             version, head = str(arrays.pop("version")), json.loads(arrays["head"].tobytes())
         except Exception as error:  # a damaged archive can fail in any way
             raise UserError(f"the model file {path} is missing or damaged ({error})") from error

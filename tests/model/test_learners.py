@@ -112,7 +112,7 @@ def test_a_network_predicts_as_torch_does(name):
 def test_saved_settings_and_weights_give_equal_predictions(name):
     learner, x, _ = fitted(name)
     file = io.BytesIO()
-    np.savez(file, allow_pickle=False, **learner.weights)
+    np.savez(file, **learner.weights)
     loaded, _, _ = fresh(name, json.loads(json.dumps(learner.settings)), seed=7)
     loaded.weights = dict(np.load(io.BytesIO(file.getvalue()), allow_pickle=False))
     assert np.array_equal(loaded.predict(x), learner.predict(x))

@@ -121,3 +121,14 @@ def test_shap_values_of_the_whole_ensemble_add_up_and_follow_the_physics():
 def test_explaining_works_in_a_process_that_had_loaded_shap_before():
     script = "import shap; from damwatch.model.explain import warm_up; warm_up()"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_a_file_that_numpy_2_1_gave_an_extra_array_still_loads(tmp_path):
+    with np.load(SAMPLES / "format-1.npz") as archive:
+        np.savez(tmp_path / "model.npz", **archive)
+    with (
+        zipfile.ZipFile(tmp_path / "model.npz", "a") as file,
+        file.open("allow_pickle.npy", "w") as f,
+    ):
+        np.save(f, False)
+    assert Model.load(tmp_path / "model.npz").version == "2d594f1c9b80"
