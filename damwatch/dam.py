@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from damwatch.loads import KINDS, Load
+from damwatch.loads import KINDS, KindName, Load
 from damwatch.records import DAY, HOUR, MINUTE, YEAR, Offset
 
 # What loggers send for "no reading". 999 is left out, being a likely elevation.
@@ -45,9 +45,10 @@ def _ascending(bounds: tuple[float, float] | None, key: str) -> None:
 class Loads(Section):
     """The channels that carry the loads."""
 
-    level: Name
+    level: Name | None = None
     temperature: Name | None = None
     rainfall: Name | None = None
+    others: dict[Name, KindName] = Field(default_factory=dict)  # by channel
     level_range: tuple[float, float] | None = None
     level_unit: Literal["m", "cm", "mm", "ft"] = "m"
     grace: Duration = MINUTE
@@ -56,13 +57,20 @@ class Loads(Section):
     @cached_property
     def measured(self) -> dict[str, Load]:
         """Each load that has a channel, by its name."""
-        found = {
-            name: Load(name, kind, channel, kind.unit)
-            for name, kind in KINDS.items()
-            if (channel := getattr(self, name))
+        main = {"level": self.level, "temperature": self.temperature, "rainfall": self.rainfall}
+        named = [(kind, kind, channel) for kind, channel in main.items() if channel]
+        named += [(f"{kind}:{channel}", kind, channel) for channel, kind in self.others.items()]
+        units = {name: kind.unit for name, kind in KINDS.items()} | {"level": self.level_unit}
+        return {
+            name: Load(
+                name,
+                KINDS[kind],
+                channel,
+                units[kind],
+                self.level_range if name == "level" else None,
+            )
+            for name, kind, channel in named
         }
-        found["level"] = found["level"]._replace(unit=self.level_unit, range=self.level_range)
-        return found
 
     @cached_property
     def channels(self) -> dict[str, str]:
@@ -71,6 +79,10 @@ class Loads(Section):
     @model_validator(mode="after")
     def _sound(self) -> Self:
         _ascending(self.level_range, "level_range")
+        if not self.measured:
+            raise ValueError("name at least one load: level, temperature, rainfall or another")
+        if self.level_range and not self.level:
+            raise ValueError("level_range needs level")
         return self
 
 
@@ -100,6 +112,7 @@ class Instrument(Section):
     axis: Literal["radial", "tangential"] | None = None
     directions: tuple[Name, Name] | None = None  # words for a rise and for a fall
     neighbours: tuple[Name, ...] | None = None
+    loads: tuple[Name, ...] | None = Field(None, min_length=1)  # channels; all, unless given
     warning: Limit = Limit()
     critical: Limit = Limit()
     silent_after: Duration | None = None
@@ -152,6 +165,11 @@ class Dam(Section):
     def channels(self) -> list[str]:
         return list(dict.fromkeys([*self.loads.channels.values(), *self.readers]))
 
+    def loads_of(self, instrument: str) -> list[str]:
+        """The names of the loads that an instrument's model may use."""
+        own = self.instruments[instrument].loads
+        return [name for name, channel in self.loads.channels.items() if not own or channel in own]
+
     def neighbours(self, name: str) -> list[str]:
         """Those named, or else the others of its line, axis and unit; with no line, if few."""
         own = self.instruments[name]
@@ -172,6 +190,12 @@ class Dam(Section):
         if len(set(self.loads.channels.values())) < len(self.loads.channels):
             yield "loads", "two loads name the same channel"
         for name, instrument in self.instruments.items():
+            for channel in instrument.loads or ():
+                if channel not in self.loads.channels.values():
+                    yield f"instruments.{name}.loads", f"{channel} is not the channel of a load"
+            own = instrument.channel or name
+            if own in self.loads.others and own in (instrument.loads or [own]):
+                yield f"instruments.{name}.loads", "list its loads, without its own channel"
             for key, others in ("sum", instrument.sum), ("neighbours", instrument.neighbours):
                 for other in others or ():
                     if other == name or other not in self.instruments:

@@ -1,6 +1,6 @@
-"""Trying a record, with no settings file."""
+"""Trying a record, with no state folder."""
 
-from datetime import UTC
+from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import Annotated
 
@@ -18,56 +18,75 @@ commands = typer.Typer()
 @inputs.with_layout
 def backtest(
     file: inputs.File,
-    target: Annotated[list[str], column("An instrument; may be given many times.")],
-    level: Annotated[str, column("The reservoir's level.")],
     train_until: Annotated[str, typer.Option(metavar="DATE", help="The last day of training.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the results.")],
+    target: Annotated[list[str] | None, column("An instrument; may be given many times.")] = None,
+    level: inputs.Level = None,
     temperature: inputs.Temperature = None,
     rainfall: inputs.Rainfall = None,
-    unit: Annotated[str, typer.Option(help="Of the targets.")] = "mm",
+    load: inputs.Others = None,
+    unit: Annotated[str | None, typer.Option(help="Of the targets; mm unless given.")] = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Settings, in place of the targets and the loads."),
+    ] = None,
     model: Annotated[Path | None, typer.Option(metavar="DIR", help="An earlier model/.")] = None,
     retrain_every: Annotated[str | None, typer.Option(metavar="SPAN", help="Such as 180d.")] = None,
     false_alarms: Annotated[
         float | None, typer.Option(min=0.001, max=12, help="Tolerated a year, for each target.")
     ] = None,
     report: Annotated[bool, typer.Option(help="Write report.html.")] = True,
-    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
+    seed: Annotated[int | None, typer.Option(min=0, max=2**31 - 1)] = None,
     *,
     layout: inputs.LayoutOptions,
 ) -> None:
     """Train on a record up to a date, and judge the later readings as the daemon would."""
     from damwatch.backtest import Backtest
+    from damwatch.config import load as read_settings
     from damwatch.config.training import Training
-    from damwatch.dam import Alarms, Dam, Instrument, Loads
+    from damwatch.dam import Dam, Instrument
     from damwatch.ingest import files
 
-    inputs.check_columns(*target, level, temperature, rainfall)
-    options = layout.of(file)
-    until = moment("--train-until", train_until, options.timezone or UTC, end_of_day=True)
+    zone: tzinfo = UTC
+    settings = read_settings(config) if config else None
+    if settings:
+        if any([target, level, temperature, rainfall, load, unit]):
+            raise UserError("--config names the instruments and the loads: give no others")
+        dam, training, zone = settings.dam, settings.training, settings.site.timezone
+    elif target:
+        loads = inputs.loads(target, load, level=level, temperature=temperature, rainfall=rainfall)
+        dam = Dam(loads=loads, instruments=dict.fromkeys(target, Instrument(unit=unit or "mm")))
+        training = Training()
+    else:
+        raise UserError("name an instrument with --target, or give --config")
+    if seed is not None:
+        training = training.model_copy(update={"seed": seed})
+    if false_alarms:
+        alarms = dam.alarms.model_copy(update={"false_alarms_per_year": false_alarms})
+        dam = dam.model_copy(update={"alarms": alarms})
+    options = layout.of(file, settings)
+    until = moment("--train-until", train_until, options.timezone or zone, end_of_day=True)
     every = duration("--retrain-every", retrain_every) if retrain_every else None
     if every is not None and every < DAY:
         raise UserError("--retrain-every: the least is 1d")
-    dam = Dam(
-        loads=Loads(level=level, temperature=temperature, rainfall=rainfall),
-        instruments=dict.fromkeys(target, Instrument(unit=unit)),
-        alarms=Alarms(false_alarms_per_year=false_alarms) if false_alarms else Alarms(),
-    )
-    contents = files.read(file, dam.channels, UTC, options, require=True)
+    contents = files.read(file, dam.channels, zone, options, require=True)
     print(f"{file}: {inputs.summary(contents._replace(skipped=[]))}")
 
-    run = Backtest(dam, contents.readings, until, Training(seed=seed))
+    run = Backtest(dam, contents.readings, until, training)
     out.mkdir(parents=True, exist_ok=True)
     if model:
         run.load(model)
     else:
-        for _, outcome in zip(progress(target, "Training"), run.train(), strict=True):
+        for _, outcome in zip(
+            progress(list(dam.instruments), "Training"), run.train(), strict=True
+        ):
             print(f"{outcome.instrument}: trained, {outcome.reason}")
     run.save(out / "model")
     run.run(progress(run.periods(every), "Monitoring"))
     run.write(out)
     if report:
         run.report(out / "report.html", file.name)
-    for name in target:
+    for name in dam.instruments:
         print(f"{name}: {run.summary(name)}")
     for alarm in run.alarms.values():
         print(f"  {iso(alarm.raised_at)[:10]} {alarm.severity} {alarm.kind}: {alarm.sentence()}")

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from damwatch.loads import KINDS
 from damwatch.records import UserError, iso
 from damwatch.report.words import counted
 
 if TYPE_CHECKING:
     from damwatch.config import Settings
     from damwatch.config.sources import Layout
+    from damwatch.dam import Loads
     from damwatch.ingest.files import Contents
 
 
@@ -27,8 +29,13 @@ def _option(name: str, metavar: str, text: str) -> object:
 
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TOA5 or xlsx.")]
+Level = Annotated[str | None, column("The reservoir's level.")]
 Temperature = Annotated[str | None, column("The air's temperature.")]
 Rainfall = Annotated[str | None, column("The rain since the row before.")]
+Others = Annotated[
+    list[str] | None,
+    _option("--load", "COL=KIND", f"One more load, of a kind: {', '.join(KINDS)}."),
+]
 
 
 def _text(name: str, metavar: str, text: str) -> object:
@@ -81,6 +88,27 @@ def with_layout(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
     return run
+
+
+def other_loads(given: list[str] | None) -> dict[str, str]:
+    """Each `--load`'s kind, by its column."""
+    pairs = [text.rpartition("=") for text in given or ()]
+    for name, _, kind in pairs:
+        if not name.strip() or kind.strip().lower() not in KINDS:
+            raise UserError(f"--load takes COL=KIND, where KIND is one of: {', '.join(KINDS)}")
+    check_columns(*(name for name, _, _ in pairs))
+    return {name.strip(): kind.strip().lower() for name, _, kind in pairs}
+
+
+def loads(targets: list[str], others: list[str] | None, **main: str | None) -> "Loads":
+    """The loads that a command's options name."""
+    from damwatch.dam import Loads
+
+    kinds = other_loads(others)
+    check_columns(*targets, *main.values(), *kinds)
+    if not (kinds or any(main.values())):
+        raise UserError("name a load with --level, --temperature, --rainfall or --load")
+    return Loads.model_validate(main | {"others": kinds})
 
 
 def check_columns(*given: str | None) -> None:

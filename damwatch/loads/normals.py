@@ -17,7 +17,7 @@ DAILY = 2 * np.pi * (np.array([1, 2, 1, 1]) / DAY + np.array([0, 0, 1, -1]) / YE
 FREQUENCIES = np.r_[YEARLY, DAILY]
 # Ridge penalties, in days of samples. Weeks of dense samples say nothing of the other seasons.
 PRIOR_DAYS = np.array([1e-6, 0.01, 1, 0.1, 0.1, 10, 10])
-IS_DAILY = FREQUENCIES > np.pi / DAY
+IS_DAILY = np.isin(FREQUENCIES, DAILY)
 
 
 class Normals(NamedTuple):

@@ -67,7 +67,7 @@ def load_values(store: Store, dam: Dam, channel: str, start: float, end: float) 
     return np.array([time, credible(dam, channel, value)])
 
 
-def credible(dam: Dam, channel: str, values: np.ndarray) -> np.ndarray:
+def credible(dam: Dam, channel: str | None, values: np.ndarray) -> np.ndarray:
     """A load's values, with NaN for error codes and for levels that the gauge cannot read."""
     low, high = (channel == dam.loads.level and dam.loads.level_range) or (-np.inf, np.inf)
     valid = np.array([dam.alarms.is_valid(value) for value in values.tolist()], bool)

@@ -56,7 +56,7 @@ def span(
 
 
 def history(
-    store: Database, name: str, level: str, start: float = -inf, end: float = inf
+    store: Database, name: str, level: str | None, start: float = -inf, end: float = inf
 ) -> tuple[np.ndarray, bool]:
     """Valid verdicts by time, in `COLUMNS`, and whether they were thinned.
 
