@@ -23,6 +23,7 @@ from damwatch.config.sources import Layout, Mqtt
 from damwatch.records import DAY, UserError
 
 with atheris.instrument_imports(include=["damwatch.ingest"]):
+    from damwatch.ingest.arrays import as_stored
     from damwatch.ingest.files import Reader
     from damwatch.ingest.messages import Decoder
     from damwatch.ingest.times import EARLIEST, Horizon
@@ -59,7 +60,8 @@ def message(payload):
 
 def text(content, name="in.csv"):
     with suppress(UserError):
-        check(Reader(CHANNELS, ZONE, Layout()).read(Path(name), content, HORIZON).readings)
+        found = Reader(CHANNELS, ZONE, Layout()).read(Path(name), content, HORIZON, history=3)
+        check(as_stored(found.series, math.isfinite))
 
 
 def small_workbook():

@@ -1,24 +1,28 @@
 """The readings in a file: wide or long CSV, a workbook, TOA5 or Loadsensing."""
 
+import atexit
 import gc
 import math
 import time as clock
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
-from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from damwatch.config.sources import Layout
+from damwatch.dam import Alarms
 from damwatch.ingest import grids, numbers, tables, timeline
+from damwatch.ingest.arrays import Series, as_stored
 from damwatch.ingest.body import Body, Cells
 from damwatch.ingest.names import Channels, listed, quoted
+from damwatch.ingest.timeline import Timeline
 from damwatch.ingest.times import Horizon
+from damwatch.ingest.worker import Worker
 from damwatch.records import DAY, Reading, Reject, UserError
 
 
@@ -27,6 +31,17 @@ class Contents(NamedTuple):
     rejects: list[Reject]  # in order of line
     channels: list[str]  # those that the file has
     skipped: list[str]  # columns, or a long file's names, that are no channel
+
+
+class Parsed(NamedTuple):
+    series: list[Series]
+    rejects: list[Reject]
+    skipped: list[str]
+
+
+USUAL_ALARMS = Alarms()
+_WORKER = Worker()
+atexit.register(_WORKER.close)
 
 
 def read(
@@ -38,18 +53,29 @@ def read(
     days: str | None = None,
     require: bool = False,
     now: float | None = None,
+    is_valid: Callable[[float], bool] = USUAL_ALARMS.is_valid,
 ) -> Contents:
     """Read the channels named, or with None every column of numbers.
 
-    `days` names a column of day numbers, in place of `time`; day 0 becomes time 0. With `require`,
+    `days` names a column of day numbers, in place of a time; day 0 becomes time 0. With `require`,
     a channel that has no reading is a UserError. `zone` is that of times that state none.
     """
     horizon = Horizon(clock.time() if now is None else now)
-    reader = Reader(channels, zone, layout or Layout(), days, require)
+    reader = Reader(
+        None if channels is None else list(channels), zone, layout or Layout(), days, require
+    )
     try:
-        return reader.read(path, grids.load(path), horizon)
+        given = path, grids.load(path), horizon
+        found = (
+            _WORKER.call(reader.read, *given) if grids.is_workbook(path) else reader.read(*given)
+        )
+        with uncollected():
+            readings = as_stored(found.series, is_valid)
     except UserError as refusal:
         raise UserError(f"{path}: {refusal}") from None
+    except MemoryError:
+        raise UserError(f"{path}: needs more memory than this computer has; split it") from None
+    return Contents(readings, found.rejects, [each.channel for each in found.series], found.skipped)
 
 
 @contextmanager
@@ -66,7 +92,7 @@ def uncollected() -> Iterator[None]:
 
 @dataclass
 class Reader:
-    wanted: Iterable[str] | None
+    wanted: list[str] | None
     zone: tzinfo
     layout: Layout
     days: str | None = None
@@ -75,29 +101,44 @@ class Reader:
     def __post_init__(self) -> None:
         self.channels = Channels(dict.fromkeys(self.wanted or ()), self.layout.fields)
 
+    def of_utf8(self) -> "Reader":
+        """The same reader, for text that has been decoded already."""
+        return replace(self, layout=self.layout.model_copy(update={"encoding": None}))
+
     @uncollected()
-    def read(self, path: Path, content: bytes, horizon: Horizon, after_line: int = 0) -> Contents:
-        """Rows up to `after_line` give no readings, but still settle what later ones leave open."""
+    def read(
+        self,
+        path: Path,
+        content: bytes,
+        horizon: Horizon,
+        after_line: int = 0,
+        history: float = math.inf,
+    ) -> Parsed:
+        """Rows up to `after_line` give no readings, but still settle what later ones leave open.
+
+        Rows past the line `history` are live: where their clock is wrong, rejects keep the values.
+        """
         table = self._table(path, content)
         when = table.time_columns(self.days or self.layout.time)[: 1 if self.days else 2]
         long = None if any(map(self.channels.find, tables.VALUE_NAMES)) else table.long_columns()
         if long:
-            body = Body(path.name, table, when, list(long))
+            body = Body(path.name, table, when, list(long), after_line, history)
             names = [name.strip() for name in body.columns[long[0]]]
             times = self._read_times(table, body, when, horizon, names)
-            series, skipped = self._long_series(body, names, long[1], times)
+            cells, skipped = self._long_series(body, names, long[1], times.seconds)
         else:
             wide = self._wide_columns(table, when)
-            body = Body(path.name, table, when, list(wide.values()))
+            body = Body(path.name, table, when, list(wide.values()), after_line, history)
             times = self._read_times(table, body, when, horizon)
-            series = {name: body.filled(at) for name, at in wide.items()}
+            cells = {name: body.filled(at) for name, at in wide.items()}
             skipped = [n for at, n in enumerate(table.header) if n and at not in body.columns]
-        readings, found = self._readings(body, series, times, after_line)
-        skipped += [name for name in series if self.wanted is None and name not in found]
-        contents = Contents(readings, body.rejects(after_line), found, skipped)
-        if not after_line:
-            self._check(contents, any_channel=bool(series) or not skipped)
-        return contents
+        series = self._series(body, cells, times)
+        found = {each.channel for each in series}
+        skipped += [name for name in cells if self.wanted is None and name not in found]
+        parsed = Parsed(series, body.rejects(), skipped)
+        if not after_line and not any(reject.misdated for reject in parsed.rejects):
+            self._check(parsed, any_channel=bool(cells) or not skipped)
+        return parsed
 
     def _table(self, path: Path, content: bytes) -> tables.Table:
         time = self.days or self.layout.time
@@ -157,7 +198,7 @@ class Reader:
         when: list[int],
         horizon: Horizon,
         names: list[str] | None = None,
-    ) -> np.ndarray:
+    ) -> Timeline:
         cells = body.columns[when[0]]
         if len(when) == 2:
             dates = (cell.strip().removesuffix("T00:00:00") for cell in cells)
@@ -165,12 +206,13 @@ class Reader:
         if self.days:
             days, faults = numbers.column(cells, self._marks({self.days: cells})[self.days])
             times = (np.array(days) * DAY).round(3)
-            faults = dict.fromkeys(np.flatnonzero(~np.isfinite(times)).tolist(), "no day") | faults
+            none = dict.fromkeys(np.flatnonzero(~np.isfinite(times)).tolist(), "no day")
+            found = Timeline(times, none | faults, {})
         else:
             zone = self._zone(table, when[-1])
-            times, faults = timeline.read(cells, zone, self.layout.dates, horizon, names)
-        body.reject_untimed(faults)
-        return times
+            found = timeline.read(cells, zone, self.layout.dates, horizon, names, body.first_live)
+        body.reject_untimed(found.faults)
+        return found
 
     def _zone(self, table: tables.Table, column: int) -> tzinfo:
         try:
@@ -197,32 +239,40 @@ class Reader:
                 ) from None
         return marks
 
-    def _readings(
-        self, body: Body, series: dict[str, Cells], times: np.ndarray, after_line: int
-    ) -> tuple[list[Reading], list[str]]:
-        marks = self._marks({name: cells for name, (_, cells) in series.items()})
-        usable = np.isfinite(times) & (np.array(body.lines) > after_line)
-        parts = {}
-        for name, (rows, cells) in series.items():
-            values, faults = numbers.column(cells, marks[name])
-            kept = usable[rows]
+    def _series(self, body: Body, columns: dict[str, Cells], times: Timeline) -> list[Series]:
+        marks = self._marks({name: cells for name, (_, cells) in columns.items()})
+        lines = np.array(body.lines, int)
+        new = lines > body.after_line
+        new[list(times.faults)] = False
+        misdated = np.zeros(len(lines), bool)
+        misdated[list(times.misdated)] = True
+        found = []
+        for name, (rows, cells) in columns.items():
+            parsed, faults = numbers.column(cells, marks[name])
             if self.wanted is None and 2 * len(faults) >= len(cells):
                 continue  # a column of remarks
+            values, kept = np.array(parsed), new[rows]
+            values[np.isinf(values)] = np.nan
             for at, reason in faults.items():
                 if kept[at]:
                     body.reject(rows[at], f"{name}: {reason}")
             kept[list(faults)] = False
-            if kept.any():
-                parts[name] = times[rows][kept], np.array(values)[kept]
-        return _in_order(parts), list(parts)
+            series = Series(name, times.seconds[rows], values, lines[rows])
+            for at in np.flatnonzero(kept & misdated[rows]).tolist():
+                reading = Reading(name, float(series.times[at]), float(values[at]))
+                body.reject(rows[at], f"{name}: {times.misdated[rows[at]]}", reading)
+            if (kept := kept & ~misdated[rows]).any():
+                found.append(series.only(kept))
+        return found
 
-    def _check(self, contents: Contents, any_channel: bool) -> None:
-        if contents.rejects and not contents.readings:
-            origin, _, reason, _ = contents.rejects[0]
+    def _check(self, parsed: Parsed, any_channel: bool) -> None:
+        if parsed.rejects and not parsed.series:
+            origin, _, reason, _ = parsed.rejects[0]
             raise UserError(f"has no row that can be read. At {origin}, {reason}")
-        missing = [name for name in self.channels.names if name not in contents.channels]
+        found = {each.channel for each in parsed.series}
+        missing = [name for name in self.channels.names if name not in found]
         if missing and (self.require or not any_channel):
-            others = f". It names {listed(contents.skipped)}" if contents.skipped else ""
+            others = f". It names {listed(parsed.skipped)}" if parsed.skipped else ""
             raise UserError(f"has no reading of {listed(missing)}{others}")
 
 
@@ -232,15 +282,3 @@ def _only_column(channel: str, columns: list[int], table: tables.Table) -> int:
     if len(exact or columns) > 1:
         raise UserError(f"has two columns for {quoted(channel)}; rename one")
     return (exact or columns)[0]
-
-
-def _in_order(parts: dict[str, tuple[np.ndarray, np.ndarray]]) -> list[Reading]:
-    if not parts:
-        return []
-    times, values = (np.concatenate(arrays) for arrays in zip(*parts.values(), strict=True))
-    values[np.isinf(values)] = np.nan
-    names = np.repeat(np.array(list(parts), object), [len(part[0]) for part in parts.values()])
-    order = np.argsort(times, kind="stable")
-    columns = [array[order].tolist() for array in (names, times, values)]
-    defaults = map(repeat, Reading._field_defaults.values())
-    return list(map(Reading._make, zip(*columns, *defaults, strict=False)))

@@ -1,37 +1,36 @@
 """Readings from the files that loggers and people leave in a folder. No file is touched."""
 
-import hashlib
 import json
+import logging
 import os
 import re
 import threading
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
 
 from damwatch.config import Settings
-from damwatch.ingest import grids
+from damwatch.ingest import grids, progress
+from damwatch.ingest.arrays import Series, in_time_order
 from damwatch.ingest.files import Reader
 from damwatch.ingest.names import quoted
-from damwatch.ingest.source import ServiceError, Source, digest
+from damwatch.ingest.progress import Prefix
+from damwatch.ingest.source import ServiceError, Source, Stopped, digest, unless_stopped
 from damwatch.ingest.times import Horizon
-from damwatch.records import MINUTE, Reading, Reject, UserError
+from damwatch.ingest.worker import Worker
+from damwatch.records import MINUTE, Reject, UserError
 from damwatch.store import Store
 
 GROWING_FOR = MINUTE  # a file that keeps changing is read all the same after this
 UNFINISHED_FOR = 5 * MINUTE  # a last line with no line end may be half of one until then
-MAX_BATCH = 500_000  # readings
-REFUSED = "folder refused"  # a cursor, so that a restart does not end the alarm
+MAX_BATCH = 500_000  # readings and rejects
+SMALL_TEXT = 300_000  # bytes; too few to exhaust the daemon, so no worker is started for them
+# Cursors. The refused files are kept so that a restart does not end their alarm.
+REFUSED, WATCHED = "folder refused", "folder watched"
 
-
-class _Progress(NamedTuple):
-    """How much of a file has been stored."""
-
-    version: str = ""  # empty while its last line waits
-    size: int = 0
-    checksum: str = ""
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -45,9 +44,11 @@ class _FileState:
 
 @dataclass
 class _Batch:
-    readings: list[Reading] = field(default_factory=list)
+    history: list[Series] = field(default_factory=list)
+    live: list[Series] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
     cursors: dict[str, str] = field(default_factory=dict)
+    size: int = 0
 
 
 class FolderSource(Source):
@@ -57,10 +58,11 @@ class FolderSource(Source):
         assert settings.folder
         self._table = table = settings.folder
         channels, zone = settings.dam.channels, settings.site.timezone
-        options = table.model_copy(update={"encoding": None})  # it is given UTF-8
-        self._reader = Reader(channels, zone, options)
+        self._reader = Reader(channels, zone, table)
+        # With other channels or names, a file gives other readings and must be read again.
         self._settings_digest = digest(sorted(channels), table.fields)
         self._seen: dict[Path, _FileState] = {}
+        self._worker = Worker()
 
     def work(self, store: Store, stop: threading.Event) -> None:
         self._seen = {}  # a failure may have lost what had been read
@@ -70,26 +72,42 @@ class FolderSource(Source):
 
     def poll(self, store: Store, stop: threading.Event) -> None:
         """Files are stored together and by time, since loads and instruments may be apart."""
+        self._mark_history(store)
         now, batch = self.clock(), _Batch()
         horizon = Horizon(now, store.newest_time())
         due, before = self._due(now), json.loads(store.cursor(REFUSED) or "{}")
         refused = {path.name: before[path.name] for path in self._seen if path.name in before}
         self.refused = _problem(refused)
-        for path in takewhile(lambda _: not stop.is_set(), due):
-            try:
-                self._read(path, store, horizon, batch)
-                refused.pop(path.name, None)
-            except UserError as refusal:  # it is tried again when it or the settings change
-                refused[path.name] = cause = re.sub(r"--(\w+)", r"folder.\1", str(refusal))
-                if cause != before.get(path.name):
-                    batch.rejects.append(Reject(path.name, "", f"the file {cause}"))
-            if len(batch.readings) > MAX_BATCH:
-                self._keep(batch, store, now)
-                batch = _Batch()
+        with closing(self._worker):
+            for path in takewhile(lambda _: not stop.is_set(), due):
+                try:
+                    self._read(path, store, horizon, batch, stop)
+                    refused.pop(path.name, None)
+                except UserError as refusal:  # it is tried again when it or the settings change
+                    refused[path.name] = cause = re.sub(r"--(\w+)", r"folder.\1", str(refusal))
+                    if cause != before.get(path.name):
+                        batch.rejects.append(Reject(path.name, "", f"the file {cause}"))
+                if batch.size > MAX_BATCH:
+                    self._keep(batch, store, now)
+                    batch = _Batch()
         if refused != before:
             batch.cursors[REFUSED] = json.dumps(refused)
         self._keep(batch, store, now)
         self.problem, self.refused = None, _problem(refused)
+
+    def _mark_history(self, store: Store) -> None:
+        """What a folder holds when it is first watched is history. All that comes later is live."""
+        folder = ascii(os.path.relpath(self._table.path, self.settings.site.state_dir))
+        if (watched := store.cursor(WATCHED)) == folder:
+            return
+        cursors = {}
+        if watched != "" and self._table.path.exists():  # "" is the folder that 0.1.0 watched
+            for path in self._versions():
+                with suppress(UserError):  # it is refused when it is read
+                    cursors[f"history of {_key(path)}"] = json.dumps(Prefix.of(grids.load(path)))
+        with store.transaction():
+            for cursor in (cursors | {WATCHED: folder}).items():
+                store.set_cursor(*cursor)
 
     def _due(self, now: float) -> list[Path]:
         versions, due = self._versions(), []
@@ -118,39 +136,57 @@ class FolderSource(Source):
             raise ServiceError(f"cannot read {error.filename}: {error.strerror}") from None
         return {path: digest(self._settings_digest, *status) for *status, path in sorted(found)}
 
-    def _read(self, path: Path, store: Store, horizon: Horizon, batch: _Batch) -> None:
-        seen, key = self._seen[path], f"folder {os.fsencode(path.name)!r}"
+    def _read(
+        self, path: Path, store: Store, horizon: Horizon, batch: _Batch, stop: threading.Event
+    ) -> None:
+        seen, key, prefix = self._seen[path], _key(path), self._settings_digest
         seen.read = seen.finished = True
-        before = _Progress(*json.loads(store.cursor(key) or "[]"))
-        if before.version == seen.version:
+        version, size, checksum = json.loads(store.cursor(key) or '["", 0, ""]')
+        if version == seen.version:
             return
-        content, is_text = grids.load(path), not grids.is_workbook(path)
-        if is_text:
-            content = grids.utf8(content, self._table.encoding)
-            if abs(horizon.now - seen.changed) < UNFINISHED_FOR:
-                end = max(content.rfind(b"\n"), content.rfind(b"\r")) + 1
-                content, seen.finished = content[:end], end == len(content)
-        if not content:
-            return
-        grown = is_text and self._checksum(content[: before.size]) == before.checksum
-        after_line = content.count(b"\n", 0, before.size) if grown else 0
-        found = self._reader.read(path, content, horizon, after_line)
-        batch.readings += found.readings
-        batch.rejects += found.rejects
-        version = seen.version if seen.finished else ""
-        batch.cursors[key] = json.dumps([version, len(content), self._checksum(content)])
-
-    def _checksum(self, content: bytes) -> str:
-        return self._settings_digest + hashlib.sha256(content).hexdigest()
+        before = Prefix(size, checksum.removeprefix(prefix))
+        history = Prefix(*json.loads(store.cursor(f"history of {key}") or "[]"))
+        patient = abs(horizon.now - seen.changed) < UNFINISHED_FOR
+        given = path, self._reader, horizon, before, history, patient
+        try:
+            if grids.is_workbook(path) or not _is_small(path):
+                news = unless_stopped(stop, lambda: self._worker.call(progress.read, *given))
+            else:
+                news = progress.read(*given)
+        except (UserError, Stopped):
+            raise
+        except Exception as error:  # one file must not hold up the others
+            log.exception("%s could not be read", quoted(path.name))
+            raise UserError(f"made damwatch fail with {type(error).__name__}") from None
+        seen.finished = news.finished
+        batch.history += news.history
+        batch.live += news.live
+        batch.rejects += news.rejects
+        batch.size += sum(len(each.times) for each in news.history + news.live) + len(news.rejects)
+        version = seen.version if seen.finished else ""  # empty while its last line waits
+        batch.cursors[key] = json.dumps([version, news.read.size, prefix + news.read.checksum])
 
     def _keep(self, batch: _Batch, store: Store, now: float) -> None:
+        """The cursors go last: after a crash the file is read again, and repeats are ignored."""
         if batch.rejects or batch.cursors:
-            batch.readings.sort(key=lambda reading: reading.time)
+            for series, imported in (batch.history, True), (batch.live, False):
+                for readings in in_time_order(series):
+                    store.add(readings, now=now, imported=imported)
             with store.transaction():
-                store.add(batch.readings, batch.rejects, now=now, imported=True)
+                store.add((), batch.rejects, now=now)
                 for cursor in batch.cursors.items():
                     store.set_cursor(*cursor)
             self.on_stored()
+
+
+def _is_small(path: Path) -> bool:
+    with suppress(OSError):
+        return path.stat().st_size <= SMALL_TEXT
+    return False
+
+
+def _key(path: Path) -> str:
+    return f"folder {os.fsencode(path.name)!r}"
 
 
 def _problem(refused: dict[str, str]) -> str | None:

@@ -15,7 +15,8 @@ from damwatch.ingest.names import folded, listed, quoted
 from damwatch.records import UserError
 
 MAX_FILE = 200_000_000  # bytes; of a workbook, once unpacked
-MAX_CELLS = 20_000_000  # from A1 to a sheet's last row and column
+MAX_CELLS = 100_000_000  # rows times the header's columns
+MAX_SHEET_CELLS = 20_000_000  # from A1 to the last row and column, of all sheets together
 WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 
 Row = tuple[int, list[str]]  # its line, and its cells
@@ -103,7 +104,7 @@ def sheets(content: bytes, layout: Layout) -> dict[str, Grid]:
             name: sheet.to_python(skip_empty_area=False, preserve_errors=True)
             for name, sheet in found.items()
         }
-    except (UserError, KeyboardInterrupt):
+    except (UserError, MemoryError, KeyboardInterrupt):
         raise
     except BaseException as error:  # a panic in calamine is no Exception
         raise UserError(f"cannot be read as a workbook: {quoted(error)}") from None
@@ -116,15 +117,16 @@ def _check_size(content: bytes) -> None:
         return
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         _within_limit(sum(part.file_size for part in archive.infolist()))
+        cells = 0
         for part in archive.infolist():
             filled = re.findall(rb"""\sr=["']([A-Z]+)(\d+)["'][^>/]*>""", archive.read(part))
             height = max((int(row) for _, row in filled), default=0)
             last = max({column for column, _ in filled}, key=lambda c: (len(c), c), default=b"")
             width = sum((letter - 64) * 26**at for at, letter in enumerate(reversed(last)))
-            if height * width > MAX_CELLS:
+            if (cells := cells + height * width) > MAX_SHEET_CELLS:
                 raise UserError(
                     f"has a sheet that reaches column {last.decode()} and row {height},"
-                    f" past the limit of {MAX_CELLS:,} cells"
+                    f" past the limit of {MAX_SHEET_CELLS:,} cells for all sheets together"
                 )
 
 

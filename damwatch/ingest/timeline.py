@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import tzinfo
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,27 +15,35 @@ Faults = dict[int, str]  # the reason, by position
 ASK = "Say which comes first with --dates day-first, month-first or year-first"
 
 
+class Timeline(NamedTuple):
+    seconds: np.ndarray  # the time of each row
+    faults: Faults  # of the rows that have none
+    misdated: Faults  # of live rows whose time cannot be right
+
+
 def read(
     cells: Sequence[str],
     zone: tzinfo,
     order: str | None,
     horizon: times.Horizon,
-    series: Sequence[str] | None = None,
-) -> tuple[np.ndarray, Faults]:
-    """The time of each cell, or NaN and a reason. `series` has a long file's channels."""
+    series: Sequence[str] | None,
+    first_live: int,
+) -> Timeline:
+    """The time of each cell. `series` has a long file's channels."""
     faults: Faults = {}
     wall, offset = _stamps(cells, order or _order(cells), faults)
     found = wall - offset
     local = np.flatnonzero(np.isnan(offset) & ~np.isnan(wall))
     found[local], changing = _in_zone(wall[local], zone)
     _place_clock_changes(local[changing].tolist(), wall, found, zone, series, faults)
-    for at in np.flatnonzero((found > horizon.latest) | (found < times.EARLIEST)).tolist():
-        faults[at] = str(horizon.fault(found[at]))
     found[list(faults)] = np.nan
-    for at in _after_resets(found):
-        faults[at] = times.reset_clock(found[at])
-        found[at] = np.nan
-    return found.round(3), faults
+    beyond = (found > horizon.latest) | (found < times.EARLIEST)
+    wrong = {at: str(horizon.fault(found[at])) for at in np.flatnonzero(beyond).tolist()}
+    for at in _after_resets(np.where(beyond, np.nan, found), horizon, first_live):
+        wrong[at] = times.reset_clock(found[at])
+    misdated = {at: why for at, why in wrong.items() if at >= first_live}
+    faults |= {at: why for at, why in wrong.items() if at < first_live}
+    return Timeline(found.round(3), faults, misdated)
 
 
 def _order(cells: Sequence[str]) -> str | None:
@@ -123,11 +132,15 @@ def _place_clock_changes(
             found[at] = times.instants(wall[at], zone)[1]
 
 
-def _after_resets(found: np.ndarray) -> list[int]:
-    """Rows of a short run that starts where clocks do, years away from all other readings."""
+def _after_resets(found: np.ndarray, horizon: times.Horizon, first_live: int) -> list[int]:
+    """Rows of a short run that starts where clocks do, years before other rows or the store's."""
     known = np.sort(found[~np.isnan(found)])
     rows: list[int] = []
-    for run in np.split(known, np.flatnonzero(np.diff(known) > 2 * YEAR) + 1)[:-1]:
-        if times.follows_reset(run[0], 2 * DAY) and run[-1] - run[0] < YEAR:
-            rows += np.flatnonzero((found >= run[0]) & (found <= run[-1])).tolist()
+    for run in np.split(known, np.flatnonzero(np.diff(known) > 2 * YEAR) + 1):
+        if len(run) and times.follows_reset(run[0], 2 * DAY) and run[-1] - run[0] < YEAR:
+            within = np.flatnonzero((found >= run[0]) & (found <= run[-1]))
+            if run[-1] < known[-1]:
+                rows += within.tolist()
+            elif horizon.live_fault(run[-1]):
+                rows += within[within >= first_live].tolist()
     return rows

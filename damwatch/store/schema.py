@@ -123,4 +123,13 @@ MIGRATIONS = [
     UPDATE readings SET act = (SELECT act FROM claims WHERE first = readings.id)
         WHERE id IN (SELECT first FROM claims);
     """,
+    """
+    -- In a folder that is watched already, history is what has been read.
+    INSERT INTO cursors
+        SELECT 'history of ' || name,
+            json_array(json_extract(value, '$[1]'), substr(json_extract(value, '$[2]'), 11))
+        FROM cursors WHERE name GLOB 'folder b*';
+    INSERT INTO cursors
+        SELECT 'folder watched', '' FROM cursors WHERE name GLOB 'folder *' LIMIT 1;
+    """,
 ]

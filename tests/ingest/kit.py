@@ -1,8 +1,12 @@
 """What the tests of intake share."""
 
+import io
 import threading
+import zipfile
 from contextlib import contextmanager
 from datetime import datetime
+
+import openpyxl
 
 from damwatch.config import Settings
 from damwatch.store import Store
@@ -24,6 +28,21 @@ T0 = at("2024-03-12T06:00")
 def plain(readings):
     """Readings as tuples that can be compared, with "nan" for NaN."""
     return [(r.channel, r.time, r.value if r.value == r.value else "nan") for r in readings]
+
+
+def repeating_workbook(path):
+    """A few kilobytes, whose 100,000 cells all show one shared string of a megabyte."""
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    book.save(saved)
+    rows = b'<row><c t="s"><v>0</v></c></row>' * 100_000
+    with zipfile.ZipFile(saved) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    parts["xl/worksheets/sheet1.xml"] = b"<worksheet><sheetData>%s</sheetData></worksheet>" % rows
+    parts["xl/sharedStrings.xml"] = b"<sst><si><t>%s</t></si></sst>" % (b"x" * 10**6)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, part in parts.items():
+            archive.writestr(name, part)
+    return path
 
 
 def settings(root, instruments=("PL1",), **tables):

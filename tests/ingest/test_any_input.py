@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from damwatch.config.sources import Layout, Mqtt
+from damwatch.ingest.arrays import as_stored
 from damwatch.ingest.files import Reader
 from damwatch.ingest.messages import Decoder
 from damwatch.ingest.times import EARLIEST, Horizon
@@ -37,7 +38,7 @@ documents = st.recursive(
 
 def read(text, zone=ROME, **options):
     reader = Reader(CHANNELS, zone, Layout(**options))
-    return reader.read(Path("in.csv"), text.encode(), Horizon(NOW))
+    return as_stored(reader.read(Path("in.csv"), text.encode(), Horizon(NOW)).series, math.isfinite)
 
 
 def assert_sound(readings):
@@ -59,7 +60,7 @@ def test_any_message_gives_sound_readings_or_a_reject(payload):
 @given(st.lists(st.lists(cells | st.floats().map(str), max_size=4), max_size=5))
 def test_any_rows_give_sound_readings_or_a_refusal(rows):
     with suppress(UserError):
-        assert_sound(read("time;PL1;air\n" + "\n".join(map(";".join, rows))).readings)
+        assert_sound(read("time;PL1;air\n" + "\n".join(map(";".join, rows))))
 
 
 @seeded
@@ -78,4 +79,4 @@ def test_what_is_saved_in_any_style_is_read_back(values, start, spelling, marks,
         for _, time, v in written
     ]
     text = line_end.join([f"time{separator}PL1", *rows])
-    assert plain(read(text, UTC, dates="day-first", decimal=decimal).readings) == written
+    assert plain(read(text, UTC, dates="day-first", decimal=decimal)) == written

@@ -7,8 +7,8 @@ import pytest
 
 from damwatch.config.sources import Layout
 from damwatch.ingest import files, grids
-from damwatch.records import DAY, HOUR, UserError
-from tests.ingest.kit import CHANNELS, NOW, T0, at, plain
+from damwatch.records import DAY, HOUR, Status, UserError
+from tests.ingest.kit import CHANNELS, NOW, T0, at, plain, repeating_workbook
 
 CLEAN = """time,PL1,reservoir
 2024-03-12T06:00:00,12.31,1851.2
@@ -370,7 +370,36 @@ def test_a_workbook_is_measured_unpacked(tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "in.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/worksheets/sheet1.xml", " " * 2_000_000)
     with pytest.raises(UserError, match="limit of 1 MB"):
+        grids.sheets((tmp_path / "in.xlsx").read_bytes(), Layout())
+
+
+def test_the_cells_of_all_sheets_count_towards_the_limit(tmp_path):
+    book = openpyxl.Workbook()
+    for name in "abcdefghijkl":
+        book.create_sheet(name)["S1000000"] = 1
+    book.save(tmp_path / "in.xlsx")
+    with pytest.raises(UserError, match="all sheets together"):
         files.read(tmp_path / "in.xlsx", CHANNELS, UTC)
+
+
+def test_a_workbook_that_fills_the_memory_ends_only_its_reader(tmp_path):
+    with pytest.raises(UserError, match=r"in.xlsx: needs more than the limit of 1.5 GB"):
+        files.read(repeating_workbook(tmp_path / "in.xlsx"), CHANNELS, UTC)
+    sound = workbook(tmp_path / "b.xlsx", a=[["time", "PL1"], [WALL("2024-03-12T06:00"), 1]])
+    assert plain(files.read(sound, CHANNELS, UTC).readings) == [("PL1", T0, 1)]
+
+
+def test_short_rows_count_as_wide_as_their_header(read):
+    with pytest.raises(UserError, match="limit of 100,000,000 cells"):
+        read("time,PL1" + "," * 100_000 + "\n" * 2000 + "2024-03-12,1\n")
+
+
+def test_of_two_values_for_one_time_the_first_valid_one_counts(read):
+    values = -7999, 1, 2, 1
+    found = read("time,PL1,air\n" + "".join(f"2024-03-12,{value},5\n" for value in values))
+    assert [(r.value, r.status) for r in found.readings] == [
+        (-7999, Status.REPLACED), (1, Status.COUNTS), (2, Status.CONFLICT), (5, Status.COUNTS),
+    ]  # fmt: skip
 
 
 def test_a_damaged_workbook_is_refused(tmp_path):

@@ -1,12 +1,27 @@
+import hashlib
+import json
 import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 
 from damwatch import ingest
+from damwatch.ingest.folder import SMALL_TEXT
+from damwatch.ingest.source import ServiceError
 from damwatch.records import MINUTE
 from damwatch.store import Store
-from tests.ingest.kit import NOW, problem, rejected, running, settings, stored
+from damwatch.store.schema import MIGRATIONS
+from tests.ingest.kit import (
+    NOW,
+    at,
+    problem,
+    rejected,
+    repeating_workbook,
+    running,
+    settings,
+    stored,
+)
 from tests.servers import wait_until
 
 HEADER = "time,PL1\n"
@@ -42,7 +57,69 @@ def test_a_file_is_imported_once_it_has_stopped_changing(watched):
     watched.append(HEADER + "2024-03-12,1\n")
     assert watched.poll(1) == []
     assert watched.poll(1) == [1]
-    assert stored(watched.settings)[0].imported
+
+
+def history(watched):
+    return [reading.value for reading in stored(watched.settings) if reading.imported]
+
+
+def test_only_what_the_folder_held_when_first_watched_is_history(tmp_path, watched):
+    watched.append(HEADER + "2024-03-10,1\n")
+    watched.poll(1)
+    watched.append("2024-03-11,2\n")  # before the file was read at all
+    watched.append(HEADER + "2020-01-01,3\n", "old.csv")
+    assert watched.poll() == [1, 3, 2]
+    watched.append("2024-03-12,4\n")
+    watched.append(HEADER + "2024-03-13,5\n", "while stopped.csv")
+    assert (Watched(tmp_path).poll(), history(watched)) == ([1, 3, 2, 4, 5], [1])
+
+
+def test_a_folder_that_was_empty_or_missing_has_no_history(tmp_path, watched):
+    watched.folder.rmdir()
+    with pytest.raises(ServiceError):
+        watched.poll(1)
+    watched = Watched(tmp_path)
+    watched.append(HEADER + "2024-03-10,1\n")
+    assert (watched.poll(), history(watched)) == ([1], [])
+
+
+def test_history_that_was_refused_is_still_history_once_it_can_be_read(tmp_path, watched):
+    (watched.folder / "log.CSV").write_bytes("time,PL1,°\n2024-03-10,1,\n".encode("cp1252"))
+    assert watched.poll() == []
+    watched.append("2024-03-11,2,\n")
+    assert (Watched(tmp_path, encoding="cp1252").poll(), history(watched)) == ([1, 2], [1])
+
+
+def test_a_folder_that_the_first_release_watched_has_no_new_history(tmp_path, watched):
+    old = "time,PL1,PL2\n2024-03-10,1,2\n"
+    progress = ["0" * 10, len(old), "0" * 10 + hashlib.sha256(old.encode()).hexdigest()]
+    watched.settings.site.state_dir.mkdir()
+    with closing(sqlite3.connect(watched.settings.site.state_dir / "damwatch.db")) as db, db:
+        db.executescript(MIGRATIONS[0] + "PRAGMA user_version = 1;")
+        db.execute("INSERT INTO cursors VALUES (?, ?)", ["folder b'log.CSV'", json.dumps(progress)])
+    watched.append(old + "2024-03-11,3,4\n")
+    watched.append(HEADER + "2024-03-12,5\n", "during the upgrade.csv")
+    assert (watched.poll(), history(watched)) == ([1, 3, 5], [1])
+
+
+@pytest.mark.parametrize("day", ["2025-01-17", "2000-01-01"])
+@pytest.mark.parametrize("name", ["log.CSV", "new.csv"])
+def test_a_live_row_with_a_wrong_clock_keeps_each_reading_in_a_reject(watched, day, name):
+    header = "time,PL1,air\n"
+    watched.append(header + "2024-03-10,1,\n2099-01-01,2,\n")
+    watched.poll()
+    watched.append(header * (name == "new.csv") + f"{day},90,4\n", name)
+    assert (watched.poll(), watched.source.refused) == ([1], None)
+    with Store(watched.settings.site.state_dir) as store:
+        kept = store.db.execute("SELECT channel, time, value FROM rejects").fetchall()
+    assert kept == [(None, None, None), ("PL1", at(day), 90), ("air", at(day), 4)]
+
+
+def test_a_file_that_fills_the_memory_is_refused_and_the_others_are_read(watched):
+    repeating_workbook(watched.folder / "a.xlsx")
+    watched.append(HEADER + "2024-03-12,1\n" + "\n" * SMALL_TEXT)
+    assert watched.poll() == [1]
+    assert "GB of memory" in watched.source.refused
 
 
 def test_only_what_a_logger_appended_is_taken_even_after_a_restart(tmp_path, watched):
