@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from damwatch.loads import KINDS, KindName, Load
 from damwatch.records import DAY, HOUR, MINUTE, YEAR, Offset
@@ -100,13 +101,28 @@ class Limit(Section):
         return self
 
 
-class Instrument(Section):
-    unit: str = "mm"
-    channel: Name | None = None  # the instrument's own name, unless given
-    sum: tuple[Name, ...] = ()  # other instruments, added up in place of a channel
+class Conversion(Section):
+    """How raw values become an instrument's values. It can change, as when a sensor is replaced."""
+
     sign: Literal[1, -1] = 1
     scale: float = Field(1.0, gt=0)
     range: tuple[float, float] | None = None  # of the sensor, in raw values
+
+    @model_validator(mode="after")
+    def _has_ascending_range(self) -> Self:
+        _ascending(self.range, "range")
+        return self
+
+
+class EarlierConversion(Conversion):
+    until: AwareDatetime  # it holds for the readings before this time
+
+
+class Instrument(Conversion):
+    unit: str = "mm"
+    channel: Name | None = None  # the instrument's own name, unless given
+    sum: tuple[Name, ...] = ()  # other instruments, added up in place of a channel
+    earlier: tuple[EarlierConversion, ...] = ()  # oldest first
     line: Name | None = None  # the plumb line that it is a station of
     elevation: float | None = None
     axis: Literal["radial", "tangential"] | None = None
@@ -121,9 +137,17 @@ class Instrument(Section):
     def has_limits(self) -> bool:
         return self.warning != Limit() or self.critical != Limit()
 
+    def conversion(self, time: float) -> Conversion:
+        """The one that holds for a reading of that time."""
+        for earlier in self.earlier:
+            if time < earlier.until.timestamp():
+                return earlier
+        return self
+
     def calibrated(self, raw: float, time: float, offsets: Iterable[Offset]) -> float:
         """A raw value in the instrument's unit and sign. `offsets` are this instrument's."""
-        value = raw * self.sign * self.scale
+        conversion = self.conversion(time)
+        value = raw * conversion.sign * conversion.scale
         for offset in offsets:
             if offset.since <= time:
                 value += offset.amount
@@ -131,7 +155,8 @@ class Instrument(Section):
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
-        _ascending(self.range, "range")
+        if any(first.until >= second.until for first, second in pairwise(self.earlier)):
+            raise ValueError("list the tables of earlier by their until, oldest first")
         if self.sum and self.channel:
             raise ValueError("an instrument reads a channel or is a sum, not both")
         return self

@@ -24,6 +24,7 @@ _WORDING = {
     "dict_type": "must be a table",
     "list_type": "must be a list; a list of tables is written [[name]]",
     "tuple_type": "must be a list",
+    "timezone_aware": "must be a time with its offset, as in 2026-05-04T10:00:00+02:00",
 }
 
 

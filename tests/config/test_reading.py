@@ -151,3 +151,18 @@ def test_a_file_that_is_missing_or_not_toml_is_refused_with_the_cause(file, tmp_
         load(tmp_path / "none.toml")
     with pytest.raises(UserError, match=r"not valid TOML.*line 2"):
         load(file("[site]\nname = dam"))
+
+
+def test_an_earlier_conversion_holds_until_its_time(tmp_path):
+    def instrument(until):
+        (tmp_path / "config.toml").write_text(f"""
+            site.name = "Dam"
+            loads.level = "reservoir"
+            instruments.PL1 = {{ sign = -1, earlier = [{{ until = {until}, scale = 10 }}] }}
+        """)
+        return load(tmp_path / "config.toml").instruments["PL1"]
+
+    replaced = instrument("1970-01-01T02:00:00+01:00")
+    assert [replaced.calibrated(2, time, []) for time in (3599, 3600)] == [20, -2]
+    with pytest.raises(Mistakes, match=r"earlier\[0\]\.until: must be a time with its offset"):
+        instrument("2026-05-04")
