@@ -7,9 +7,10 @@ growing file which is imported daily adds one row a day. A logger's own row need
 import sqlite3
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from math import inf
 from operator import itemgetter
 
 from damwatch.records import Status
@@ -22,10 +23,13 @@ Step = tuple[int, int, int]  # the last reading before a claim, the claim's id, 
 _ROW = "SELECT id, value, act, status FROM readings"
 _COUNTING = f"{_ROW} WHERE channel = ? AND time = ? AND NOT status LIMIT 1"
 _SUPERSEDED = f"{_ROW} INDEXED BY readings_superseded WHERE channel = ? AND time = ? AND status"
-_INSERT = "INSERT OR IGNORE INTO readings (channel, time, value, received, imported, act, status)"
-# A time that has a row leaves `status` NULL, and so is skipped: twice as fast as INSERT ... SELECT.
-_INSERT_FIRST = f"""{_INSERT} VALUES (?1, ?2, ?3, ?4, ?5, ?6,
-    nullif(EXISTS (SELECT 1 FROM readings WHERE channel = ?1 AND time = ?2), 1))
+_NEXT = """
+    SELECT time, id, value, act, status FROM readings WHERE channel = ? AND time >= ?
+    ORDER BY time LIMIT 1
+"""
+_INSERT = """
+    INSERT INTO readings (channel, time, value, received, imported, act, status)
+    VALUES (?, ?, ?, ?, ?, ?, ?)
 """
 _OF_AN_ACT = """
     SELECT channel, time, id, value, act, status FROM (
@@ -70,9 +74,7 @@ class Edit:
         self._counting: dict[Key, list[tuple]] = {}
 
     def offer(self, values: Sequence[Value]) -> None:
-        for value in self._insert_first(values, Claim.OFFER):
-            self._claim(Claim.OFFER, *value)
-        self._save_claims()
+        self._take(values, Claim.OFFER)
 
     def replace(self, values: Sequence[Value]) -> None:
         """Of several values for one time, the first valid one counts, as on an empty store."""
@@ -81,9 +83,8 @@ class Edit:
             held = chosen.setdefault(value[:2], value)
             if held is not value and self._is_valid(value[2]) and not self._is_valid(held[2]):
                 chosen[value[:2]] = value
-        for value in self._insert_first(list(chosen.values()), Claim.REPLACE):
-            self._claim(Claim.REPLACE, *value)
-        self.offer([value for value in values if chosen[value[:2]] is not value])
+        self._take(chosen.values(), Claim.REPLACE)
+        self._take((value for value in values if chosen[value[:2]] is not value), Claim.OFFER)
 
     def mark(self, claim: Claim, ids: Iterable[int]) -> None:
         """Void or accept stored rows."""
@@ -119,19 +120,41 @@ class Edit:
                 effect.removed += 1
         return changed
 
-    def _insert_first(self, values: Sequence[Value], claim: Claim) -> Iterator[Value]:
-        """Store each value whose time has no row yet, and return the others."""
-        before, origin = self._last, self._origin
-        stored = self._db.executemany(_INSERT_FIRST, (value + origin for value in values)).rowcount
-        if stored > 0:
-            self._last = self._last_reading()
-            self.effect.stored += stored
+    def _take(self, values: Iterable[Value], claim: Claim) -> None:
+        """Most values are the first for their time, or repeat it. Those need no rules."""
+        fresh: list[Value] = []
+        empty: dict[str, tuple[float, float]] = {}  # of each channel, a period with no row
+        for value in values:
+            channel, time, number = value
+            after, before = empty.get(channel, (-inf, -inf))
+            if not after < time < before:
+                if time <= after:
+                    self._insert(fresh, claim)
+                found = self._db.execute(_NEXT, (channel, time)).fetchall()
+                before, rowid, stored, act, status = found[0] if found else (inf, 0, 0, 0, 0)
+                if before == time:
+                    self._insert(fresh, claim)
+                    if stored != number or status or claim != Claim.OFFER:
+                        self._claim(claim, *value)
+                    else:
+                        self.effect.duplicates += 1
+                        self._note_row(claim, rowid, act)
+                    continue
+            empty[channel] = time, before
+            fresh.append(value)
+        self._insert(fresh, claim)
+        self._save_claims()
+
+    def _insert(self, fresh: list[Value], claim: Claim) -> None:
+        """Store values whose times have no row, and empty the list."""
+        if fresh:
+            rest, first = (*self._origin, 0), self._last + 1
+            self._db.executemany(_INSERT, (value + rest for value in fresh))
+            self._last += len(fresh)
+            self.effect.stored += len(fresh)
             if self._act:
-                self._note(claim, before + 1, self._last)
-        if stored == len(values):
-            return iter(())
-        query = "SELECT channel, time FROM readings WHERE id > ? ORDER BY id"
-        return _without(values, self._db.execute(query, [before]).fetchall())
+                self._note(claim, first, self._last)
+            fresh.clear()
 
     def _claim(self, claim: Claim, channel: str, time: float, number: float) -> None:
         key, value = (channel, time), number if number == number else None
@@ -139,13 +162,8 @@ class Edit:
         found = self._db.execute(_COUNTING, key).fetchall() if known is None else known.copy()
         if claim != Claim.OFFER:
             found += self._db.execute(_SUPERSEDED, key).fetchall()
-        elif not found or found[0][1] != value:
+        else:
             found += self._db.execute(f"{_SUPERSEDED} AND value IS ?", (*key, value)).fetchall()
-        else:  # by far the most usual: a poll or a file repeats what counts
-            self.effect.duplicates += 1
-            if found[0][2]:
-                self._note(claim, found[0][0], found[0][0])
-            return
         slot = Slot((Row(*each) for each in found), self._is_valid)
         before = [(row, row.status) for row in slot.rows.values()]
         if row := slot.rows.get(value):
@@ -154,15 +172,17 @@ class Edit:
             self.effect.ignored += row.status in (Status.VOID, Status.REPLACED)
         else:
             slot.apply(claim, row := Row(self._last + 1, value, self._act, Status.UNDONE))
-            values = *key, value, *self._origin, int(row.status)
-            self._db.execute(f"{_INSERT} VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+            self._db.execute(_INSERT, (*key, value, *self._origin, int(row.status)))
             self._last += 1
             self.effect.stored += 1
             self.effect.conflicts += row.status == Status.CONFLICT
-        if row.act or claim != Claim.OFFER:  # nobody can undo what a logger sent first
-            self._note(claim, row.id, row.id)
+        self._note_row(claim, row.id, row.act)
         self._update(key, before)
         self._counting[key] = [(c.id, c.value, c.act, c.status)] if (c := slot.counting) else []
+
+    def _note_row(self, claim: Claim, rowid: int, act: int | None) -> None:
+        if act or claim != Claim.OFFER:  # nobody can undo what a logger sent first
+            self._note(claim, rowid, rowid)
 
     def _note(self, claim: Claim, first: int, last: int) -> None:
         run = self._claims[-1] if self._claims and self._act else None
@@ -219,14 +239,3 @@ class _Steps:
             self._offers[bisect_left(self._ids, row.id)] if row.act else (row.id, 0, Claim.OFFER)
         )
         return [*filter(None, [offer]), *self._others.get(row.id, ())]
-
-
-def _without(values: Iterable[Value], stored: Iterable[Key]) -> Iterator[Value]:
-    """The values less the stored ones, which come in the same order."""
-    keys = iter(stored)
-    key = next(keys, None)
-    for value in values:
-        if value[:2] == key:
-            key = next(keys, None)
-        else:
-            yield value

@@ -29,6 +29,12 @@ def test_ids_follow_arrival_and_a_channel_is_read_by_time(store):
     assert (store.channels(), store.newest_time()) == ({"a": 7, "b": 5}, 7)
 
 
+def test_a_conflict_keeps_its_place_in_the_order_of_arrival(store):
+    batch = [Reading("a", 2, 0), Reading("a", 1, 0), Reading("a", 2, 1), Reading("a", 3, 0)]
+    store.add(batch, now=9)
+    assert [r[:3] for r in store.readings_after(0, 10)] == [r[:3] for r in batch]
+
+
 def test_readings_and_their_cursor_are_stored_together_or_not_at_all(store):
     with pytest.raises(UnicodeError):
         store.add([Reading("a", 1, 0), Reading("\ud800", 2, 0)], now=9, cursor=("poll", "2"))
