@@ -1,6 +1,6 @@
 """One connection to an MQTT broker, driven by its caller's thread.
 
-A connection is never taken up again, so a message id from one can never be used on the next.
+A connection is never reopened, so a message id from one can never be used on the next.
 """
 
 import secrets
@@ -43,8 +43,8 @@ class _Client(Client):
 
     @property
     def has_unread(self) -> bool:
-        line = self.socket()
-        decrypted = isinstance(line, ssl.SSLSocket) and line.pending() > 0
+        sock = self.socket()
+        decrypted = isinstance(sock, ssl.SSLSocket) and sock.pending() > 0
         return decrypted or self._buffer.tell() < len(self._buffer.getvalue())
 
     def _sock_recv(self, bufsize: int) -> bytes:
@@ -88,13 +88,13 @@ class Connection:
         while self._answer is None:
             if stop.is_set():
                 raise Stopped
-            self.turn()
+            self.poll()
 
-    def turn(self, patience: float = 0.1) -> None:
-        """Wait for the broker, read a packet, and send what is due. A lost line raises."""
-        if line := self.client.socket():
+    def poll(self, timeout: float = 0.1) -> None:
+        """Wait for the broker, read a packet, and send what is due. A lost connection raises."""
+        if sock := self.client.socket():
             if not self.client.has_unread:
-                select.select([line], [line] if self.client.want_write() else [], [], patience)
+                select.select([sock], [sock] if self.client.want_write() else [], [], timeout)
             self.client.loop_read()
             self.client.loop_write()
             self.client.loop_misc()
@@ -151,5 +151,5 @@ class Connection:
     def _loss(self) -> str:
         if self._answer is not None:
             return f"the connection to {self._where} was lost{self._cause}"
-        wish = "another client certificate" if self._mqtt.encrypted else "TLS"
-        return f"{self._where} did not answer the login; it may want {wish}"
+        wanted = "another client certificate" if self._mqtt.encrypted else "TLS"
+        return f"{self._where} did not answer the login; it may want {wanted}"

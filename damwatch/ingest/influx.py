@@ -1,7 +1,7 @@
 """Readings from InfluxDB, whenever they were written there.
 
 InfluxDB cannot say what is new, and loggers fill in gaps long after. So each poll asks what every
-day holds, and reads the days whose tally differs from the stored one.
+day holds, and reads the days whose summary differs from the stored one.
 """
 
 import re
@@ -15,7 +15,7 @@ from typing import TypeVar
 
 from damwatch.config import Settings
 from damwatch.ingest import influx_api, numbers
-from damwatch.ingest.influx_api import Api, Point, Tally, TooMuch
+from damwatch.ingest.influx_api import Api, Point, Summary, QueryTooLarge
 from damwatch.ingest.names import Channels, listed
 from damwatch.ingest.source import Source, digest, unless_stopped
 from damwatch.ingest.times import Horizon, misdated
@@ -30,7 +30,7 @@ DAY = 24 * HOUR
 YEAR = 365 * DAY
 BEGINNING, END = -70 * YEAR, 230 * YEAR
 PAGE = 20_000  # values in one request and one transaction, where the windows allow
-SWEEP_SHARE = 0.02  # of the time, at most, goes to surveying days long past
+SWEEP_SHARE = 0.02  # of the time, at most, goes to summarizing days long past
 
 
 class InfluxSource(Source):
@@ -45,7 +45,7 @@ class InfluxSource(Source):
         self._naming = digest(
             sorted(self._channels.names), table.fields, table.channel, table.where
         )
-        self._hours: dict[int, Tally] = {}  # of the days that are still filling
+        self._hours: dict[int, Summary] = {}  # of the days that are still filling
         self._rejected: set[object] = set()
         self._recent = BEGINNING  # the newest day that has points and is not ahead
         self._next_sweep = 0.0
@@ -63,49 +63,51 @@ class InfluxSource(Source):
 
     def poll(self, api: Api, store: Store, stop: threading.Event) -> None:
         first, now = int(store.cursor(self._key) or BEGINNING), int(self.clock() * 1000)
-        days = self._survey_days(api, first, now, stop)
+        days = self._summarize_days(api, first, now, stop)
         changed = {}
-        for day, tally in sorted(days.items()):
-            if store.cursor(self._day_key(day)) != digest(self._naming, tally):
-                changed[day] = tally
+        for day, summary in sorted(days.items()):
+            if store.cursor(self._day_key(day)) != digest(self._naming, summary):
+                changed[day] = summary
         for page in _pages(changed, DAY):
             self._read_days(api, store, page, first, stop)
             self.problem = None
         self._recent = max((day for day in days if day <= now), default=self._recent)
-        self._hours = {at: tally for at, tally in self._hours.items() if at >= self._recent - DAY}
+        self._hours = {
+            at: summary for at, summary in self._hours.items() if at >= self._recent - DAY
+        }
 
-    def _survey_days(
+    def _summarize_days(
         self, api: Api, first: int, now: int, stop: threading.Event
-    ) -> dict[int, Tally]:
+    ) -> dict[int, Summary]:
         """The last days; or all of them, a year at a time, when a sweep is due."""
         started = time.monotonic()
         sweep = started >= self._next_sweep
         start = first if sweep else max(first, self._recent - DAY)
         years = [at for at in range(20 * YEAR, now, YEAR) if at > start]
-        days: dict[int, Tally] = {}
+        days: dict[int, Summary] = {}
         for span in pairwise([start, *years, END]):
-            days |= _survey(api, span, DAY, stop)
+            days |= _summarize(api, span, DAY, stop)
         if sweep:
             self._next_sweep = started + (time.monotonic() - started) / SWEEP_SHARE
         return days
 
     def _read_days(
-        self, api: Api, store: Store, days: dict[int, Tally], first: int, stop: threading.Event
+        self, api: Api, store: Store, days: dict[int, Summary], first: int, stop: threading.Event
     ) -> None:
-        """Tallies are taken before points, so a point written in between is found next time."""
+        """Summaries are taken before points, so a point written in between is found next time."""
         start, end = max(min(days), first), max(days) + DAY
-        hours: dict[int, Tally] = {}
+        hours: dict[int, Summary] = {}
         spans = [(start, end)]
         if len(days) == 1:  # most often today: read only the hours that changed
-            hours = _survey(api, (start, end), HOUR, stop)
-            hours = {at: tally for at, tally in hours.items() if self._hours.get(at) != tally}
+            hours = _summarize(api, (start, end), HOUR, stop)
+            hours = {at: summary for at, summary in hours.items() if self._hours.get(at) != summary}
             spans = [(max(min(page), start), max(page) + HOUR) for page in _pages(hours, HOUR)]
         for span in spans:
-            for points in _asked(api.points, span, HOUR, stop):
+            for points in _in_parts(api.points, span, HOUR, stop):
                 self._keep(points, store)
         with store.transaction():
-            for day, tally in days.items():
-                store.set_cursor(self._day_key(day), digest(self._naming, tally))
+            for day, summary in days.items():
+                store.set_cursor(self._day_key(day), digest(self._naming, summary))
         self._hours |= hours
 
     def _keep(self, points: list[Point], store: Store) -> None:
@@ -169,41 +171,43 @@ class InfluxSource(Source):
         return f"{self._key} {day // DAY}"
 
 
-def _pages(windows: dict[int, Tally], size: int) -> Iterator[dict[int, Tally]]:
+def _pages(windows: dict[int, Summary], size: int) -> Iterator[dict[int, Summary]]:
     """Windows in order, grouped so that a group is about a page and skips little that was read."""
-    page: dict[int, Tally] = {}
+    page: dict[int, Summary] = {}
     values = last = 0
-    for start, tally in sorted(windows.items()):
-        if page and (values + tally.values > PAGE or start - last > 10 * size):
+    for start, summary in sorted(windows.items()):
+        if page and (values + summary.values > PAGE or start - last > 10 * size):
             yield page
             page, values = {}, 0
-        page[start], values, last = tally, values + tally.values, start
+        page[start], values, last = summary, values + summary.values, start
     if page:
         yield page
 
 
-def _asked(
+def _in_parts(
     ask: Callable[[int, int], T], span: Span, unit: int, stop: threading.Event
 ) -> Iterator[T]:
-    """The answers for a span, halved for as long as the server finds it too much."""
+    """The answers for a span, halved for as long as the server finds it too large."""
     start, end = span
     try:
         answer = unless_stopped(stop, lambda: ask(start, end))
-    except TooMuch:
+    except QueryTooLarge:
         if end - start < 2000:
             raise
         middle = (start + end) // 2
         middle = aligned if (aligned := middle // unit * unit) > start else middle
-        yield from _asked(ask, (start, middle), unit, stop)
-        yield from _asked(ask, (middle, end), unit, stop)
+        yield from _in_parts(ask, (start, middle), unit, stop)
+        yield from _in_parts(ask, (middle, end), unit, stop)
     else:
         yield answer
 
 
-def _survey(api: Api, span: Span, every: int, stop: threading.Event) -> dict[int, Tally]:
-    windows: dict[int, Tally] = {}
-    for part in _asked(lambda start, end: api.survey(start, end, every), span, every, stop):
-        for start, tally in part.items():
-            before = windows.get(start, Tally(0, []))  # halving may have cut the window
-            windows[start] = Tally(before.values + tally.values, before.details + tally.details)
+def _summarize(api: Api, span: Span, every: int, stop: threading.Event) -> dict[int, Summary]:
+    windows: dict[int, Summary] = {}
+    for part in _in_parts(lambda start, end: api.summarize(start, end, every), span, every, stop):
+        for start, summary in part.items():
+            before = windows.get(start, Summary(0, []))  # halving may have cut the window
+            windows[start] = Summary(
+                before.values + summary.values, before.details + summary.details
+            )
     return windows

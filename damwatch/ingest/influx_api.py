@@ -16,11 +16,11 @@ from damwatch.records import iso
 
 TIMEOUT = 30.0
 # 3 Core's limit on files, and 1.x's max-select-point and max-select-buckets.
-TOO_MUCH = re.compile(r"file limit|parquet files|max-select-(point|buckets)", re.IGNORECASE)
+TOO_LARGE = re.compile(r"file limit|parquet files|max-select-(point|buckets)", re.IGNORECASE)
 EXPIRED = re.compile(r"(beyond|outside)( the)? retention (policy|period)", re.IGNORECASE)
 
 
-class TooMuch(ServiceError):
+class QueryTooLarge(ServiceError):
     """The server wants a shorter span of time."""
 
 
@@ -30,7 +30,7 @@ class Point(NamedTuple):
     fields: dict[str, Any]
 
 
-class Tally(NamedTuple):
+class Summary(NamedTuple):
     """What a window of time holds. It changes when a point is written there."""
 
     values: int
@@ -41,7 +41,7 @@ class Api:
     def __init__(self, table: InfluxDB) -> None:
         self.table = table
 
-    def survey(self, start: int, end: int, every: int) -> dict[int, Tally]:
+    def summarize(self, start: int, end: int, every: int) -> dict[int, Summary]:
         """Each window that holds points, by its start. A span includes its start, not its end."""
         raise NotImplementedError
 
@@ -64,7 +64,7 @@ class Api:
             return ServiceError(
                 f"{where} refused the login; check the password or token, and its rights"
             )
-        kind = TooMuch if TOO_MUCH.search(text) else ServiceError
+        kind = QueryTooLarge if TOO_LARGE.search(text) else ServiceError
         return kind(f"{where} answered{'' if status == 200 else f' {status}'}: {text[:300]}")
 
     def _token(self) -> str | None:
@@ -96,10 +96,10 @@ class InfluxQL(Api):
             trust_env=False,
         )
 
-    def survey(self, start: int, end: int, every: int) -> dict[int, Tally]:
+    def summarize(self, start: int, end: int, every: int) -> dict[int, Summary]:
         rows = self._select("count(*), sum(*)", start, end, f"time({every}ms) fill(none)")
         return {
-            time: Tally(
+            time: Summary(
                 sum(count for name, count in fields.items() if name.startswith("count")),
                 [(name, f"{total:.12g}") for name, total in sorted(fields.items()) if total],
             )
@@ -138,7 +138,7 @@ class InfluxQL(Api):
                 unfinished = any(part.get("partial") for part in [result, *series[-1:]])
                 yield from series
         if unfinished:
-            raise TooMuch(f"InfluxDB at {self.table.url} sent only part of its answer")
+            raise QueryTooLarge(f"InfluxDB at {self.table.url} sent only part of its answer")
 
     def _request(self, method: str, path: str, query: dict[str, str], body: str = "") -> bytes:
         try:
@@ -178,14 +178,14 @@ class Flux(Api):
             ssl_ca_cert=table.ca_file and str(table.ca_file),
         )
 
-    def survey(self, start: int, end: int, every: int) -> dict[int, Tally]:
+    def summarize(self, start: int, end: int, every: int) -> dict[int, Summary]:
         count = (
             f'aggregateWindow(every: {every}ms, fn: count, createEmpty: false, timeSrc: "_start")'
         )
         totals: dict[int, int] = defaultdict(int)
         for time, _, fields in self._query(start, end, count):
             totals[time // every * every] += sum(fields.values())  # range() clips the first window
-        return {time: Tally(total, []) for time, total in totals.items()}
+        return {time: Summary(total, []) for time, total in totals.items()}
 
     def points(self, start: int, end: int) -> list[Point]:
         return self._query(start, end)

@@ -19,7 +19,7 @@ from damwatch.records import Reading, Reject
 from damwatch.store import Store
 
 MAX_BATCH_BYTES = 4_000_000
-CHORES_EVERY = 30.0  # seconds
+CHECK_EVERY = 30.0  # seconds
 TOPICS, UNTIMED = "mqtt topics", "mqtt untimed"  # cursors
 
 
@@ -41,11 +41,11 @@ class MqttSource(Source):
             # What would be a fresh reading if it came again, though it has been stored.
             remembered = (store.cursor(UNTIMED) or "") if connection.resumed else ""
             untimed = deque(remembered.split(), maxlen=2 * broker.WINDOW)
-            chores = 0.0
+            next_check = 0.0
             while not stop.is_set():
-                if time.monotonic() >= chores:
+                if time.monotonic() >= next_check:
                     subscriptions.ask()
-                    newest, chores = store.newest_time(), time.monotonic() + CHORES_EVERY
+                    newest, next_check = store.newest_time(), time.monotonic() + CHECK_EVERY
                 if batch := inbox.take():
                     self._keep(batch, store, Horizon(self.clock(), newest), untimed, stop)
                     for message in batch:
@@ -105,7 +105,7 @@ class _Inbox:
     def take(self) -> list[MQTTMessage]:
         """All that has come, up to a bound: one live message at once, a backlog in groups."""
         if not self._messages:
-            self._connection.turn()
+            self._connection.poll()
         messages, seen, size = self._messages, 0, 0
         while seen < len(messages) < broker.WINDOW and size < MAX_BATCH_BYTES:
             seen, size = len(messages), size + len(messages[-1].payload)
@@ -118,7 +118,7 @@ class _Subscriptions:
     """A broker that refuses a topic, or grants it without QoS 1, raises no error."""
 
     def __init__(self, client: Client, topics: tuple[str, ...], store: Store) -> None:
-        self._client, self._wanting = client, list(dict.fromkeys(topics))
+        self._client, self._pending = client, list(dict.fromkeys(topics))
         self._earlier = json.loads(store.cursor(TOPICS) or "[]")
         self._dropped = [topic for topic in self._earlier if topic not in topics]
         self.problem: str | None = "the broker has not yet granted the subscription"
@@ -128,8 +128,8 @@ class _Subscriptions:
             store.set_cursor(TOPICS, json.dumps([*topics, *self._dropped]))
 
     def ask(self) -> None:
-        if self._wanting:
-            self._client.subscribe([(topic, 1) for topic in self._wanting])
+        if self._pending:
+            self._client.subscribe([(topic, 1) for topic in self._pending])
         if self._dropped:  # the session would keep them for ever
             self._client.unsubscribe(self._dropped)
             self._dropped = []
@@ -137,11 +137,11 @@ class _Subscriptions:
     def _answered(
         self, _client: Client, _: object, _mid: int, grants: list[ReasonCode], *_p: object
     ) -> None:
-        answers = list(zip(self._wanting, grants, strict=False))
-        self._wanting = [topic for topic, grant in answers if grant.is_failure]
+        answers = list(zip(self._pending, grants, strict=False))
+        self._pending = [topic for topic, grant in answers if grant.is_failure]
         weak = [topic for topic, grant in answers if grant.value == 0]
         self.problem = None
         if weak:
             self.problem = f"the broker gave only QoS 0 for {listed(weak)}, which can lose readings"
-        if self._wanting:
-            self.problem = f"the broker refused the subscription to {listed(self._wanting)}"
+        if self._pending:
+            self.problem = f"the broker refused the subscription to {listed(self._pending)}"

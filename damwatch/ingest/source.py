@@ -1,4 +1,4 @@
-"""What all links to the outside share: they outlive any failure, and say what is wrong."""
+"""The base of sources and publishers: they retry after any failure, and report its cause."""
 
 import hashlib
 import logging
@@ -25,8 +25,8 @@ class Stopped(Exception):
     """The daemon is stopping."""
 
 
-class Link:
-    """A thread's work, taken up again after each failure."""
+class Connector:
+    """A worker that talks to an outside service, and is restarted after each failure."""
 
     name: str
     longest_pause = 5.0
@@ -59,7 +59,7 @@ class Link:
         raise NotImplementedError
 
 
-class Source(Link):
+class Source(Connector):
     def __init__(
         self,
         settings: Settings,

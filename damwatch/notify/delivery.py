@@ -34,7 +34,7 @@ class _Delivery:
 
 
 class DeliveryWorker:
-    """It keeps its own account of each delivery, and so works on while the disk is full."""
+    """It tracks each delivery in memory, and so keeps working while the disk is full."""
 
     def __init__(
         self,
@@ -100,12 +100,14 @@ class DeliveryWorker:
         fresh = [self._read(store, each) for each in due if not self._deliveries[each.notice].error]
         messages = [self._digest.choose(fresh, self._clock()), failed]
         return [
-            self._with_sequels(store, message, owed) if message[1:] else message
+            self._with_later_notices(store, message, owed) if message[1:] else message
             for message in messages
             if message
         ]
 
-    def _with_sequels(self, store: Store, digest: list[Notice], owed: list[Owed]) -> list[Notice]:
+    def _with_later_notices(
+        self, store: Store, digest: list[Notice], owed: list[Owed]
+    ) -> list[Notice]:
         """A digest must not call an alarm open when its end is waiting behind it."""
         alarms = {notice.alarm.id for notice in digest}
         own = (o for o in owed if o.alarm in alarms and not self._deliveries[o.notice].done)

@@ -7,18 +7,18 @@ from damwatch.store.outbox import Notice
 
 
 def gravity(notice: Notice) -> int:
-    """How badly people need it: a critical alarm, a warning, then a reminder or an end."""
+    """Urgency: a critical alarm, a warning, then a reminder or an end."""
     if notice.event in ("cleared", "reminder"):
         return 0
     return 2 if notice.alarm.severity == "critical" else 1
 
 
 class Digest:
-    """Each message opens a quiet spell, which only worse news breaks."""
+    """Each message opens a quiet period, which only a more urgent notice ends early."""
 
     def __init__(self, quiet: float) -> None:
         self._quiet, self._until, self._gravest = quiet, -inf, 0
-        self._lead: str | None = None  # the alarm that opened the spell by itself
+        self._lead: str | None = None  # the alarm that opened the period by itself
         self._gathered = False
 
     def choose(self, ready: Sequence[Notice], now: float) -> list[Notice]:

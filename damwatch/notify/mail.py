@@ -1,4 +1,4 @@
-"""Mail that is enough to decide on. Whatever fails in its making, the alarm goes out."""
+"""The content of mail. A failure to draw the chart or gather the facts does not stop the alarm."""
 
 import io
 import logging

@@ -16,7 +16,7 @@ from pydantic_core import to_json
 
 from damwatch.config import Settings
 from damwatch.ingest import broker, influx_api
-from damwatch.ingest.source import Link, ServiceError, Stopped, unless_stopped
+from damwatch.ingest.source import Connector, ServiceError, Stopped, unless_stopped
 from damwatch.records import Alarm, Verdict, iso
 from damwatch.store import Store
 
@@ -25,8 +25,8 @@ IDLE = 0.1  # seconds between looks at the store
 Send = Callable[[list[Verdict], list[tuple[str, Alarm]]], None]
 
 
-def publishers(settings: Settings) -> list[Link]:
-    found: list[Link] = []
+def publishers(settings: Settings) -> list[Connector]:
+    found: list[Connector] = []
     if settings.mqtt and settings.mqtt.publish:
         found.append(MqttPublisher(settings))
     if settings.influxdb and settings.influxdb.write:
@@ -34,7 +34,7 @@ def publishers(settings: Settings) -> list[Link]:
     return found
 
 
-class Publisher(Link):
+class Publisher(Connector):
     def follow(
         self, store: Store, stop: threading.Event, send: Send, idle: Callable[[float], object]
     ) -> None:
@@ -63,7 +63,7 @@ class MqttPublisher(Publisher):
         with broker.Connection(mqtt, name, persistent=False) as connection:
             connection.open(stop)
             self.follow(
-                store, stop, lambda *new: self._send(connection, stop, *new), connection.turn
+                store, stop, lambda *new: self._send(connection, stop, *new), connection.poll
             )
 
     def _send(
@@ -86,7 +86,7 @@ class MqttPublisher(Publisher):
                 raise Stopped
             if time.monotonic() > deadline:
                 raise ServiceError("the broker does not acknowledge what is published")
-            connection.turn()
+            connection.poll()
         if refused := next((code for code in answers if code.is_failure), None):
             raise ServiceError(f"the broker refused what was published: {str(refused).lower()}")
 
