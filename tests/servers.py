@@ -4,8 +4,11 @@ import getpass
 import os
 import shutil
 import socket
+import socketserver
 import subprocess
+import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -113,6 +116,65 @@ class Mosquitto(Server):
         """Returns once the broker has acknowledged every payload."""
         messages = [(topic, payload, 1, retain) for payload in payloads]
         paho.mqtt.publish.multiple(messages, HOST, self.port, **login)
+
+
+class Quotas(socketserver.ThreadingTCPServer):
+    """Stands before a broker, and hangs up on a client that passes a limit, as hosted brokers do.
+
+    AWS IoT Core takes 8 topics in a packet. It reads those of MQTT 3.1.1 only.
+    """
+
+    daemon_threads = True
+
+    def __init__(self, broker, unacknowledged=100, topics=8):
+        super().__init__((HOST, 0), _Relay)
+        self.broker, self.unacknowledged, self.topics = broker, unacknowledged, topics
+        self.port, self.breaches = self.server_address[1], 0
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class _Relay(socketserver.BaseRequestHandler):
+    PUBLISH, PUBACK, SUBSCRIBE, UNSUBSCRIBE = 3, 4, 8, 10
+
+    def handle(self):
+        self.published = self.acknowledged = 0
+        with socket.create_connection((HOST, self.server.broker.port)) as broker:
+            threading.Thread(target=self.answer, args=[broker], daemon=True).start()
+            for kind, head, body in _packets(self.request):
+                self.published += kind == self.PUBLISH
+                if self.breaches(kind, body):
+                    self.server.breaches += 1
+                    break
+                broker.sendall(head + body)
+            broker.shutdown(socket.SHUT_RDWR)
+
+    def answer(self, broker):
+        with suppress(OSError):
+            for kind, head, body in _packets(broker):
+                self.acknowledged += kind == self.PUBACK
+                self.request.sendall(head + body)
+
+    def breaches(self, kind, body):
+        topics, place = 0, 2
+        while kind in (self.SUBSCRIBE, self.UNSUBSCRIBE) and place < len(body):
+            place += 2 + int.from_bytes(body[place : place + 2]) + (kind == self.SUBSCRIBE)
+            topics += 1
+        waiting = self.published - self.acknowledged
+        return topics > self.server.topics or waiting > self.server.unacknowledged
+
+
+def _packets(connection):
+    """The type, fixed header and rest of each MQTT packet."""
+    with suppress(OSError), connection.makefile("rb") as stream:
+        while len(head := stream.read(2)) == 2:
+            while head[-1] & 128:
+                head += stream.read(1) or b"\0"
+            length = sum((byte & 127) << 7 * place for place, byte in enumerate(head[1:]))
+            yield head[0] >> 4, head, stream.read(length)
 
 
 class Influx(Server):

@@ -8,7 +8,6 @@ import select
 import ssl
 import threading
 from contextlib import suppress
-from io import BytesIO
 from typing import Any, Self
 
 from paho.mqtt.client import Client, MQTTv5, MQTTv311
@@ -18,6 +17,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from damwatch.config.sources import Mqtt
+from damwatch.ingest import tls
 from damwatch.ingest.source import ServiceError, Stopped, digest, unless_stopped
 from damwatch.store import Store
 
@@ -36,24 +36,6 @@ def client_id(mqtt: Mqtt, store: Store) -> str:
     return f"damwatch{digest(store.cursor('mqtt client'), str(store.state_dir))}"
 
 
-class _Client(Client):
-    """paho reads a packet in three system calls or more, and gives up the GIL at each."""
-
-    _buffer = BytesIO()
-
-    @property
-    def has_unread(self) -> bool:
-        sock = self.socket()
-        decrypted = isinstance(sock, ssl.SSLSocket) and sock.pending() > 0
-        return decrypted or self._buffer.tell() < len(self._buffer.getvalue())
-
-    def _sock_recv(self, bufsize: int) -> bytes:
-        if not (data := self._buffer.read(bufsize)):
-            self._buffer = BytesIO(super()._sock_recv(2**16))
-            data = self._buffer.read(bufsize)
-        return data
-
-
 class Connection:
     def __init__(self, mqtt: Mqtt, name: str, *, persistent: bool) -> None:
         self._mqtt, self._persistent = mqtt, persistent
@@ -61,8 +43,9 @@ class Connection:
         self._answer: ReasonCode | None = None
         self._cause = ""
         self.resumed = False  # whether the broker still had the session
+        self.receive_maximum = WINDOW  # of our messages that the broker takes unacknowledged
         five = mqtt.protocol == "5"
-        self.client = _Client(
+        self.client = Client(
             CallbackAPIVersion.VERSION2,
             name,
             clean_session=None if five else not persistent,
@@ -90,11 +73,14 @@ class Connection:
                 raise Stopped
             self.poll()
 
-    def poll(self, timeout: float = 0.1) -> None:
-        """Wait for the broker, read a packet, and send what is due. A lost connection raises."""
+    def poll(self, timeout: float = 0.1) -> bool:
+        """Read, send what is due, and say whether the broker spoke. A lost connection raises."""
+        readable = False
         if sock := self.client.socket():
-            if not self.client.has_unread:
-                select.select([sock], [sock] if self.client.want_write() else [], [], timeout)
+            readable = isinstance(sock, ssl.SSLSocket) and sock.pending() > 0
+            if not readable:
+                sending = [sock] if self.client.want_write() else []
+                readable = bool(select.select([sock], sending, [], timeout)[0])
             self.client.loop_read()
             self.client.loop_write()
             self.client.loop_misc()
@@ -102,6 +88,7 @@ class Connection:
             raise ServiceError(self._refusal(str(self._answer)))
         if not self.client.socket():
             raise ServiceError(self._loss())
+        return readable
 
     def _connect(self) -> None:
         options: dict[str, Any] = {}
@@ -116,14 +103,15 @@ class Connection:
             self.client.connect(*self._mqtt.address, KEEPALIVE, **options)
         except ssl.SSLCertVerificationError as error:
             raise ServiceError(
-                f"the certificate of {self._where} is not trusted: {error.verify_message}"
+                f"the certificate of {self._where} is not trusted: {error.verify_message};"
+                " ca_file must hold the authority that signed it, and host the name that it bears"
             ) from None
         except (OSError, UnicodeError) as error:
             raise ServiceError(f"cannot reach {self._where}: {error}") from None
 
     def _tls(self) -> ssl.SSLContext:
         try:
-            context = ssl.create_default_context(cafile=self._mqtt.ca_file)
+            context = tls.context(self._mqtt.ca_file)
             if self._mqtt.cert_file:
                 # With no password at all, OpenSSL would ask for one on the terminal.
                 context.load_cert_chain(self._mqtt.cert_file, self._mqtt.key_file, password="")
@@ -132,9 +120,10 @@ class Connection:
         return context
 
     def _on_connect(
-        self, _client: Client, _: object, flags: Any, answer: ReasonCode, *_p: Any
+        self, _client: Client, _: object, flags: Any, answer: ReasonCode, properties: Any
     ) -> None:
         self._answer, self.resumed = answer, flags.session_present
+        self.receive_maximum = getattr(properties, "ReceiveMaximum", WINDOW)  # paho ignores it
 
     def _on_disconnect(
         self, _client: Client, _: object, _f: Any, why: ReasonCode, *_p: Any

@@ -15,7 +15,7 @@ from typing import TypeVar
 
 from damwatch.config import Settings
 from damwatch.ingest import influx_api, numbers
-from damwatch.ingest.influx_api import Api, Point, Summary, QueryTooLarge
+from damwatch.ingest.influx_api import Api, Point, QueryTooLarge, Summary
 from damwatch.ingest.names import Channels, listed
 from damwatch.ingest.source import Source, digest, unless_stopped
 from damwatch.ingest.times import Horizon, misdated

@@ -69,6 +69,7 @@ class Source(Connector):
         super().__init__(settings)
         self.on_stored, self.clock = on_stored, clock
         self.refused: str | None = None  # input that waits for someone to mend it
+        self.losses: dict[str, str] = {}  # input that is gone, or would be, by subject
         self.prepare(settings)
 
     def prepare(self, settings: Settings) -> None:

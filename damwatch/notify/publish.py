@@ -77,16 +77,22 @@ class MqttPublisher(Publisher):
         messages += [("verdicts", _public(v) | {"time": iso(v.time)}) for v in verdicts]
         answers = []
         connection.client.on_publish = lambda _client, _, _mid, code, _p: answers.append(code)
-        for kind, body in messages:
+
+        def await_answers(count: int) -> None:
+            deadline = time.monotonic() + 2 * broker.KEEPALIVE
+            while len(answers) < count:
+                if stop.is_set():
+                    raise Stopped
+                if time.monotonic() > deadline:
+                    raise ServiceError("the broker does not acknowledge what is published")
+                connection.poll()
+
+        window = min(connection.receive_maximum, connection.client.max_inflight_messages)
+        for number, (kind, body) in enumerate(messages, 1):
+            await_answers(number - window)
             payload = to_json(body | {"dam": self.settings.site.name}, inf_nan_mode="null")
             connection.client.publish(self._topic(kind, body["instrument"]), payload, qos=1)
-        deadline = time.monotonic() + 2 * broker.KEEPALIVE
-        while len(answers) < len(messages):
-            if stop.is_set():
-                raise Stopped
-            if time.monotonic() > deadline:
-                raise ServiceError("the broker does not acknowledge what is published")
-            connection.poll()
+        await_answers(len(messages))
         if refused := next((code for code in answers if code.is_failure), None):
             raise ServiceError(f"the broker refused what was published: {str(refused).lower()}")
 

@@ -11,7 +11,7 @@ from damwatch import ingest
 from damwatch.ingest import broker
 from damwatch.store import Store
 from tests.ingest.kit import T0, plain, problem, rejected, running, settings, stored
-from tests.servers import Mosquitto, free_port, required, wait_until
+from tests.servers import Mosquitto, Quotas, free_port, required, wait_until
 
 protocols = pytest.mark.parametrize("protocol", ["3.1.1", "5"])
 
@@ -53,6 +53,19 @@ def test_a_backlog_outlives_our_absence_and_the_brokers_restart(tmp_path, mosqui
         assert values(source, 2500) == list(range(2500))
 
 
+def test_topics_are_asked_for_and_given_up_eight_at_a_time(tmp_path, mosquitto):
+    topics = [f"dam/{number}/#" for number in range(20)]
+    with Quotas(mosquitto) as hosted:
+        with running(subscriber(tmp_path, hosted.port, topics=topics)) as source:
+            for number in (0, 19):
+                mosquitto.publish(f"dam/{number}/PL1", *readings([number]))
+            assert values(source, 2) == [0, 19]
+        fewer = subscriber(tmp_path, hosted.port, topics=topics[:1])
+        with running(fewer), Store(fewer.settings.site.state_dir) as store:
+            wait_until(lambda: json.loads(store.cursor("mqtt topics")) == topics[:1])
+    assert hosted.breaches == 0
+
+
 @pytest.mark.parametrize("forgets", [False, True])
 def test_it_subscribes_again_when_the_broker_is_back(tmp_path, mosquitto, forgets):
     with running(subscriber(tmp_path, mosquitto.port)) as source:
@@ -64,6 +77,7 @@ def test_it_subscribes_again_when_the_broker_is_back(tmp_path, mosquitto, forget
         wait_until(lambda: source.problem is None)
         mosquitto.publish("dam/PL1", *readings([7]))
         assert values(source, 1) == [7]
+        assert list(source.losses) == ["mqtt session"] * forgets
 
 
 def full_disk(*_, **__):
@@ -207,6 +221,23 @@ def test_tls_with_a_client_certificate_carries_a_backlog(tmp_path, keys, protoco
             login = {"ca_certs": ca, "certfile": cert, "keyfile": key}
             server.publish("dam/PL1", *readings(range(200)), tls=login)
             assert values(source, 200) == list(range(200))
+
+
+def test_an_authority_made_as_mosquittos_manual_says_is_trusted(tmp_path, keys):
+    for command in (  # no key usage, and a name only in the subject
+        "req -new -x509 -extensions v3_ca -nodes -subj /CN=ca -keyout ca.key -out ca.crt",
+        "req -new -nodes -subj /CN=localhost -keyout server.key -out server.csr",
+        "x509 -req -in server.csr -CA ca.crt -CAkey ca.key -CAcreateserial -out server.crt",
+    ):
+        subprocess.run(["openssl", *command.split()], cwd=tmp_path, check=True, capture_output=True)
+    with tls_broker(tmp_path, tmp_path) as server:
+        table = {"host": "localhost", "ca_file": tmp_path / "ca.crt"}
+        with running(subscriber(tmp_path, server.port, **table), healthy=False) as source:
+            wait_until(lambda: source.problem != "has not started yet")
+            assert source.problem is None or "granted" in source.problem
+        stranger = subscriber(tmp_path, server.port, host="localhost", ca_file=keys / "ca.crt")
+        with running(stranger, healthy=False):
+            assert "ca_file must hold" in problem(stranger, "is not trusted")
 
 
 def test_a_certificate_of_an_unknown_authority_is_refused(tmp_path, keys):

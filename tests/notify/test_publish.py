@@ -11,7 +11,7 @@ from damwatch.notify.publish import publishers
 from damwatch.records import Alarm, Event, Verdict
 from damwatch.store import Store
 from tests.ingest.kit import NOW, T0, problem, rejected, running, settings, stored
-from tests.servers import wait_until
+from tests.servers import Quotas, wait_until
 
 
 def verdict(second=0, observed=20, instrument="PL1"):
@@ -71,6 +71,16 @@ def test_publishing_goes_on_where_it_stopped(tmp_path, mosquitto):
         add(given, verdict(1200, 1200))
         with running(*publishers(given)):
             assert [hear()[1]["observed"] for _ in range(1201)] == list(range(1201))
+
+
+def test_no_more_is_unacknowledged_than_the_brokers_receive_maximum(tmp_path, mosquitto):
+    mosquitto.settings += "\nmax_inflight_messages 2"
+    with Quotas(mosquitto.restart(), unacknowledged=2) as hosted, listening(mosquitto) as hear:
+        given = over_mqtt(tmp_path, hosted, protocol="5")
+        add(given, *(verdict(n, n) for n in range(30)))
+        with running(*publishers(given)):
+            assert [hear()[1]["observed"] for _ in range(30)] == list(range(30))
+    assert hosted.breaches == 0
 
 
 def test_what_came_while_the_broker_was_away_is_published_later(tmp_path, mosquitto):
