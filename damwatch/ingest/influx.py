@@ -1,7 +1,8 @@
 """Readings from InfluxDB, whenever they were written there.
 
 InfluxDB cannot say what is new, and loggers fill in gaps long after. So each poll asks what every
-day holds, and reads the days whose summary differs from the stored one.
+day holds, and reads the days whose summary differs from the stored one. An overwrite can leave a
+summary as it was (a text, two values swapped, any value on 2.x), so all days are reread in turn.
 """
 
 import re
@@ -31,6 +32,7 @@ YEAR = 365 * DAY
 BEGINNING, END = -70 * YEAR, 230 * YEAR
 PAGE = 20_000  # values in one request and one transaction, where the windows allow
 SWEEP_SHARE = 0.02  # of the time, at most, goes to summarizing days long past
+REREAD_EVERY = 10  # polls, unless that would take more than the same share
 
 
 class InfluxSource(Source):
@@ -48,7 +50,10 @@ class InfluxSource(Source):
         self._hours: dict[int, Summary] = {}  # of the days that are still filling
         self._rejected: set[object] = set()
         self._recent = BEGINNING  # the newest day that has points and is not ahead
-        self._next_sweep = 0.0
+        self._next_sweep = self._next_reread = 0.0
+        self._days: dict[int, Summary] = {}  # every day that has points
+        self._to_reread: list[dict[int, Summary]] = []  # pages of those, the next one last
+        self._polls = 0
 
     def work(self, store: Store, stop: threading.Event) -> None:
         if store.cursor(self._key) is None:
@@ -75,6 +80,25 @@ class InfluxSource(Source):
         self._hours = {
             at: summary for at, summary in self._hours.items() if at >= self._recent - DAY
         }
+        self._days |= days
+        self._polls += 1
+        if self._polls % REREAD_EVERY == 0 and time.monotonic() >= self._next_reread:
+            self._reread(api, store, first, stop)
+
+    def _reread(self, api: Api, store: Store, first: int, stop: threading.Event) -> None:
+        """The last two days, and the next page of the others. Their rejects are already stored."""
+        started, recent = time.monotonic(), self._recent - DAY
+        if not self._to_reread:
+            older = {day: summary for day, summary in self._days.items() if day < recent}
+            self._to_reread = list(_pages(older, DAY))
+        last = {day: self._days[day] for day in (recent, self._recent) if day in self._days}
+        for page in [*_pages(last, DAY), *self._to_reread[-1:]]:
+            span = max(min(page), first), max(page) + DAY
+            spans = _spans(_summarize(api, span, HOUR, stop), span) if len(page) == 1 else [span]
+            for points in _read(api, spans, stop):
+                self._keep(points, store, with_rejects=False)
+        del self._to_reread[-1:]
+        self._next_reread = started + (time.monotonic() - started) / SWEEP_SHARE
 
     def _summarize_days(
         self, api: Api, first: int, now: int, stop: threading.Event
@@ -101,27 +125,27 @@ class InfluxSource(Source):
         if len(days) == 1:  # most often today: read only the hours that changed
             hours = _summarize(api, (start, end), HOUR, stop)
             hours = {at: summary for at, summary in hours.items() if self._hours.get(at) != summary}
-            spans = [(max(min(page), start), max(page) + HOUR) for page in _pages(hours, HOUR)]
-        for span in spans:
-            for points in _in_parts(api.points, span, HOUR, stop):
-                self._keep(points, store)
+            spans = _spans(hours, (start, end))
+        for points in _read(api, spans, stop):
+            self._keep(points, store)
         with store.transaction():
             for day, summary in days.items():
                 store.set_cursor(self._day_key(day), digest(self._naming, summary))
         self._hours |= hours
 
-    def _keep(self, points: list[Point], store: Store) -> None:
+    def _keep(self, points: list[Point], store: Store, with_rejects: bool = True) -> None:
         horizon = Horizon(self.clock(), store.newest_time())
         readings: list[Reading] = []
         rejects: dict[object, Reject] = {}
         for point in sorted(self._never_ahead(points, store, horizon), key=lambda p: p.time):
             for identity, reason, refused in self._decode(point, horizon, readings):
-                if identity not in self._rejected and identity not in rejects:
+                if with_rejects and identity not in self._rejected and identity not in rejects:
                     origin = f"{self._table.measurement} at {iso(point.time / 1000)}"
                     rejects[identity] = Reject(
                         origin, str(point.tags | point.fields), reason, refused
                     )
-        store.add(readings, rejects.values(), now=horizon.now)
+        is_valid = self.settings.alarms.is_valid
+        store.add(readings, rejects.values(), now=horizon.now, is_valid=is_valid)
         if len(self._rejected) > 100_000:
             self._rejected.clear()
         self._rejected.update(rejects)
@@ -182,6 +206,15 @@ def _pages(windows: dict[int, Summary], size: int) -> Iterator[dict[int, Summary
         page[start], values, last = summary, values + summary.values, start
     if page:
         yield page
+
+
+def _spans(hours: dict[int, Summary], within: Span) -> list[Span]:
+    return [(max(min(page), within[0]), max(page) + HOUR) for page in _pages(hours, HOUR)]
+
+
+def _read(api: Api, spans: list[Span], stop: threading.Event) -> Iterator[list[Point]]:
+    for span in spans:
+        yield from _in_parts(api.points, span, HOUR, stop)
 
 
 def _in_parts(

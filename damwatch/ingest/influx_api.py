@@ -2,7 +2,6 @@
 
 import json
 import re
-import ssl
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,17 +10,30 @@ from typing import Any, NamedTuple
 import httpx
 
 from damwatch.config.sources import InfluxDB
+from damwatch.ingest import tls
 from damwatch.ingest.source import ServiceError
 from damwatch.records import iso
 
 TIMEOUT = 30.0
 # 3 Core's limit on files, and 1.x's max-select-point and max-select-buckets.
 TOO_LARGE = re.compile(r"file limit|parquet files|max-select-(point|buckets)", re.IGNORECASE)
-EXPIRED = re.compile(r"(beyond|outside)( the)? retention (policy|period)", re.IGNORECASE)
+EXPIRED = re.compile(r"(beyond|outside)( of)?( the)? retention (policy|period)", re.IGNORECASE)
+NOT_SPACE = re.compile(r"\S")
 
 
 class QueryTooLarge(ServiceError):
     """The server wants a shorter span of time."""
+
+
+class Expired(ServiceError):
+    """A point that was written is older than the server's retention period."""
+
+
+class Line(NamedTuple):
+    """A point to write."""
+
+    text: str  # in the line protocol, without its timestamp
+    nanoseconds: int
 
 
 class Point(NamedTuple):
@@ -48,10 +60,24 @@ class Api:
     def points(self, start: int, end: int) -> list[Point]:
         raise NotImplementedError
 
-    def write(self, lines: list[str]) -> None:
-        raise NotImplementedError
+    def write(self, lines: list[Line]) -> None:
+        """Write all that is within the retention period. Lines of one time keep their order."""
+        self._write_retained(sorted(lines, key=lambda line: line.nanoseconds))
 
     def close(self) -> None:
+        raise NotImplementedError
+
+    def _write_retained(self, lines: list[Line]) -> bool:
+        """Say whether none had expired. Hosted 3.x refuses a whole request for one that has."""
+        try:
+            self._post("\n".join(f"{text} {nanoseconds}" for text, nanoseconds in lines))
+        except Expired:
+            if (half := len(lines) // 2) and self._write_retained(lines[half:]):
+                self._write_retained(lines[:half])
+            return False
+        return True
+
+    def _post(self, body: str) -> None:
         raise NotImplementedError
 
     def _failure(self, status: int | None, said: object) -> ServiceError:
@@ -60,12 +86,13 @@ class Api:
             text = text.replace(secret.get_secret_value().strip(), "***")
         if status is None:
             return ServiceError(f"cannot reach {where}: {text[:300]}")
+        answer = f"answered{'' if status == 200 else f' {status}'}: {text[:300]}"
+        if EXPIRED.search(text):  # the status varies: 400, 403 or 422
+            return Expired(f"{where} {answer}")
         if status in (401, 403):
-            return ServiceError(
-                f"{where} refused the login; check the password or token, and its rights"
-            )
-        kind = QueryTooLarge if TOO_LARGE.search(text) else ServiceError
-        return kind(f"{where} answered{'' if status == 200 else f' {status}'}: {text[:300]}")
+            advice = "check the password or token, and its rights"
+            return ServiceError(f"{where} refused the login; {advice}. It {answer}")
+        return (QueryTooLarge if TOO_LARGE.search(text) else ServiceError)(f"{where} {answer}")
 
     def _token(self) -> str | None:
         token = self.table.token.get_secret_value().strip() if self.table.token else None
@@ -91,7 +118,7 @@ class InfluxQL(Api):
             | ({"rp": table.retention_policy} if table.retention_policy else {}),
             headers={"Authorization": f"Token {token}"} if token else {},
             auth=(table.username or "", password.get_secret_value()) if password else None,
-            verify=ssl.create_default_context(cafile=table.ca_file),
+            verify=tls.context(table.ca_file),
             timeout=TIMEOUT,
             trust_env=False,
         )
@@ -109,11 +136,11 @@ class InfluxQL(Api):
     def points(self, start: int, end: int) -> list[Point]:
         return self._select("*", start, end, "*")
 
-    def write(self, lines: list[str]) -> None:
-        self._request("POST", "write", {"precision": "ms"}, "\n".join(lines))
-
     def close(self) -> None:
         self._http.close()
+
+    def _post(self, body: str) -> None:
+        self._request("POST", "write", {"precision": "ns"}, body)
 
     def _select(self, what: str, start: int, end: int, groups: str) -> list[Point]:
         table = self.table
@@ -130,7 +157,7 @@ class InfluxQL(Api):
 
     def _series(self, reply: bytes) -> Iterator[dict[str, Any]]:
         unfinished = False
-        for chunk in map(json.loads, filter(bytes.strip, reply.splitlines())):
+        for chunk in _chunks(reply.decode()):
             for result in [chunk] if "error" in chunk else chunk["results"]:
                 if "error" in result:
                     raise self._failure(200, result["error"])
@@ -145,9 +172,17 @@ class InfluxQL(Api):
             reply = self._http.request(method, path, params=query, content=body or None)
         except httpx.HTTPError as error:
             raise self._failure(None, str(error) or type(error).__name__) from None
-        if not reply.is_success and not (body and EXPIRED.search(reply.text)):
+        if not reply.is_success:
             raise self._failure(reply.status_code, reply.text)
         return reply.content
+
+
+def _chunks(reply: str) -> Iterator[Any]:
+    """1.x ends each with a newline; 3.7 to 3.10 put nothing between them."""
+    decoder, end = json.JSONDecoder(), 0
+    while start := NOT_SPACE.search(reply, end):
+        chunk, end = decoder.raw_decode(reply, start.start())
+        yield chunk
 
 
 def _points(series: dict[str, Any]) -> Iterator[Point]:
@@ -175,7 +210,7 @@ class Flux(Api):
             self._token() or "",
             org=table.org or "",
             timeout=int(TIMEOUT * 1000),
-            ssl_ca_cert=table.ca_file and str(table.ca_file),
+            ssl_context=tls.context(table.ca_file),
         )
 
     def summarize(self, start: int, end: int, every: int) -> dict[int, Summary]:
@@ -190,15 +225,14 @@ class Flux(Api):
     def points(self, start: int, end: int) -> list[Point]:
         return self._query(start, end)
 
-    def write(self, lines: list[str]) -> None:
-        from influxdb_client.client.write_api import SYNCHRONOUS
-
-        with self._explained(writing=True):
-            writer = self._client.write_api(SYNCHRONOUS)
-            writer.write(self.table.database, record="\n".join(lines), write_precision="ms")  # type: ignore[arg-type]
-
     def close(self) -> None:
         self._client.close()
+
+    def _post(self, body: str) -> None:
+        from influxdb_client.client.write_api import SYNCHRONOUS
+
+        with self._explained():
+            self._client.write_api(SYNCHRONOUS).write(self.table.database, record=body)  # in ns
 
     def _query(self, start: int, end: int, *steps: str) -> list[Point]:
         wanted = {"_measurement": self.table.measurement or "", **self.table.where}
@@ -215,7 +249,7 @@ class Flux(Api):
             return [_flux_point(record.values) for record in records]
 
     @contextmanager
-    def _explained(self, writing: bool = False) -> Iterator[None]:
+    def _explained(self) -> Iterator[None]:
         from influxdb_client.client.flux_csv_parser import FluxQueryException
         from influxdb_client.rest import ApiException
         from urllib3.exceptions import HTTPError
@@ -223,9 +257,7 @@ class Flux(Api):
         try:
             yield
         except ApiException as error:
-            said = error.message or error.reason
-            if not (writing and EXPIRED.search(str(said))):
-                raise self._failure(error.status or None, said) from None
+            raise self._failure(error.status or None, error.message or error.reason) from None
         except FluxQueryException as error:
             raise self._failure(200, error.message) from None
         except (HTTPError, OSError) as error:

@@ -16,13 +16,15 @@ from pydantic_core import to_json
 
 from damwatch.config import Settings
 from damwatch.ingest import broker, influx_api
+from damwatch.ingest.influx_api import Line
 from damwatch.ingest.source import Connector, ServiceError, Stopped, unless_stopped
 from damwatch.records import Alarm, Verdict, iso
 from damwatch.store import Store
 
 BATCH = 1000
 IDLE = 0.1  # seconds between looks at the store
-Send = Callable[[list[Verdict], list[tuple[str, Alarm]]], None]
+Events = list[tuple[int, str, Alarm]]  # each with its number and its name
+Send = Callable[[list[Verdict], Events], None]
 
 
 def publishers(settings: Settings) -> list[Connector]:
@@ -45,7 +47,7 @@ class Publisher(Connector):
                 store.events_after(event, BATCH),
             )
             if verdicts or events:
-                send([each for _, each in verdicts], [(name, alarm) for _, name, alarm in events])
+                send([each for _, each in verdicts], events)
                 verdict = verdicts[-1][0] if verdicts else verdict
                 store.set_cursor(self.name, f"{verdict} {events[-1][0] if events else event}")
             self.problem = None
@@ -71,9 +73,9 @@ class MqttPublisher(Publisher):
         connection: broker.Connection,
         stop: threading.Event,
         verdicts: list[Verdict],
-        events: list[tuple[str, Alarm]],
+        events: Events,
     ) -> None:
-        messages = [("alarms", alarm.as_json() | {"event": name}) for name, alarm in events]
+        messages = [("alarms", alarm.as_json() | {"event": name}) for _, name, alarm in events]
         messages += [("verdicts", _public(v) | {"time": iso(v.time)}) for v in verdicts]
         answers = []
         connection.client.on_publish = lambda _client, _, _mid, code, _p: answers.append(code)
@@ -112,38 +114,44 @@ class InfluxPublisher(Publisher):
         assert table
         with closing(influx_api.connect(table)) as api:
 
-            def send(verdicts: list[Verdict], events: list[tuple[str, Alarm]]) -> None:
+            def send(verdicts: list[Verdict], events: Events) -> None:
                 lines = [self._alarm(f"{table.write}_alarms", *event) for event in events]
                 lines += [self._verdict(f"{table.write}", verdict) for verdict in verdicts]
                 unless_stopped(stop, lambda: api.write(lines))
 
             self.follow(store, stop, send, lambda _: stop.wait(5 * IDLE))
 
-    def _verdict(self, measurement: str, verdict: Verdict) -> str:
+    def _verdict(self, measurement: str, verdict: Verdict) -> Line:
         fields = _public(verdict) | {"residual": verdict.observed - verdict.expected}
+        # A point that is written again keeps the fields that the new line lacks, and no number
+        # stands for "none". So `quality` and `model` always say which of its numbers hold.
+        fields["model"] = (verdict.model or "") if math.isfinite(verdict.expected) else ""
         tags = {"dam": self.settings.site.name, "instrument": str(fields.pop("instrument"))}
         if "conflict" in verdict.quality.split():  # it must not replace the value that counts
             tags["conflict"] = str(verdict.reading)
         return line(measurement, tags, fields, verdict.time)
 
-    def _alarm(self, measurement: str, event: str, alarm: Alarm) -> str:
+    def _alarm(self, measurement: str, number: int, event: str, alarm: Alarm) -> Line:
         tags = {"dam": self.settings.site.name, "instrument": alarm.instrument}
         tags |= {"kind": alarm.kind, "event": event}
         shown = ("id", "severity", "observed", "expected", "lower", "upper", "model")
         fields = {key: getattr(alarm, key) for key in shown} | {"message": alarm.sentence()}
         when = alarm.raised_at if alarm.cleared_at is None else alarm.cleared_at
-        return line(measurement, tags, fields, when)
+        text, nanoseconds = line(measurement, tags, fields, when)
+        # Events of one millisecond would be one point. One that is sent again is still the same.
+        return Line(text, nanoseconds + number % 10**6)
 
 
 def _public(verdict: Verdict) -> dict[str, Any]:
     return {key: each for key, each in verdict._asdict().items() if key not in ("time", "reading")}
 
 
-def line(measurement: str, tags: Mapping[str, str], fields: Mapping[str, Any], when: float) -> str:
+def line(measurement: str, tags: Mapping[str, str], fields: Mapping[str, Any], when: float) -> Line:
     """A point in the line protocol. Every number is a float, since a field keeps its first type."""
     labels = "".join(f",{tag}={_escaped(text, ' ,=')}" for tag, text in sorted(tags.items()))
     written = [f"{name}={text}" for name, each in fields.items() if (text := _field(each))]
-    return f"{_escaped(measurement, ' ,')}{labels} {','.join(written)} {round(when * 1000)}"
+    text = f"{_escaped(measurement, ' ,')}{labels} {','.join(written)}"
+    return Line(text, round(when * 1000) * 10**6)
 
 
 def _escaped(name: str, special: str) -> str:

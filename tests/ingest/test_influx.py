@@ -61,6 +61,32 @@ def test_a_point_that_is_overwritten_is_kept_with_both_values(tmp_path, influxdb
     assert [(r.value, r.conflict) for r in found] == [(1, False), (1.01, True)]
 
 
+@pytest.mark.parametrize("age", [0, 30 * DAY, 400 * DAY])
+def test_so_is_an_overwrite_that_changes_no_count_and_no_sum(tmp_path, influxdb, age):
+    def write(first, second, text):
+        fields = [f'PL1={first},air="{text}"', f"PL1={second}"]
+        influxdb.write("dam", [point(T0 - age + n, each) for n, each in enumerate(fields)])
+
+    others = [point(T0 - days * DAY - HOUR, "reservoir=1851") for days in (0, 30, 400)]
+    influxdb.write("dam", others)
+    write(1, 2, "4.5")
+    with running(poller(tmp_path, influxdb, poll_every="1ms")) as source:
+        stored(source.settings, 6)
+        write(2, 1, "5.4")
+        found = stored(source.settings, 9)[6:]
+    assert [(r.value, r.conflict) for r in found] == [(2, True), (5.4, True), (1, True)]
+
+
+def test_rereading_after_a_restart_repeats_no_reject(tmp_path, influxdb):
+    influxdb.write("dam", [point(T0, 'PL1=1,air="hot"'), point(T0 - 9 * DAY, 'air="cold"')])
+    for source in (poller(tmp_path, influxdb), poller(tmp_path, influxdb)):
+        api = influx_api.connect(source.settings.influxdb)
+        with Store(source.settings.site.state_dir) as store:
+            for _ in range(influx.REREAD_EVERY):
+                source.poll(api, store, threading.Event())
+    assert (len(rejected(source.settings)), len(stored(source.settings))) == (2, 1)
+
+
 def test_only_the_hours_that_changed_are_read_again(tmp_path, influxdb, monkeypatch):
     influxdb.write("dam", [point(T0 + n * MINUTE, f"PL1={n}") for n in range(300)])
     source, counts = poller(tmp_path, influxdb), []

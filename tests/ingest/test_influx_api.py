@@ -1,4 +1,4 @@
-"""InfluxDB 2.x and 3.x, against stand-ins that answer as the vendor's documents say."""
+"""InfluxDB 2.x and 3.x, against stand-ins that answer as the vendor's source and documents say."""
 
 import json
 import re
@@ -13,6 +13,7 @@ import pytest
 from damwatch import ingest
 from damwatch.config.sources import InfluxDB
 from damwatch.ingest import influx_api
+from damwatch.ingest.influx_api import Line
 from damwatch.ingest.source import ServiceError
 from damwatch.records import DAY, HOUR
 from tests.ingest.kit import NOW, T0, at, plain, running, settings, stored
@@ -25,6 +26,7 @@ FLUX_TABLE = """#datatype,string,long,dateTime:RFC3339,{kind},string,string,stri
 ,,0,2024-03-12T06:00:00.25Z,{value},x,readings,PL1
 
 """
+LIMIT = "External error: Query would exceed file limit of 432 parquet files."
 FLUX_ERROR = "#datatype,string,long\n#group,true,true\n#default,,\n,error,reference\n,{},897\n"
 
 
@@ -70,16 +72,18 @@ def api(server, version, **more):
     return influx_api.connect(InfluxDB(**table(server.url, version, **more)))
 
 
-def test_2x_is_read_in_flux_with_a_token(tmp_path, server):
+def holding(value):
     def answer(request):
         query = json.loads(request.body)["query"]
         start, stop = map(at, re.search(r"start: (\S+), stop: (\S+)\)", query).groups())
-        cell = (
-            {"kind": "long", "value": 1} if "count" in query else {"kind": "double", "value": 2.5}
-        )
-        return 200, FLUX_TABLE.format(**cell) if start <= T0 < stop else "\r\n"
+        kind, cell = ("long", 1) if "count" in query else ("double", value)
+        return 200, FLUX_TABLE.format(kind=kind, value=cell) if start <= T0 < stop else "\r\n"
 
-    server.answer = answer
+    return answer
+
+
+def test_2x_is_read_in_flux_with_a_token(tmp_path, server):
+    server.answer = holding(2.5)
     given = settings(tmp_path, influxdb=table(server.url, 2, channel="{station}"))
     with running(*ingest.sources(given, lambda: None, lambda: NOW)):
         assert plain(stored(given, 1)) == [("PL1", T0 + 0.25, 2.5)]
@@ -87,10 +91,35 @@ def test_2x_is_read_in_flux_with_a_token(tmp_path, server):
     assert asked == {("/api/v2/query", "utility", "Token s3cret")}
 
 
+def test_a_value_overwritten_on_2x_reaches_the_store(tmp_path, server):
+    server.answer = holding(2.5)
+    given = settings(tmp_path, influxdb=table(server.url, 2, channel="{station}", poll_every="5ms"))
+    with running(*ingest.sources(given, lambda: None, lambda: NOW)):
+        stored(given, 1)
+        server.answer = holding(2.6)
+        assert [(r.value, r.conflict) for r in stored(given, 2)] == [(2.5, False), (2.6, True)]
+
+
 def test_names_stay_text_in_flux(server):
     server.answer = lambda _: (200, "\r\n")
     api(server, 2, measurement='a") or ${b}\\').points(START, START + 1)
     assert '== "a\\") or \\${b}\\\\")' in json.loads(server.requests[0].body)["query"]
+
+
+def chunks(series, between=""):
+    """As 3.x streams a result: a series to a chunk, and no chunk at all for an empty one."""
+    results = [{"statement_id": 0, "series": [each], "partial": True} for each in series]
+    for last in results[-1:]:
+        del last["partial"]
+    return between.join(json.dumps({"results": [result]}) for result in results)
+
+
+@pytest.mark.parametrize("between", ["", "\n", "\r\n"])
+def test_3x_gives_each_tag_set_a_chunk_with_or_without_a_newline(server, between):
+    tags = [{"station": "PL1"}, {"station": "}{\u2028"}]
+    series = [{"tags": each, "columns": ["time", "x"], "values": [[START, 1]]} for each in tags]
+    server.answer = lambda _: (200, chunks(series, between))
+    assert api(server, 3).points(START, START + 1) == [(START, each, {"x": 1}) for each in tags]
 
 
 def test_3x_is_asked_for_less_until_it_is_within_its_file_limit(tmp_path, server):
@@ -101,13 +130,12 @@ def test_3x_is_asked_for_less_until_it_is_within_its_file_limit(tmp_path, server
         start, end = map(at, re.findall(r"time \S+ '(.*?)'", query))
         held = [int(time * 1000) for time in times if start <= time < end]
         if len(held) > 72:
-            return 500, "External error: Query would exceed file limit of 432 parquet files."
+            return 200, json.dumps({"results": [{"statement_id": 0, "error": LIMIT}]})
         columns, rows = ["time", "PL1"], [[time, 1.5] for time in held]
         if every := re.search(r"time\((\d+)ms\)", query):
             windows = [time // int(every[1]) * int(every[1]) for time in held]
             columns, rows = ["time", "count_PL1"], [[w, windows.count(w)] for w in set(windows)]
-        series = [{"name": "readings", "columns": columns, "values": rows}] if rows else []
-        return 200, json.dumps({"results": [{"statement_id": 0, "series": series}]}) + "\r\n"
+        return 200, chunks([{"columns": columns, "values": rows}] if rows else [])
 
     server.answer = answer
     given = settings(tmp_path, influxdb=table(server.url, 3))
@@ -134,6 +162,8 @@ def test_3x_is_asked_for_less_until_it_is_within_its_file_limit(tmp_path, server
         (3, 200, "<html>a proxy</html>", "not a query's result"),
         (3, 200, '{"results":[{"series":[],"partial":true}]}', "only part"),
         (3, 200, '{"results":[{"partial":true}]}\n{"error":"killed"}', "killed"),
+        (3, 200, '{"results":[{"partial":true}]}{"results":[{"ser', "not a query's result"),
+        (3, 403, "insufficient permissions", "refused the login.*insufficient permissions"),
         (3, 302, "", "answered 302"),
     ],
 )
@@ -146,11 +176,30 @@ def test_no_failure_passes_for_an_empty_answer(server, version, status, body, wo
 @pytest.mark.parametrize(
     ("version", "path", "key"), [(2, "/api/v2/write", "bucket"), (3, "/write", "db")]
 )
-def test_lines_are_written_in_milliseconds(server, version, path, key):
-    api(server, version).write(["m a=1.0 5", "m a=2.0 6"])
+def test_lines_are_written_in_nanoseconds(server, version, path, key):
+    api(server, version).write([Line("m a=1.0", 5), Line("m a=2.0", 6)])
     (request,) = server.requests
-    assert (request.path, request.query[key], request.query["precision"]) == (path, "dam", "ms")
+    assert (request.path, request.query[key], request.query["precision"]) == (path, "dam", "ns")
     assert (request.body, request.login) == ("m a=1.0 5\nm a=2.0 6", "Token s3cret")
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("oldest", [1, 37, 99, 100])
+def test_a_request_refused_whole_for_an_expired_point_loses_no_other(server, version, oldest):
+    kept = set()
+
+    def answer(request):
+        times = [int(line.split()[-1]) for line in request.body.splitlines()]
+        if min(times) < oldest:
+            said = "dml handler error: data in table m is outside of the retention period"
+            return 403, json.dumps({"code": "forbidden", "message": said})
+        kept.update(times)
+        return 204, ""
+
+    server.answer = answer
+    api(server, version).write([Line("m a=1.0", n * 37 % 100) for n in range(100)])
+    assert kept == set(range(oldest, 100))
+    assert len(server.requests) <= 15
 
 
 def test_a_server_that_hangs_does_not_hold_up_a_stop(tmp_path):

@@ -1,5 +1,6 @@
 import json
 import queue
+import time
 from contextlib import contextmanager
 from math import nan
 
@@ -164,6 +165,7 @@ def test_an_outage_of_influxdb_loses_nothing(tmp_path, influxdb):
 def test_verdicts_older_than_the_retention_do_not_hold_up_later_ones(tmp_path, influxdb):
     influxdb.query("ALTER RETENTION POLICY autogen ON dam DURATION 1d SHARD DURATION 1h")
     given = into_influxdb(tmp_path, influxdb)
-    add(given, verdict())
+    add(given, verdict(), verdict(time.time() - T0, 7))
     with running(*publishers(given)), Store(given.site.state_dir) as store:
-        assert store.cursor("influxdb output") == "1 0"
+        assert store.cursor("influxdb output") == "2 0"
+    assert [row["observed"] for row in rows(influxdb, "out", 1)] == [7]
