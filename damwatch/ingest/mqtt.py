@@ -107,9 +107,10 @@ class MqttSource(Source):
                 marks.append(_mark(message))
         untimed.extend(marks)
         cursor = (UNTIMED, " ".join(untimed)) if marks else None
+        is_valid = self.settings.alarms.is_valid
         while readings or rejects:
             try:
-                store.add(readings, rejects, now=horizon.now, cursor=cursor)
+                store.add(readings, rejects, now=horizon.now, cursor=cursor, is_valid=is_valid)
                 self.on_stored()
                 return
             except sqlite3.Error as error:  # the batch is held: one of QoS 0 would not come again

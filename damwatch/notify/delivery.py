@@ -4,14 +4,20 @@ import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
+from typing import NamedTuple
 
+from damwatch.config import Settings
+from damwatch.config.service import Receiver
+from damwatch.notify import mailer
 from damwatch.notify.digest import Digest
-from damwatch.notify.transports import Transport, Undelivered
+from damwatch.notify.endpoint import Undelivered
+from damwatch.notify.transports import Transport, takes_digests, transport
 from damwatch.store import Store
 from damwatch.store.outbox import Notice, Owed
 
@@ -31,6 +37,13 @@ class _Delivery:
     attempt: threading.Thread | None = None
     done: bool = False
     notice: Notice | None = None  # read once, since a digest looks at it on every round
+    copies: list[Notice] = field(default_factory=list)  # for the recipients that it missed
+
+
+class _Outcome(NamedTuple):
+    message: list[Notice]
+    error: str | None
+    missed: Collection[str]  # addresses, where others got it
 
 
 class DeliveryWorker:
@@ -49,9 +62,11 @@ class DeliveryWorker:
         self.receiver, self._send, self._state_dir, self._clock = receiver, send, state_dir, clock
         self._digest = Digest(digest) if digest else None
         self.wake = threading.Event()
+        # For mail to several addresses: the worker that delivers what each of them missed.
+        self.recipients: dict[str, DeliveryWorker] = {}
         self._deliveries: dict[str, _Delivery] = {}
         self._unstored: dict[str, Notice] = {}
-        self._outcomes: SimpleQueue[tuple[list[_Delivery], str | None]] = SimpleQueue()
+        self._outcomes: SimpleQueue[_Outcome] = SimpleQueue()
 
     def send_unstored(self, notices: Iterable[Notice]) -> None:
         """Send these without waiting for them to reach the outbox."""
@@ -70,13 +85,11 @@ class DeliveryWorker:
         """Start every delivery that is due, and note how earlier ones ended."""
         self._collect()
         stored = store.unsent(self.receiver)
-        owed = {each.notice: each for each in stored}
-        for notice in self._unstored.copy().values():
-            owed.setdefault(notice.id, Owed(notice.id, notice.alarm.id))
+        owed = self._owed(stored)
         for notice_id in owed.keys() - self._deliveries.keys():
             self._deliveries[notice_id] = _Delivery(self._clock(), error=owed[notice_id].error)
         for message in self._messages(store, list(owed.values())):
-            self._start(message)
+            self._start(message, self._behind(store, message))
         errors = [each.error for each in self._deliveries.values() if each.error]
         self.problem = f"a notification was not delivered: {errors[-1]}" if errors else None
         self._note(store, stored)
@@ -89,6 +102,21 @@ class DeliveryWorker:
                 delivery.attempt.join(max(0.0, deadline - time.monotonic()))
         self._collect()
         self._note(store, store.unsent(self.receiver))
+
+    def _owed(self, stored: list[Owed]) -> dict[str, Owed]:
+        owed = {each.notice: each for each in stored}
+        for notice in self._unstored.copy().values():
+            owed.setdefault(notice.id, Owed(notice.id, notice.alarm.id))
+        return owed
+
+    def _behind(self, store: Store, message: list[Notice]) -> set[str]:
+        """The recipients that are still owed earlier notices of these alarms."""
+        alarms = {notice.alarm.id for notice in message}
+        return {
+            address
+            for address, worker in self.recipients.items()
+            if any(o.alarm in alarms for o in worker._owed(store.unsent(worker.receiver)).values())
+        }
 
     def _messages(self, store: Store, owed: list[Owed]) -> list[list[Notice]]:
         """What to send now. A digest is several notices in one message."""
@@ -133,27 +161,37 @@ class DeliveryWorker:
         due = max(delivery.due, delivery.seen + EXPLANATION_WAIT * owed.explaining)
         return not delivery.attempt and self._clock() >= due
 
-    def _start(self, message: list[Notice]) -> None:
-        deliveries = [self._deliveries[notice.id] for notice in message]
-        attempt = threading.Thread(target=self._attempt, args=(message, deliveries), daemon=True)
+    def _start(self, message: list[Notice], behind: set[str]) -> None:
+        attempt = threading.Thread(target=self._attempt, args=(message, behind), daemon=True)
         attempt.start()
-        for delivery in deliveries:
-            delivery.attempt = attempt
+        for notice in message:
+            self._deliveries[notice.id].attempt = attempt
 
-    def _attempt(self, message: list[Notice], deliveries: list[_Delivery]) -> None:
-        error = None
+    def _attempt(self, message: list[Notice], behind: set[str]) -> None:
+        outcome = _Outcome(message, None, behind)
+        send = partial(self._send, only=self.recipients.keys() - behind) if behind else self._send
         try:
-            self._send(*message)
+            send(*message)
             news = ", ".join(f"{notice.alarm.id} {notice.event}" for notice in message)
             log.info("%s was told: %s", self.name, news)
+        except mailer.PartlyDelivered as failure:
+            log.warning("%s was told in part: %s", self.name, failure)
+            outcome = _Outcome(message, None, {*behind, *failure.missed})
         except Exception as failure:  # whatever else it says might hold the URL
             error = str(failure) if isinstance(failure, Undelivered) else type(failure).__name__
-        self._outcomes.put((deliveries, error))
+            outcome = _Outcome(message, error, ())
+        self._outcomes.put(outcome)
         self.wake.set()
 
     def _collect(self) -> None:
         while not self._outcomes.empty():
-            deliveries, error = self._outcomes.get()
+            message, error, missed = self._outcomes.get()
+            deliveries = [self._deliveries[notice.id] for notice in message]
+            for worker in (self.recipients[address] for address in missed):
+                copies = [notice._replace(receiver=worker.receiver) for notice in message]
+                worker.send_unstored(copies)
+                for delivery, copy in zip(deliveries, copies, strict=True):
+                    delivery.copies.append(copy)
             if error and self._digest:
                 self._digest.forget()
             # Those that failed together are tried again together.
@@ -173,8 +211,23 @@ class DeliveryWorker:
             with store.transaction():
                 for notice_id in sent:
                     store.mark_sent(notice_id, self.receiver, now=time.time())
+                    store.queue(self._deliveries[notice_id].copies, now=time.time())
                 for notice_id, error in failed.items():
                     store.mark_failed(notice_id, self.receiver, error)
             for notice_id in sent:
                 del self._deliveries[notice_id]
                 self._unstored.pop(notice_id, None)
+
+
+def worker_for(
+    receiver: Receiver, settings: Settings, clock: Callable[[], float] = time.monotonic
+) -> DeliveryWorker:
+    """Its `recipients` are workers too, and must be run beside it."""
+    send, state_dir = transport(receiver, settings), settings.site.state_dir
+    digest = receiver.digest if takes_digests(receiver) else 0.0
+    worker = DeliveryWorker(receiver.name, send, state_dir, clock, digest)
+    if receiver.is_mail and len(addresses := mailer.recipients(receiver)) > 1:
+        for address in addresses:
+            name, alone = f"{receiver.name} <{address}>", partial(send, only=[address])
+            worker.recipients[address] = DeliveryWorker(name, alone, state_dir, clock, digest)
+    return worker

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from pydantic import SecretStr
 
-from damwatch.notify.transports import Endpoint, Undelivered
+from damwatch.notify.endpoint import Endpoint, Undelivered
 
 
 class Heartbeat:

@@ -2,7 +2,7 @@ import pytest
 
 from damwatch.notify import texts
 from damwatch.notify.delivery import FIRST_RETRY, DeliveryWorker
-from damwatch.notify.transports import Undelivered
+from damwatch.notify.endpoint import Undelivered
 from tests.desk.kit import Room
 
 

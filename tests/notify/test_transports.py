@@ -5,7 +5,8 @@ from math import nan
 import pytest
 
 from damwatch.config.service import Receiver
-from damwatch.notify.transports import Undelivered, transport
+from damwatch.notify.endpoint import Undelivered
+from damwatch.notify.transports import transport
 from damwatch.records import Alarm
 from damwatch.store.outbox import Notice
 from tests.desk.kit import settings
@@ -63,4 +64,22 @@ def test_mail_carries_the_sentence_and_names_stay_text():
 def test_a_failure_shows_no_part_of_the_url(url, caplog):
     with caplog.at_level(logging.INFO), pytest.raises(Undelivered, match=r"(?i)connect") as failure:
         send(url.format(free_port()))
+    assert "hunter2" not in f"{failure.value} {caplog.text}"
+
+
+@pytest.mark.filterwarnings("ignore:Requiring AUTH")
+@pytest.mark.parametrize(
+    ("scheme", "login", "refusal", "cause"),
+    [
+        ("mailto", "dam:hunter2@", "", "refused the login: 535 5.7.8 Authentication credentials"),
+        ("mailto", "", "", "refused the login: 530 5.7.0 Authentication required"),
+        ("mailto", "dam:right@", "550 5.1.1 No such user", "answered: 550 5.1.1 No such user$"),
+        ("mailtos", "dam:right@", "", "STARTTLS extension not supported"),
+    ],
+)
+def test_a_mail_failure_gives_its_cause(caplog, scheme, login, refusal, cause):
+    with Mailbox(password="right") as box, caplog.at_level(logging.INFO):
+        box.refusals["engineer@example.org"] = refusal
+        with pytest.raises(Undelivered, match=cause) as failure:
+            send(box.url.replace("mailto://", f"{scheme}://{login}"))
     assert "hunter2" not in f"{failure.value} {caplog.text}"
