@@ -75,8 +75,9 @@ def _recipients(settings: "Settings") -> list["Receiver"]:
 
 
 def _mail(recipients: list["Receiver"], context: dict[str, Any]) -> None:
+    from damwatch.notify.endpoint import Undelivered
     from damwatch.notify.mail import period_report
-    from damwatch.notify.transports import Undelivered, send_mail
+    from damwatch.notify.mailer import send_mail
 
     message, failures = period_report(context), []
     for recipient in recipients:

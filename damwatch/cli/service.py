@@ -79,8 +79,9 @@ def notify_test(
 ) -> None:
     """Send a test notification, and say how each receiver took it."""
     from damwatch.config import load
+    from damwatch.notify.endpoint import Undelivered
     from damwatch.notify.paging import notices
-    from damwatch.notify.transports import Undelivered, transport
+    from damwatch.notify.transports import transport
 
     settings, now = load(config), time.time()
     known = {receiver.name: receiver for receiver in settings.notify}

@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 from damwatch import ingest
 from damwatch.config import Settings
-from damwatch.config.service import Receiver
 from damwatch.daemon.deployed import ModelCache
 from damwatch.daemon.explainer import Explainer
 from damwatch.daemon.health import Problem
@@ -16,22 +15,15 @@ from damwatch.daemon.scorer import Scorer
 from damwatch.daemon.watchdog import WatchdogAlarm
 from damwatch.daemon.workers import Runner
 from damwatch.notify import mail
-from damwatch.notify.delivery import DeliveryWorker
+from damwatch.notify.delivery import worker_for
 from damwatch.notify.heartbeat import Heartbeat
 from damwatch.notify.publish import publishers
 from damwatch.notify.reminders import Reminders
-from damwatch.notify.transports import transport
 from damwatch.records import MINUTE
 from damwatch.web.app import Health, create_app
 from damwatch.web.server import WebServer
 
 WATCHDOG_AFTER = 20.0  # seconds without a round of the engine, which raises all other alarms
-
-
-def _sender(receiver: Receiver, settings: Settings) -> DeliveryWorker:
-    digest = 0.0 if receiver.is_webhook else receiver.digest
-    send = transport(receiver, settings)
-    return DeliveryWorker(receiver.name, send, settings.site.state_dir, digest=digest)
 
 
 class Supervisor:
@@ -47,7 +39,7 @@ class Supervisor:
         self.reload_problem: Problem | None = None
         self._short_of_space = False
         site, service = settings.site, settings.service
-        senders = [_sender(receiver, settings) for receiver in settings.notify]
+        senders = [worker_for(receiver, settings) for receiver in settings.notify]
         explainer = Explainer(site.state_dir, cache, lambda: self._scorer.wake_senders())
         self._scorer = Scorer(settings, cache, explainer, senders, self.problems, started, clock)
         self._scoring = Runner(self._scorer, stall_after=2 * MINUTE)
@@ -62,6 +54,7 @@ class Supervisor:
             Runner(WebServer(app, listener)),
             *(Runner(source, vital=True) for source in self._sources),
             *(Runner(sender) for sender in senders),
+            *(Runner(each) for sender in senders for each in sender.recipients.values()),
             *(Runner(publisher) for publisher in publishers(settings)),
             Runner(explainer, urgent=True),
             self._scoring,
@@ -106,6 +99,8 @@ class Supervisor:
     def problems(self) -> dict[str, Problem]:
         found = {runner.worker.name: runner.problem for runner in self._runners}
         found |= {f"{s.name} input": Problem(s.refused) for s in self._sources if s.refused}
+        for source in self._sources:
+            found |= {name: Problem(text, urgent=True) for name, text in source.losses.items()}
         found |= {"disk": self._disk(), "settings": self.reload_problem}
         if engine := self._scorer.engine:
             found |= engine.problems
