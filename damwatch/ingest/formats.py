@@ -128,7 +128,7 @@ def _senml(records: list[Any]) -> Iterator[Entry]:
     """RFC 8428: base fields hold for all later records, and a time below 2**28 is relative."""
     base: dict[str, Any] = {"bn": "", "bt": 0.0, "bv": 0.0}
     for record in map(_object, records):
-        if record.get("bver", 10) != 10 or any(key.endswith("_") for key in record):
+        if record.get("bver", 10) not in range(1, 11) or any(key.endswith("_") for key in record):
             raise ValueError("the message needs a later version of SenML than RFC 8428")
         base |= {key: record[key] for key in base if key in record}
         time, value = record.get("t", 0.0), record.get("v", record.get("vs"))

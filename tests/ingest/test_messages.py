@@ -197,3 +197,9 @@ def test_a_path_reshapes_anything_else():
 def test_settings_that_could_not_work_are_mistakes(table):
     with pytest.raises(ValidationError):
         Mqtt(**table)
+
+
+@pytest.mark.parametrize(("version", "read"), [(5, True), (10, True), (11, False), ('"5"', False)])
+def test_senml_is_read_up_to_the_version_of_rfc_8428(version, read):
+    readings, rejects = decoder()(f'[{{"bt":{T0},"bver":{version},"n":"PL1","v":1.5}}]', "any/up")
+    assert (readings, len(rejects)) == (([("PL1", T0, 1.5)], 0) if read else ([], 1))
