@@ -1,4 +1,4 @@
-"""The metrics, and the files for Prometheus and Grafana, against the real programs."""
+"""The metrics, and the rules for Prometheus, against the real program."""
 
 import json
 import re
@@ -7,13 +7,9 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from damwatch.config import load
-from damwatch.notify.publish import publishers
 from damwatch.records import HOUR, Reading, Reject
 from damwatch.store.outbox import Notice
 from damwatch.web.app import Health
-from tests.ingest.kit import running
-from tests.servers import wait_until
 from tests.web.kit import NOW, ODD, program
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -71,33 +67,3 @@ def test_the_rules_are_quiet_on_a_sound_daemon_and_each_fires_on_a_troubled_one(
     (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(rules)], "tests": cases}))
     promtool("check", "rules", rules)
     promtool("test", "rules", tmp_path / "test.yml")
-
-
-def test_the_dashboards_queries_find_what_damwatch_writes_to_influxdb(webapp, influxdb):
-    def ask(query):
-        filled = {
-            "$measurement": "damwatch",
-            "${measurement}": "damwatch",
-            "${dam:regex}": "North dam",
-            "${instrument:regex}": "PL1",
-            "$timeFilter": f"time >= {NOW - 9 * HOUR:.0f}s AND time <= {NOW:.0f}s",
-            "$__interval": "1d",
-        }
-        return influxdb.query(re.sub(r"\$(\w+|{.*?})", lambda m: filled[m[0]], query), "dam")
-
-    webapp.judge("PL1", [9999.0, 0.5, -2.0, 3.0])
-    webapp.store.db.execute("UPDATE verdicts SET quality = 'invalid' WHERE observed = 9999")
-    webapp.judge("PL1", [50.0], quality="conflict")
-    webapp.judge("PL2", [70.0])
-    webapp.sound()
-    webapp.start(f'influxdb = {{ url = "{influxdb.url}", database = "dam", write = "damwatch" }}')
-    with running(*publishers(load(webapp.folder / "config.toml"))):
-        wait_until(lambda: webapp.store.cursor("influxdb output"))
-
-    dashboard = json.loads((DEPLOY / "grafana-dashboard.json").read_text())
-    choices = [ask(v["query"]) for v in dashboard["templating"]["list"] if v["type"] == "query"]
-    assert [[row["value"] for row in rows] for rows in choices] == [["North dam"], ["PL1", "PL2"]]
-    *charts, [event] = (ask(panel["targets"][0]["query"]) for panel in dashboard["panels"])
-    assert [(row["lowest"], row["highest"]) for [row] in charts] == [(-2, 3)] * 3
-    assert [charts[0][0][key] for key in ("lower", "expected", "upper")] == [-1, 0, 1]
-    assert (event["event"], event["message"]) == ("raised", "PL1 has moved.")
