@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from damwatch.ingest import flags, times, zones
 from damwatch.ingest.names import TIME_NAMES
 
 MAX_MESSAGE = 1_000_000  # bytes
@@ -13,6 +14,8 @@ MAX_NAME = 1000
 
 _JSON = json.JSONDecoder(parse_int=float)
 _TIME_KEYS = (*TIME_NAMES, "date", "time_stamp", "date_time", "measured_at")
+_PRINTF = re.compile(r'("(?:[^\\"]|\\.)*+"?)|[+-]?\b(?:nan|inf(?:inity)?)\b', re.IGNORECASE)
+_ABOUT_TIME = re.compile(r"time|date|stamp|epoch|utc|^t$", re.IGNORECASE)
 _NAME = r"(?:[^\\ ,=]|\\.)++"
 _FIELD = re.compile(rf'({_NAME})=("(?:[^\\"]|\\.)*+"|[^ ,"]++)')
 _LINE = re.compile(
@@ -48,7 +51,7 @@ def parse(payload: bytes) -> Any:
     if not text.startswith(("{", "[", '"')):
         return text
     try:
-        message = _JSON.decode(text)
+        message = _json(text)
         if text.count("{") + text.count("[") <= MAX_DEPTH or _is_shallow(message):
             return message
     except json.JSONDecodeError as error:
@@ -56,6 +59,13 @@ def parse(payload: bytes) -> Any:
     except RecursionError:
         pass
     raise ValueError(f"the message is nested more than {MAX_DEPTH} deep")
+
+
+def _json(text: str) -> Any:
+    try:
+        return _JSON.decode(text)
+    except json.JSONDecodeError:  # C's printf writes nan and inf, which JSON lacks
+        return _JSON.decode(_PRINTF.sub(lambda found: found[1] or "NaN", text))
 
 
 def _is_shallow(message: object) -> bool:
@@ -77,6 +87,8 @@ def entries(message: Any) -> Iterator[Entry]:
             return _decoded(uplink.get("decoded_payload"), received)
         case {"deviceInfo": dict()}:  # ChirpStack
             return _decoded(message.get("object"), message.get("time") or NOW)
+        case {"values": dict(values)}:  # ThingsBoard
+            return _flat(message | values, NOW)
         case dict():
             return _flat(message, NOW)
         case [{"n": _} | {"bn": _} | {"bt": _} | {"v": _}, *_]:
@@ -96,14 +108,46 @@ def _object(record: object) -> dict[str, Any]:
 
 def _flat(record: dict[str, Any], time: object) -> Iterator[Entry]:
     keys = {key.strip().lower(): key for key in record}
-    time_key = next((keys[key] for key in _TIME_KEYS if key in keys), None)
-    time = time if time_key is None else record[time_key]
+    texts = {key: text for key, text in record.items() if isinstance(text, str) and len(text) < 80}
+    if time_keys := _time_keys(record, keys, texts, guess=time is NOW):
+        parts = [record[key] for key in time_keys]
+        zone = [text for key, text in texts.items() if key not in time_keys and zones.is_name(text)]
+        time = " ".join(parts + zone[:1]) if isinstance(parts[0], str) else parts[0]
+    bad = flags.Flagged(texts)
     if LONE in keys and isinstance(channel := record.get(keys.get("channel", "channel")), str):
-        yield Entry((channel,), time, record[keys[LONE]])
+        yield Entry((channel,), time, None if channel in bad or LONE in bad else record[keys[LONE]])
         return
     for key, value in record.items():
-        if key != time_key:
-            yield Entry((key,), time, value)
+        if key not in time_keys:
+            yield Entry((key,), time, None if key in bad else value)
+
+
+def _time_keys(
+    record: dict[str, Any], keys: dict[str, str], texts: dict[str, str], guess: bool
+) -> list[str]:
+    """The key of the time, or those of the date and of the time of day."""
+    named = next((keys[key] for key in _TIME_KEYS if key in keys), None)
+    if named and (named not in texts or _is_whole_time(texts[named])):
+        return [named]
+    dates = [key for key, text in texts.items() if times.is_date(text) and ":" not in text]
+    clocks = [key for key, text in texts.items() if times.is_clock(text)]
+    dates, clocks = ([named] if named in each else each for each in (dates, clocks))
+    if len(dates) == len(clocks) == 1 and named in (None, *dates, *clocks):
+        return dates + clocks
+    if named or not guess:
+        return [named] if named else []
+    found = [key for key, text in texts.items() if _is_whole_time(text)]
+    found += [key for key, each in record.items() if _ABOUT_TIME.search(key) and _is_epoch(each)]
+    return found if len(found) == 1 else []
+
+
+def _is_whole_time(text: str) -> bool:
+    return ":" in text and (text[4:5] == "-" or times.is_date(zones.split(text)[0]))
+
+
+def _is_epoch(value: object) -> bool:
+    """Since 2001, in any unit: no uptime is as long."""
+    return isinstance(value, float) and any(1e9 <= value / 1000**n < 4e9 for n in range(4))
 
 
 def _decoded(payload: object, received: object) -> Iterator[Entry]:
@@ -155,6 +199,9 @@ def _line(line: str) -> Iterator[Entry]:
         raise ValueError("the message is not JSON, a number or line protocol")
     time = float(match["time"]) if match["time"] else NOW
     labels = [*re.findall(rf",{_NAME}=({_NAME})", match["tags"]), match["measurement"], LONE]
-    for name, value in dict(_FIELD.findall(match["fields"])).items():
+    fields = dict(_FIELD.findall(match["fields"]))
+    tags = dict(re.findall(rf",({_NAME})=({_NAME})", match["tags"]))
+    bad = flags.Flagged({key: text.strip('"') for key, text in (tags | fields).items()})
+    for name, value in fields.items():
         names = tuple(re.sub(r"\\([ ,=])", r"\1", n) for n in (labels if name == LONE else [name]))
-        yield Entry(names, time, re.sub(r'^"|"$|(?<=\d)[iu]$', "", value))
+        yield Entry(names, time, None if name in bad else re.sub(r'^"|"$|(?<=\d)[iu]$', "", value))

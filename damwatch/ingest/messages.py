@@ -10,7 +10,7 @@ import jmespath
 from paho.mqtt.client import topic_matches_sub
 
 from damwatch.config.sources import Mqtt, Route
-from damwatch.ingest import formats, numbers, times
+from damwatch.ingest import formats, numbers, times, zones
 from damwatch.ingest.formats import LONE, Age, Entry
 from damwatch.ingest.names import Channels, folded, listed, quoted
 from damwatch.records import MINUTE, Reading, Reject
@@ -101,7 +101,7 @@ class Decoder:
                 unknown[name] = None
         if not named:
             raise ValueError(f"nothing in it is a channel; it names {listed(unknown, 10)}")
-        return [each for each in named if each[1].value != ""]
+        return [each for each in named if not numbers.is_absent(each[1].value)]
 
     def _reading(
         self, channel: str, entry: Entry, zone: tzinfo, now: float, retained: bool
@@ -140,9 +140,11 @@ def _without_nulls(found: object) -> object:
 def _stated(written: object, zone: tzinfo, now: float, value: float, last: Reading | None) -> float:
     if isinstance(written, float):
         return times.epoch_seconds(written)
-    wall, offset = times.stamp("" if written is None else written)
+    text, name = zones.split("" if written is None else str(written))
+    wall, offset = times.stamp(text)
     if offset is not None:
         return wall - offset
+    zone = zones.named(name, zone) if name else zone
     first, second = times.instants(wall, zone)
     if first == second or now < second - 30 * MINUTE:
         return first

@@ -8,7 +8,11 @@ from contextlib import suppress
 
 from damwatch.ingest.names import quoted
 
-NO_NUMBER = {"nan", "null", "inf", "infinity"}
+# A measurement that failed, and one that was not made.
+NO_NUMBER = re.compile(
+    r"[+-]?(nan|null|inf|infinity|(over|under|out of)[ _-]?(range|flow)|err(or)?)"
+)
+ABSENT = re.compile(r"#?n[/.]?a\.?|[-/\u2013\u2014]*", re.IGNORECASE)
 SPELLINGS = {
     mark: re.compile(
         rf"[+-]?(\d*|[1-9]\d{{0,2}}([{other} '\u2019]\d{{3}})+)([{mark}]\d*)?(e[+-]?\d+)?"
@@ -29,6 +33,18 @@ DECIMAL = {
 }
 
 
+def is_absent(written: object) -> bool:
+    return isinstance(written, str) and bool(ABSENT.fullmatch(written.strip()))
+
+
+def is_number(text: str) -> bool:
+    try:
+        number(text, ".")
+    except ValueError:
+        return False
+    return True
+
+
 def value(written: object) -> float:
     """The value of a message's field, where null is a logger's "no number"."""
     if written is None:
@@ -44,7 +60,7 @@ def number(text: str, decimal: str | None = None) -> float:
     plain = unicodedata.normalize("NFKC", text).strip().lower().replace("\u2212", "-")
     if plain.endswith("-"):  # as some loggers and ledgers write it
         plain = f"-{plain[:-1]}"
-    if plain.lstrip("+-") in NO_NUMBER:
+    if NO_NUMBER.fullmatch(plain):
         return math.nan
     values = {mark: _parsed(plain, mark) for mark in ".,"}
     if None not in values.values() and values["."] != values[","]:

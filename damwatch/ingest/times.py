@@ -27,7 +27,9 @@ CLOCK = re.compile(
     r"(?<![\d:])(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap])?(?:(?<=[ap])\.?m\.?)?"
     r" ?(z|utc|gmt)? ?(?:([+-])([01]?\d):?([0-5]\d)?)?$"
 )
-COMPACT = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:(\d\d)(\d\d)(\d\d)?)?")
+COMPACT = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:([0-2]\d)([0-5]\d)?([0-5]\d)?)?")
+DOTTED_CLOCK = re.compile(r"(?<=\d[ t])(\d\d?)\.(\d\d)\.(\d\d)$")
+PADDED = {"%H%M": 4, "%H%M%S": 6}  # loggers write 00:30 as 30
 NUMERIC = re.compile(r"\d+([.,]\d+)?(e\+?\d+)?")
 ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
 
@@ -57,10 +59,34 @@ def stamp(written: object, order: str | None = None) -> Stamp:
     raise ValueError(f"{quoted(text)} is not a time" if text else "there is no time")
 
 
+def formatted(text: str, form: str) -> Stamp:
+    """Read a time by the codes of strptime. The hour 24 is the next midnight."""
+    words = text.split()
+    if len(words) == len(codes := form.split()):
+        words = [word.zfill(PADDED.get(code, 0)) for word, code in zip(words, codes, strict=True)]
+    for each, late in (form, 0.0), (form.replace("%H", "24"), DAY):
+        with suppress(ValueError):
+            wall, offset = stamp(datetime.strptime(" ".join(words), each))  # noqa: DTZ007
+            if not (late and wall % DAY):
+                return Stamp(wall + late, offset)
+    raise ValueError(f"{quoted(text)} is not a time of the form {quoted(form)}")
+
+
+def is_date(text: str) -> bool:
+    """With or without a time of day."""
+    return len(text) >= 6 and bool(days(split(text)[0]) or COMPACT.fullmatch(text.strip()))
+
+
+def is_clock(text: str) -> bool:
+    """A time of day alone."""
+    day, clock = split(f"1 {text.strip()}")
+    return bool(clock) and day == "1"
+
+
 def _numeric(text: str) -> Stamp:
-    if compact := COMPACT.fullmatch(text):
+    if len(text) != 10 and (compact := COMPACT.fullmatch(text)):  # ten digits are also seconds
         year, month, day, hour, minute, second = compact.groups("00")
-        return stamp(f"{year}-{month}-{day}T{hour}:{minute}:{second}")
+        return stamp(f"{year}-{month}-{day} {hour}:{minute}:{second}")
     count = float(text.replace(",", "."))
     if 10_000 <= count < 80_000:  # a spreadsheet's days, 1927 to 2119
         return Stamp(round((count - SPREADSHEET_DAYS) * DAY), None)
@@ -86,6 +112,8 @@ def _written(text: str, order: str | None) -> Stamp:
 def split(text: str) -> tuple[str, str]:
     """The date and the time of day."""
     text = unicodedata.normalize("NFKC", text).strip().lower()
+    if ":" not in text:
+        text = DOTTED_CLOCK.sub(r"\1:\2:\3", text)
     clock = CLOCK.search(text, max(text.find(":") - 2, 0))
     return (text[: clock.start()].rstrip(" t,"), clock[0]) if clock else (text, "")
 
@@ -94,6 +122,8 @@ def split(text: str) -> tuple[str, str]:
 def days(text: str) -> dict[str, float]:
     """The midnight that a date stands for, in each order of its parts that makes it one."""
     parts = [part for part in re.findall(r"\d+|[^\W\d]+", text) if not FILLER.fullmatch(part)]
+    if len(text) == 8 and (compact := COMPACT.fullmatch(text)):
+        parts = list(compact.groups()[:3])
     if len(parts) != 3 or len(text) > 40:
         return {}
     fits = {name: _day(*(parts[at] for at in order)) for name, order in ORDERS.items()}
@@ -149,7 +179,7 @@ def typed(text: str, zone: tzinfo, *, exact: bool = False, end_of_day: bool = Fa
     """
     text = text.strip()
     try:
-        if NUMERIC.fullmatch(text.lower()) and not COMPACT.fullmatch(text):
+        if NUMERIC.fullmatch(text.lower()) and (len(text) == 10 or not COMPACT.fullmatch(text)):
             raise ValueError  # a year alone would pass for seconds since 1970
         wall, offset = stamp(text)
     except ValueError:

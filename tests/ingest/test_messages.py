@@ -54,6 +54,15 @@ def test_a_real_csijson_message_gives_each_of_its_records(shared):
         {"time": "2024-03-12 07:00+01:00", "PL1": 12.31, "air": ""},
         {"time": TIME, "channel": "PL1", "value": 12.31},
         [{"time": TIME, "PL1": 12.31}],
+        {"UtcTime": TIME, "PL1": 12.31, "installed": "2020-01-01", "serial": 1234567890},
+        {"epochMs": T0 * 1000, "uptime": 86400, "PL1": 12.31},
+        {"date": "2024-03-12", "time": "06:00:00", "PL1": 12.31},
+        {"Datum": "2024/03/12", "Uhrzeit": "07:00", "tz": "CET", "PL1": 12.31},
+        {"date": "2024-03-12", "hour": "06:00", "PL1": 12.31, "air": "n/a"},
+        {"time": "2024-03-12 01:00 EST", "PL1": 12.31, "quality": "Uncertain"},
+        {"time": TIME, "PL1": 12.31, "modem": "error", "PL10_status": "Bad"},
+        {"ts": T0 * 1000, "values": {"PL1": 12.31}},
+        [{"ts": T0 * 1000, "values": {"PL1": 12.31}}],
         [{"bn": "urn:dev:ow:10e2:", "bt": T0 + 60, "bv": 12}, {"n": "PL1", "t": -60, "v": 0.31}],
         {"head": {"fields": [{"name": "PL1"}]}, "data": [{"time": TIME, "vals": [12.31]}]},
         {"properties": {"observationNames": ["PL1"], "observations": {TIME: [12.31]}}},
@@ -78,6 +87,28 @@ def test_each_layout_gives_the_same_reading(message):
 )  # fmt: skip
 def test_a_value_with_no_time_takes_the_time_of_receipt(payload, value):
     assert decoder()(payload) == ([("PL1", NOW, value)], [])
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        f'{{"time": "{TIME}", "PL1": nan, "note": "nan inf", "reservoir": 1851.2}}',
+        f'{{"time": "{TIME}", "PL1": -INF, "reservoir": 1851.2}}',
+        {"time": TIME, "PL1": "OverRange", "reservoir": 1851.2},
+        {"time": TIME, "PL1": 0, "PL1Quality": "BadSensorFailure", "reservoir": 1851.2},
+        [
+            {"time": TIME, "channel": "PL1", "value": 0, "quality": "Bad"},
+            {"time": TIME, "channel": "reservoir", "value": 1851.2, "quality": "Good"},
+        ],
+        f"dam,quality=bad PL1=0 {T0:.0f}\ndam reservoir=1851.2 {T0:.0f}",
+    ],
+)
+def test_a_value_that_failed_is_invalid_and_the_others_count(message):
+    assert decoder()(message) == ([("PL1", T0, "nan"), BOTH[1]], [])
+
+
+def test_of_two_unnamed_times_neither_is_taken():
+    assert decoder()({"booted": TIME, "sent": TIME, "PL1": 1}) == ([("PL1", NOW, 1)], [])
 
 
 def test_a_burst_of_bare_numbers_keeps_its_order_and_a_clock_that_steps_back_is_followed():
