@@ -24,8 +24,8 @@ from damwatch.records import DAY, UserError
 
 with atheris.instrument_imports(include=["damwatch.ingest"]):
     from damwatch.ingest.arrays import as_stored
-    from damwatch.ingest.files import Reader
     from damwatch.ingest.messages import Decoder
+    from damwatch.ingest.reader import Reader
     from damwatch.ingest.times import EARLIEST, Horizon
 
 CHANNELS = ["PL1", "reservoir", "PanelT"]

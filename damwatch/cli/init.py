@@ -1,9 +1,10 @@
 """A first settings file, drafted from the columns of a history file."""
 
+import glob
 import json
 import re
 from datetime import UTC
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -34,7 +35,7 @@ timezone = {zone}  # of times that carry no offset
 #   warning = {{ low = -10, high = 40, rate = 2 }}
 # Remove any that is no instrument of the dam.
 {instruments}
-
+{layout}
 # Where live readings come from:
 # [mqtt]
 # host = "127.0.0.1"
@@ -60,14 +61,20 @@ def init(
 ) -> None:
     """Draft a settings file from the columns of a history file."""
     from damwatch.ingest import files
+    from damwatch.ingest.counters import calendar_columns
 
     if config.exists():
         raise UserError(f"{config} exists already; name another file with --config")
+    if "layout" in layout.given:
+        raise UserError("--layout needs settings; give its options, and the draft will keep them")
     options = layout.of(file)
     contents = files.read(file, None, UTC, options)
     print(f"{file}: {inputs.summary(contents)}")
     given = {"level": level, "temperature": temperature, "rainfall": rainfall}
-    loads, rest = _assign(contents.channels, given)
+    counting = calendar_columns(contents.readings, options.timezone or UTC) - {*given.values()}
+    if counting:
+        print(f"left out, as parts of the date or numbers of rows: {', '.join(sorted(counting))}")
+    loads, rest = _assign([name for name in contents.channels if name not in counting], given)
     tables = (f"\n[instruments.{_key(name)}]\nunit = {_text(_unit(name))}" for name in rest)
     text = DRAFT.format(
         source=_text(file.name),
@@ -75,6 +82,7 @@ def init(
         zone=_text(str(options.timezone or "UTC")),
         loads="\n".join(f"{load} = {_text(name)}" for load, name in loads.items()),
         instruments="\n".join(tables),
+        layout=_layout(file.name, layout.keys),
     )
     config.write_text(text, encoding="utf-8")
     print(*(f"{load}: {name}" for load, name in loads.items()), sep="\n")
@@ -98,6 +106,21 @@ def _assign(names: list[str], given: dict[str, str | None]) -> tuple[dict[str, s
     if not rest:
         raise UserError("the file has loads, but no column is left for an instrument")
     return loads, rest
+
+
+def _layout(file: str, keys: dict[str, Any]) -> str:
+    """The options that were given, so that `import` needs none."""
+    if not keys:
+        return ""
+    keys = {"patterns": [glob.escape(file)]} | keys
+    lines = "".join(f"{key} = {_value(value)}\n" for key, value in keys.items())
+    return f"\n# Widen the pattern to read other files so.\n[layouts.history]\n{lines}"
+
+
+def _value(value: str | list[str] | dict[str, str]) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{_key(key)} = {_text(to)}' for key, to in value.items())} }}"
+    return _text(value) if isinstance(value, str) else f"[{', '.join(map(_text, value))}]"
 
 
 def _unit(name: str) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from damwatch.cli.options import DEFAULT_CONFIG
 from damwatch.loads import KINDS
 from damwatch.records import UserError, iso
 from damwatch.report.words import counted
@@ -42,14 +43,29 @@ def _text(name: str, metavar: str, text: str) -> object:
     return Annotated[str | None, _option(name, metavar, text)]
 
 
+def _texts(name: str, metavar: str, text: str) -> object:
+    return Annotated[list[str] | None, _option(name, metavar, f"{text} May be repeated.")]
+
+
 # The keys of config.sources.Layout, which is too slow to import for `--help`.
 LAYOUT_OPTIONS = {
-    "time": _text("--time", "COL", "The column of times."),
-    "timezone": _text("--timezone", "ZONE", "Of times with no zone: Europe/Rome, or +08:00."),
-    "dates": _text("--dates", "ORDER", "day-first, month-first or year-first."),
+    "layout": _text("--layout", "NAME", "A layout in the settings, in place of the options below."),
     "encoding": _text("--encoding", "NAME", "If not UTF-8: cp1252, gb18030..."),
-    "decimal": _text("--decimal", "MARK", 'The decimal mark, "." or ",".'),
     "sheet": _text("--sheet", "NAME", "The sheet of a workbook."),
+    "separator": _text("--separator", "MARK", "Between cells: a mark, space or tab."),
+    "header_rows": _text("--header-rows", "N", "The rows that together name the columns."),
+    "columns": _text("--columns", "A,B,...", "The columns' names, where there is no header."),
+    "time": _texts("--time", "COL", "The column of times, or of a part of them."),
+    "time_format": _text("--time-format", "CODES", 'Of those columns, as in "%Y %j %H%M".'),
+    "dates": _text("--dates", "ORDER", "day-first, month-first or year-first."),
+    "timezone": _text("--timezone", "ZONE", "Of times with no zone: Europe/Rome, or +08:00."),
+    "decimal": _text("--decimal", "MARK", 'The decimal mark, "." or ",".'),
+    "channel": _text("--channel", "TEXT", "A channel's name, from {COL}, {column} and {file}."),
+    "value": _text("--value", "COL", "The column of values, where rows name the channels."),
+    "fields": _texts("--fields", "NAME=CHANNEL", "The channel of a name in the file."),
+    "quality": _text("--quality", "COL", "The column of flags, or as in {column}_flag."),
+    "good": _texts("--good", "FLAG", "A flag of values that count."),
+    "ignore": _texts("--ignore", "COL", "A column that changes the meaning of no other."),
 }
 
 
@@ -58,18 +74,47 @@ class LayoutOptions:
     """What the command line says about how to read its files."""
 
     given: dict[str, Any]
+    config: Path | None = None
 
     def of(self, path: Path, settings: "Settings | None" = None) -> "Layout":
+        """The options, over the layout that they name or that the settings have for the file."""
+        from damwatch.config import load
+        from damwatch.config.sources import Layout
+        from damwatch.ingest.names import listed
+
+        if name := self.given.get("layout"):
+            settings = settings or load(self.config or DEFAULT_CONFIG)
+            if name not in settings.layouts:
+                raise UserError(
+                    f"--layout: the settings have {listed(settings.layouts)}, not {name}"
+                )
+        name = name or (settings and settings.layout_of(path.name))
+        return (settings.layouts[name] if settings and name else Layout()).under(self._own())
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        """The options as the settings file would have them."""
+        keys = {key: value for key, value in self.given.items() if key != "layout"}
+        if "columns" in keys:
+            keys["columns"] = [name.strip() for name in keys["columns"].split(",")]
+        if "fields" in keys:
+            pairs = [text.rpartition("=") for text in keys["fields"]]
+            if not all(name.strip() for name, _, _ in pairs):
+                raise UserError("--fields takes NAME=CHANNEL")
+            keys["fields"] = {name.strip(): channel.strip() for name, _, channel in pairs}
+        return keys
+
+    def _own(self) -> "Layout":
         from pydantic import ValidationError
 
         from damwatch.config.sources import Layout
 
         try:
-            return Layout.model_validate(self.given)
+            return Layout.model_validate(self.keys)
         except ValidationError as error:
             mistake = error.errors()[0]
             cause = mistake["msg"].removeprefix("Value error, ").replace("Input should", "must")
-            raise UserError(f"--{mistake['loc'][0]}: {cause}") from None
+            raise UserError(f"--{str(mistake['loc'][0]).replace('_', '-')}: {cause}") from None
 
 
 def with_layout(command: Callable[..., None]) -> Callable[..., None]:
@@ -78,7 +123,7 @@ def with_layout(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**arguments: Any) -> None:
         given = {key: value for key in LAYOUT_OPTIONS if (value := arguments.pop(key))}
-        command(**arguments, layout=LayoutOptions(given))
+        command(**arguments, layout=LayoutOptions(given, arguments.get("config")))
 
     own = [each for each in signature(command).parameters.values() if each.name != "layout"]
     added = [

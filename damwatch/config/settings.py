@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
 
 from damwatch.config.service import Receiver, Report, Service, Site, matches
-from damwatch.config.sources import Folder, InfluxDB, Mqtt
+from damwatch.config.sources import Folder, InfluxDB, Mqtt, NamedLayout, matches_file
 from damwatch.config.training import Training
 from damwatch.config.web import Web
 from damwatch.dam import Alarms, Dam, Instrument, Loads, Name, Section
@@ -22,6 +23,7 @@ class Settings(Section):
     mqtt: Mqtt | None = None
     influxdb: InfluxDB | None = None
     folder: Folder | None = None
+    layouts: dict[Name, NamedLayout] = Field(default_factory=dict)
     web: Web = Web()
     service: Service = Service()
     notify: list[Receiver] = Field(default_factory=list)
@@ -39,12 +41,20 @@ class Settings(Section):
             name=self.site.name, loads=self.loads, instruments=self.instruments, alarms=self.alarms
         )
 
+    def layout_of(self, file: str) -> str | None:
+        """The name of the first layout whose patterns match the name of a file."""
+        return next(
+            (n for n, own in self.layouts.items() if matches_file(file, own.patterns)), None
+        )
+
     def unknown_channels(self) -> Iterator[tuple[str, str]]:
         """Each mapping of a source to a channel that does not exist, with its key path."""
         routes = enumerate(self.mqtt.routes if self.mqtt else ())
         tables = [(f"mqtt.routes[{at}]", route) for at, route in routes]
         targets = {f"{key}.channel": route.channel for key, route in tables if route.channel}
-        for key, table in *tables, ("influxdb", self.influxdb), ("folder", self.folder):
+        sources: list[tuple[str, Any]] = [("influxdb", self.influxdb), ("folder", self.folder)]
+        sources += [(f"layouts.{name}", layout) for name, layout in self.layouts.items()]
+        for key, table in *tables, *sources:
             if table:
                 targets |= {f"{key}.fields.{name}": to for name, to in table.fields.items()}
         for key, channel in targets.items():

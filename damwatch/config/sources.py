@@ -1,13 +1,23 @@
 """Where readings come from: a broker, a database, and files."""
 
 import re
-from datetime import timedelta, timezone, tzinfo
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, PlainValidator, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    SecretStr,
+    model_validator,
+)
 
 from damwatch.config.paths import RelativePath
 from damwatch.dam import Duration, Name, Section
@@ -57,6 +67,32 @@ def _encoding(name: str) -> str:
     return name
 
 
+def _separator(given: str) -> str:
+    mark = {"space": " ", "tab": "\t", r"\t": "\t"}.get(given.lower(), given)
+    if len(mark) != 1 or mark.isalnum() or mark in '"\r\n\0':
+        raise ValueError('must be one mark such as ";", or "space" or "tab"')
+    return mark
+
+
+def _time_format(form: str) -> str:
+    time = datetime(2024, 3, 13, 20, tzinfo=UTC)
+    with suppress(ValueError, re.error):
+        read = datetime.strptime(time.strftime(form), form).replace(tzinfo=UTC)
+        if read in (time, time.replace(hour=0)) and "%Z" not in form:
+            return form
+    raise ValueError('must give a whole date in the codes of strptime, as "%Y %j %H%M" does')
+
+
+def _template(name: str) -> str:
+    if not re.search(r"\{[^{}]+\}", name):
+        raise ValueError(f'must name a column, "column" or "file" in braces, as in "{{{name}}}"')
+    return name
+
+
+def _listed(given: object) -> object:
+    return [given] if isinstance(given, str) else given
+
+
 def _server_url(url: str) -> str:
     parts = urlsplit(url)
     if "@" in url or parts.query:
@@ -73,6 +109,7 @@ def _existing(path: Path) -> Path:
 
 
 Zone = Annotated[tzinfo, PlainValidator(zone)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]  # one, or a list
 TopicFilter = Annotated[str, AfterValidator(_topic_filter)]
 File = Annotated[RelativePath, AfterValidator(_existing)]
 Identifier = Annotated[Name, Field(pattern=r"^[^\x00-\x1f]+$")]
@@ -162,15 +199,41 @@ class InfluxDB(Section):
 
 
 class Layout(Section):
-    """How to read a file, where its content does not say."""
+    """How to read a file, where its content does not say. docs/inputs.md explains each key."""
 
-    time: Name | None = None
-    timezone: Zone | None = None
-    dates: Literal["day-first", "month-first", "year-first"] | None = None
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
-    decimal: Literal[".", ","] | None = None
     sheet: str | None = None
+    separator: Annotated[str, AfterValidator(_separator)] | None = None
+    header_rows: int = Field(1, ge=1, le=5)
+    columns: tuple[str, ...] = ()  # their names, where there is no header
+    time: Names = ()
+    time_format: Annotated[str, AfterValidator(_time_format)] | None = None
+    dates: Literal["day-first", "month-first", "year-first"] | None = None
+    timezone: Zone | None = None
+    decimal: Literal[".", ","] | None = None
+    channel: Annotated[Name, AfterValidator(_template)] | None = None
+    value: Name | None = None
     fields: dict[Name, Name] = Field(default_factory=dict)  # the file's name = the channel
+    quality: Name | None = None
+    good: Names = ()
+    ignore: Names = ()
+
+    def under(self, other: "Layout") -> "Layout":
+        """This layout, with the keys that the other one gives in place of its own."""
+        keys = {
+            key: getattr(layout, key)
+            for layout in (self, other)
+            for key in layout.model_fields_set & Layout.model_fields.keys()
+        }
+        return Layout.model_construct(**keys)
+
+
+class NamedLayout(Layout):
+    patterns: Names = ()  # the files that it is for
+
+
+def matches_file(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatch(name.lower(), pattern.lower()) for pattern in patterns)
 
 
 class Folder(Layout):

@@ -7,16 +7,16 @@ import re
 import threading
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from fnmatch import fnmatch
 from itertools import takewhile
 from pathlib import Path
 
 from damwatch.config import Settings
+from damwatch.config.sources import Layout, matches_file
 from damwatch.ingest import grids, progress
 from damwatch.ingest.arrays import Series, in_time_order
-from damwatch.ingest.files import Reader
 from damwatch.ingest.names import quoted
 from damwatch.ingest.progress import Prefix
+from damwatch.ingest.reader import Reader
 from damwatch.ingest.source import ServiceError, Source, Stopped, digest, unless_stopped
 from damwatch.ingest.times import Horizon
 from damwatch.ingest.worker import Worker
@@ -56,11 +56,12 @@ class FolderSource(Source):
 
     def prepare(self, settings: Settings) -> None:
         assert settings.folder
-        self._table = table = settings.folder
-        channels, zone = settings.dam.channels, settings.site.timezone
-        self._reader = Reader(channels, zone, table)
-        # With other channels or names, a file gives other readings and must be read again.
-        self._settings_digest = digest(sorted(channels), table.fields)
+        self._table = settings.folder
+        self._readers: dict[str | None, tuple[Reader, str]] = {}
+        for name, own in [(None, Layout()), *settings.layouts.items()]:
+            layout, channels = self._table.under(own), settings.dam.channels
+            reader = Reader(channels, settings.site.timezone, layout)
+            self._readers[name] = reader, _names_digest(channels, layout)
         self._seen: dict[Path, _FileState] = {}
         self._worker = Worker()
 
@@ -84,7 +85,7 @@ class FolderSource(Source):
                     self._read(path, store, horizon, batch, stop)
                     refused.pop(path.name, None)
                 except UserError as refusal:  # it is tried again when it or the settings change
-                    refused[path.name] = cause = re.sub(r"--(\w+)", r"folder.\1", str(refusal))
+                    refused[path.name] = cause = self._with_keys(str(refusal), path)
                     if cause != before.get(path.name):
                         batch.rejects.append(Reject(path.name, "", f"the file {cause}"))
                 if batch.size > MAX_BATCH:
@@ -94,6 +95,18 @@ class FolderSource(Source):
             batch.cursors[REFUSED] = json.dumps(refused)
         self._keep(batch, store, now)
         self.problem, self.refused = None, _problem(refused)
+
+    def _reader(self, path: Path) -> tuple[Reader, str]:
+        """The file's reader, and a digest of the names that it reads."""
+        return self._readers[self.settings.layout_of(path.name)]
+
+    def _with_keys(self, message: str, path: Path) -> str:
+        """A message with the settings' keys in place of the command line's options."""
+        name = self.settings.layout_of(path.name)
+        table = f"layouts.{name}" if name else "folder"
+        return re.sub(
+            r"(?<= )--([a-z-]+)", lambda key: f"{table}.{key[1].replace('-', '_')}", message
+        )
 
     def _mark_history(self, store: Store) -> None:
         """What a folder holds when it is first watched is history. All that comes later is live."""
@@ -128,18 +141,18 @@ class FolderSource(Source):
         found = []
         try:
             for path in self._table.path.iterdir():
-                wanted = any(fnmatch(path.name.lower(), p.lower()) for p in self._table.patterns)
+                wanted = matches_file(path.name, self._table.patterns)
                 if wanted and not path.name.startswith((".", "~$")) and path.is_file():
                     status = path.stat()
                     found.append((status.st_mtime_ns, status.st_ctime_ns, status.st_size, path))
         except OSError as error:
             raise ServiceError(f"cannot read {error.filename}: {error.strerror}") from None
-        return {path: digest(self._settings_digest, *status) for *status, path in sorted(found)}
+        return {path: digest(self._reader(path)[1], *status) for *status, path in sorted(found)}
 
     def _read(
         self, path: Path, store: Store, horizon: Horizon, batch: _Batch, stop: threading.Event
     ) -> None:
-        seen, key, prefix = self._seen[path], _key(path), self._settings_digest
+        seen, key, (reader, prefix) = self._seen[path], _key(path), self._reader(path)
         seen.read = seen.finished = True
         version, size, checksum = json.loads(store.cursor(key) or '["", 0, ""]')
         if version == seen.version:
@@ -147,7 +160,7 @@ class FolderSource(Source):
         before = Prefix(size, checksum.removeprefix(prefix))
         history = Prefix(*json.loads(store.cursor(f"history of {key}") or "[]"))
         patient = abs(horizon.now - seen.changed) < UNFINISHED_FOR
-        given = path, self._reader, horizon, before, history, patient
+        given = path, reader, horizon, before, history, patient
         try:
             if grids.is_workbook(path) or not _is_small(path):
                 news = unless_stopped(stop, lambda: self._worker.call(progress.read, *given))
@@ -169,14 +182,21 @@ class FolderSource(Source):
     def _keep(self, batch: _Batch, store: Store, now: float) -> None:
         """The cursors go last: after a crash the file is read again, and repeats are ignored."""
         if batch.rejects or batch.cursors:
+            is_valid = self.settings.alarms.is_valid
             for series, imported in (batch.history, True), (batch.live, False):
                 for readings in in_time_order(series):
-                    store.add(readings, now=now, imported=imported)
+                    store.add(readings, now=now, imported=imported, is_valid=is_valid)
             with store.transaction():
                 store.add((), batch.rejects, now=now)
                 for cursor in batch.cursors.items():
                     store.set_cursor(*cursor)
             self.on_stored()
+
+
+def _names_digest(channels: list[str], layout: Layout) -> str:
+    """With other channels or names, a file gives other readings and must be read again."""
+    keys = {"header_rows", "columns", "channel", "value", "ignore"} & layout.model_fields_set
+    return digest(sorted(channels), layout.fields, *(getattr(layout, key) for key in sorted(keys)))
 
 
 def _is_small(path: Path) -> bool:

@@ -6,8 +6,11 @@ import datetime
 import io
 import re
 import zipfile
+from collections import deque
 from collections.abc import Callable, Iterator
+from enum import Enum, auto
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from damwatch.config.sources import Layout
@@ -19,7 +22,16 @@ MAX_CELLS = 100_000_000  # rows times the header's columns
 MAX_SHEET_CELLS = 20_000_000  # from A1 to the last row and column, of all sheets together
 WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 
-Row = tuple[int, list[str]]  # its line, and its cells
+MAX_REMARK = 50  # lines in one quoted cell
+
+
+class End(Enum):
+    WHOLE = auto()
+    OPEN = auto()  # the file ends before the line does
+    BROKEN = auto()  # within quotation marks, or by the zeros that a power cut leaves
+
+
+Row = tuple[int, list[str], End]  # its line, and its cells
 Grid = Callable[[], Iterator[Row]]
 
 
@@ -58,25 +70,51 @@ def utf8(content: bytes, encoding: str | None) -> bytes:
 def separated(content: bytes, layout: Layout) -> list[Grid]:
     """The text as each separator would divide it."""
     content = utf8(content, layout.encoding)  # a stream of bytes can be reopened without a copy
-    return [partial(_rows, content, separator) for separator in ",;\t|"]
+    return [partial(_rows, content, separator) for separator in layout.separator or ",;\t|"]
 
 
 def _rows(content: bytes, separator: str) -> Iterator[Row]:
-    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line, width = 1, 0
-    try:
-        for cells in reader:
-            # A remark may run over lines, but a cell as wide as a row has swallowed one.
-            if reader.line_num > line and any(
-                cell.count(separator) >= width - 1 > 0 and re.search(r"[\r\n].*\d", cell)
-                for cell in cells
-            ):
-                raise csv.Error
-            yield line, cells
-            line, width = reader.line_num + 1, len(cells) or width
-    except csv.Error:
-        raise UserError(f"line {line} has a stray quotation mark, or a cell too long") from None
+    """Each line is a row, so that damage to one never takes the next one with it."""
+    lines = enumerate(io.TextIOWrapper(io.BytesIO(content), "utf-8"), 1)
+    ahead: deque[tuple[int, str]] = deque()
+    width = 0
+    while numbered := ahead.popleft() if ahead else next(lines, None):
+        line, text = numbered
+        end = End.WHOLE if text.endswith("\n") else End.OPEN
+        if "\0" in text:
+            *before, text = re.split("\0+", re.sub("(?<!\0)\0+\n", "\n", text))
+            yield from ((line, [part], End.BROKEN) for part in before if part.strip())
+        try:
+            cells = _cells(text.removesuffix("\n"), separator)
+            if cells and cells[-1].endswith("\n"):
+                ahead.extend(islice(lines, MAX_REMARK - len(ahead)))
+                cells = _continued(text, ahead, separator, width)
+        except csv.Error:
+            cells, end = [text.strip()], End.BROKEN
+        else:
+            width = len(cells) or width
+        yield line, cells, end
+
+
+def _cells(text: str, separator: str) -> list[str]:
+    """The last cell ends in a line end if its quotation mark is still open."""
+    if separator == " ":
+        text = " ".join(text.split())
+    if '"' not in text:
+        return text.split(separator) if text else []
+    return next(csv.reader([text + "\n"], delimiter=separator, skipinitialspace=True))
+
+
+def _continued(text: str, ahead: deque[tuple[int, str]], separator: str, width: int) -> list[str]:
+    """The row whose remark runs over lines. A cell as wide as a row has swallowed one."""
+    lines = chain([text], (later for _, later in ahead))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    cells = next(reader)
+    if any(cell.count(separator) >= width - 1 > 0 and re.search(r"\n.*\d", cell) for cell in cells):
+        raise csv.Error
+    for _ in range(reader.line_num - 1):
+        ahead.popleft()
+    return cells
 
 
 def sheets(content: bytes, layout: Layout) -> dict[str, Grid]:
@@ -132,7 +170,7 @@ def _check_size(content: bytes) -> None:
 
 def _sheet_rows(rows: list[list]) -> Iterator[Row]:
     for line, row in enumerate(rows, 1):
-        yield line, [cell if type(cell) is str else _text(cell) for cell in row]
+        yield line, [cell if type(cell) is str else _text(cell) for cell in row], End.WHOLE
 
 
 def _text(cell: object) -> str:

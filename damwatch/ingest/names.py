@@ -18,15 +18,21 @@ class Channels:
 
     def __init__(self, channels: Iterable[str], fields: Mapping[str, str] | None = None) -> None:
         self.names = list(channels)
-        self._exact = {name: name for name in self.names} | dict(fields or {})
-        self._loose: dict[str, str | None] = {}
-        for name, channel in self._exact.items():
-            # Where "Ta" and "TA" are both channels, "ta" is neither.
-            clash = self._loose.get(folded(name), channel) != channel
-            self._loose[folded(name)] = None if clash else channel
+        known, fields = set(self.names), fields or {}
+        mapped = {name: to if to in known else None for name, to in fields.items()}
+        self._exact = {name: name for name in self.names} | mapped
+        self._loose = _by_folded({name: name for name in self.names}) | _by_folded(mapped)
 
     def find(self, name: str) -> str | None:
-        return self._exact.get(name) or self._loose.get(folded(name))
+        return self._exact[name] if name in self._exact else self._loose.get(folded(name))
+
+
+def _by_folded(channels: Mapping[str, str | None]) -> dict[str, str | None]:
+    """Where "Ta" and "TA" are both channels, "ta" is neither."""
+    found: dict[str, str | None] = {}
+    for name, channel in channels.items():
+        found[folded(name)] = channel if found.get(folded(name), channel) == channel else None
+    return found
 
 
 def listed(names: Iterable[str], most: int = 30) -> str:

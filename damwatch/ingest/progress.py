@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from damwatch.ingest import grids
 from damwatch.ingest.arrays import Series
-from damwatch.ingest.files import Reader
+from damwatch.ingest.reader import Reader
 from damwatch.ingest.times import Horizon
 from damwatch.records import Reject
 from damwatch.store.readings import MAX_REJECTS

@@ -1,138 +1,129 @@
-"""Finding the table in a file: its header below any title, and what its columns hold."""
+"""Finding the table in a file: its header below any title, and its first rows."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import tzinfo
-from itertools import islice
+from itertools import islice, zip_longest
 
-from damwatch.config import sources
-from damwatch.ingest import times
-from damwatch.ingest.grids import Grid, Row
-from damwatch.ingest.names import TIME_NAMES, Channels, folded, listed, quoted
+from damwatch.config.sources import Layout
+from damwatch.ingest import numbers, times
+from damwatch.ingest.grids import End, Grid, Row
+from damwatch.ingest.names import folded, listed, quoted
 from damwatch.records import UserError
 
 HEADER_WITHIN = 100  # rows
-WHEN = (*TIME_NAMES, "date")
-CHANNEL_NAMES = ("channel", "instrument", "sensor", "variable", "name", "station")
-VALUE_NAMES = ("value", "reading")
+SAMPLE = 20  # rows
+
+Cells = list[str]
 
 
 @dataclass
 class Table:
     grid: Grid
-    above: list[Row]
-    header: list[str]
-    sample: list[list[str]]  # the first rows below the header
-    known: int  # how many of the header's names were looked for
+    titles: list[Cells]  # the rows above the header
+    header: Cells
+    units: list[Cells]  # the rows between the header and the readings
+    start: int  # the rows before the readings
+    sample: list[Cells]  # the first rows of readings
+    known: int = 0  # how many of the header's names were looked for
 
     @property
-    def names(self) -> list[str]:
-        return [name for name in self.header if name]
+    def is_toa5(self) -> bool:
+        return bool(self.titles) and self.titles[0][0] == "TOA5"
 
     def rows(self) -> Iterator[Row]:
-        return islice(self.grid(), len(self.above) + 1, None)
+        return islice(self.grid(), self.start, None)
 
     def has_numbers(self) -> bool:
-        cells = (cell.strip(" +-") for _, row in self.rows() for cell in row)
+        cells = (cell.strip(" +-") for _, row, _ in self.rows() for cell in row)
         return any(map(times.NUMERIC.fullmatch, cells))
+
+    def name(self, at: int) -> str:
+        return self.header[at] or f"column {at + 1}"
 
     def position(self, name: str) -> int | None:
         if name in self.header:
             return self.header.index(name)
-        return next((at for at, own in enumerate(self.header) if folded(own) == folded(name)), None)
+        names = (folded(self.name(at)) for at in range(len(self.header)))
+        return next((at for at, own in enumerate(names) if own == folded(name)), None)
+
+    def column(self, name: str) -> int:
+        if (at := self.position(name)) is None:
+            raise self.lacks(quoted(name))
+        return at
 
     def lacks(self, what: str, advice: str = "") -> UserError:
-        return UserError(f"has no column {what}. Its columns are {listed(self.names, 100)}{advice}")
+        names = listed(filter(None, self.header), 100)
+        return UserError(f"has no column {what}. Its columns are {names}{advice}")
 
-    def time_columns(self, name: str | None) -> list[int]:
-        """The column of times, or that of dates and then that of times of day."""
-        clocks = [at for at in self._holding(_is_clock) if _names_a_time(self.header[at])]
-        dates = self._holding(_is_date)
-        at = self.position(name) if name else self._unnamed_time(dates, clocks)
-        if at is None:
-            advice = "" if name else ". Name it with --time"
-            raise self.lacks(quoted(name) if name else "that alone holds the times", advice)
-        if at in clocks and len(dates) == 1:
-            return [*dates, at]
-        bare_dates = at in dates and at not in self._holding(lambda cell: _hour(cell) != 0)
-        return [at, *clocks] if bare_dates and len(clocks) == 1 else [at]
+    def cells(self, at: int) -> Cells:
+        """Those of the sample that are filled."""
+        cells = (row[at].strip() for row in self.sample if at < len(row))
+        return [cell for cell in cells if not numbers.is_absent(cell)]
 
-    def _unnamed_time(self, dates: list[int], clocks: list[int]) -> int | None:
-        if (at := self.position("time")) is not None:
-            return at
-        named = [at for at, name in enumerate(self.header) if folded(name) in WHEN]
-        candidates = [at for at in named if at not in clocks] or dates
-        return candidates[0] if len(candidates) == 1 else None
-
-    def _holding(self, kind: Callable[[str], bool]) -> list[int]:
-        return [
-            at
-            for at in range(len(self.header))
-            if any(kind(row[at]) for row in self.sample if at < len(row))
-        ]
-
-    def long_columns(self) -> tuple[int, int] | None:
-        """The columns of channels and of values, in a file with a row for each reading."""
-        channel, value = (
-            next((at for name in names if (at := self.position(name)) is not None), None)
-            for names in (CHANNEL_NAMES, VALUE_NAMES)
-        )
-        return None if channel is None or value is None else (channel, value)
-
-    def zone(self, time_column: int) -> tzinfo | None:
-        """The zone that the file states: above the header, as Loadsensing does, or in it."""
-        for _, (key, name, *_) in (row for row in self.above if len(row[1]) > 1):
-            if re.fullmatch(r"time ?zone:?", folded(key)) and name.strip():
-                return sources.zone(name.strip())
-        stated = re.search(r"(?<![A-Z])(UTC|GMT)( ?[+-][\d:]+)?", self.header[time_column].upper())
-        return sources.zone(stated[0]) if stated else None
+    def holds(self, at: int, kind: Callable[[str], object]) -> bool:
+        """Whether at least half of a column's first cells are of a kind."""
+        cells = self.cells(at)
+        return 2 * sum(bool(kind(cell)) for cell in cells) >= len(cells) > 0
 
 
-def find(grids: Sequence[Grid], channels: Channels, time: str | None) -> Table | None:
-    """Of the first rows of all the grids, the one most like a header starts the table."""
-    best, table, broken = (0, 1), None, None
-    for grid in grids:
-        rows: list[Row] = []
-        try:
-            rows.extend(islice(grid(), 2 * HEADER_WITHIN))
-        except UserError as refusal:  # most often only the wrong separator
-            broken = broken or refusal
-        for at, (_, cells) in enumerate(rows[:HEADER_WITHIN]):
-            if len(cells) < 2 or any(map(_is_date, cells)):
-                continue
-            if (score := _header_score(cells, channels, time)) > best:
-                sample = [row for _, row in rows[at + 1 :] if any(row)][:20]
-                header = [re.sub(r"\s*\n\s*", " ", cell.strip()) for cell in cells]
-                best, table = score, Table(grid, rows[:at], header, sample, score[0])
-    if broken and not table:
-        raise broken
-    return table
+def find(grids: Sequence[Grid], layout: Layout, known: Callable[[Cells], int]) -> Table | None:
+    """Of the first rows of all the grids, the one most like a header starts the table.
+
+    `known` counts the names in a row that are looked for.
+    """
+    starts = [(grid, list(islice(grid(), 2 * HEADER_WITHIN))) for grid in grids]
+    if layout.columns:
+        return _headless(starts, list(layout.columns))
+    scored = (
+        ((known(cells), sum(any(map(str.isalpha, name)) for name in set(cells))), grid, rows, at)
+        for grid, rows in starts
+        for at, (_, cells, _) in enumerate(rows[:HEADER_WITHIN])
+        if len(cells) > 1 and not any(map(times.is_date, cells))
+    )
+    best = max(scored, key=lambda each: each[0], default=None)
+    if not best or best[0] <= (0, 1):
+        return None
+    (score, _), grid, rows, at = best
+    start = next((n for n in range(at + 1, len(rows)) if _is_data(rows[n][1])), at + 1)
+    titles, header, units = _filled(rows[:at]), rows[at][1], _filled(rows[at + 1 : start])
+    if layout.header_rows > 1:
+        titles, units = _filled(rows[:start]), []
+        header = _joined(titles[-layout.header_rows :])
+        del titles[-layout.header_rows :]
+    header = [re.sub(r"\s*\n\s*", " ", cell.strip()) for cell in header]
+    return Table(grid, titles, header, units, start, _filled(rows[start:])[:SAMPLE], score)
 
 
-def _header_score(cells: list[str], channels: Channels, time: str | None) -> tuple[int, int]:
-    names = {folded(cell) for cell in cells}
-    timed = not names.isdisjoint([folded(time)] if time else WHEN)
-    long = not names.isdisjoint(CHANNEL_NAMES) and not names.isdisjoint(VALUE_NAMES)
-    known = {channels.find(cell.strip()) for cell in cells} - {None}
-    return len(known) + timed + long, sum(any(map(str.isalpha, name)) for name in names)
+def _headless(starts: list[tuple[Grid, list[Row]]], names: Cells) -> Table | None:
+    def fits(cells: Cells) -> bool:
+        return len(cells) >= len(names) and _is_data(cells)
+
+    grid, rows = max(starts, key=lambda each: sum(fits(cells) for _, cells, _ in each[1]))
+    if not any(fits(cells) for _, cells, _ in rows):
+        return None
+    start = next(
+        at
+        for at, (_, cells, _) in enumerate(rows)
+        if fits(cells) or times.is_date("".join(cells[:1]))
+    )
+    return Table(grid, _filled(rows[:start]), names, [], start, _filled(rows[start:])[:SAMPLE])
 
 
-def _is_date(cell: str) -> bool:
-    return len(cell) >= 6 and bool(times.days(times.split(cell)[0]))
+def _is_data(cells: Cells) -> bool:
+    return any(numbers.is_number(cell) or times.is_date(cell) for cell in cells)
 
 
-def _is_clock(cell: str) -> bool:
-    date, clock = times.split(cell)
-    return bool(clock) and not date
+def _filled(rows: list[Row]) -> list[Cells]:
+    return [cells for _, cells, end in rows if end is not End.BROKEN and "".join(cells).strip()]
 
 
-def _names_a_time(name: str) -> bool:
-    return bool(re.search(r"^(time|hour|heure|hora|ora|uhrzeit|zeit|时间)\b", folded(name)))
-
-
-def _hour(cell: str) -> float:
-    with suppress(ValueError):
-        return times.stamp(f"1970-01-01 {times.split(cell)[1]}").wall
-    return 0
+def _joined(rows: list[Cells]) -> Cells:
+    """Names from a header of several rows. A merged cell stands for those empty ones after it."""
+    names, above = [], [""] * len(rows)
+    for column in zip_longest(*rows, fillvalue=""):
+        parts = [cell.strip() for cell in column]
+        first = next((at for at, part in enumerate(parts) if part), 0)
+        above = above[:first] + parts[first:]
+        names.append(" ".join(filter(None, above)))
+    return names

@@ -1,13 +1,16 @@
 """A file's column of times. The column as a whole settles what one cell leaves open."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import tzinfo
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from damwatch.ingest import times
+from damwatch.config.sources import Layout
+from damwatch.ingest import times, zones
 from damwatch.ingest.names import quoted
 from damwatch.records import DAY, YEAR, UserError
 
@@ -23,19 +26,25 @@ class Timeline(NamedTuple):
 
 def read(
     cells: Sequence[str],
-    zone: tzinfo,
-    order: str | None,
+    zone_of: Callable[[str], tzinfo],
+    layout: Layout,
     horizon: times.Horizon,
-    series: Sequence[str] | None,
+    series: Sequence[object] | None,
     first_live: int,
 ) -> Timeline:
-    """The time of each cell. `series` has a long file's channels."""
+    """The time of each cell, which may end in its zone's name. `series` tells a long file's apart.
+
+    `zone_of` gives the zone of such a name, or of none.
+    """
     faults: Faults = {}
-    wall, offset = _stamps(cells, order or _order(cells), faults)
+    cells, names = zones.split_all(cells)
+    wall, offset = _stamps(cells, _parser(cells, layout), faults)
     found = wall - offset
-    local = np.flatnonzero(np.isnan(offset) & ~np.isnan(wall))
-    found[local], changing = _in_zone(wall[local], zone)
-    _place_clock_changes(local[changing].tolist(), wall, found, zone, series, faults)
+    is_local = np.isnan(offset) & ~np.isnan(wall)
+    for name in np.unique(names[is_local]).tolist():
+        zone, local = zone_of(name), np.flatnonzero(is_local & (names == name))
+        found[local], changing = _in_zone(wall[local], zone)
+        _place_clock_changes(local[changing].tolist(), wall, found, zone, series, faults)
     found[list(faults)] = np.nan
     beyond = (found > horizon.latest) | (found < times.EARLIEST)
     wrong = {at: str(horizon.fault(found[at])) for at in np.flatnonzero(beyond).tolist()}
@@ -46,10 +55,54 @@ def read(
     return Timeline(found.round(3), faults, misdated)
 
 
-def _order(cells: Sequence[str]) -> str | None:
-    """Whether the day, the month or the year comes first."""
-    dates = dict.fromkeys(times.split(cell)[0] for cell in cells if not cell[:4].isdigit())
+def _parser(cells: Sequence[str], layout: Layout) -> Callable[[str], times.Stamp]:
+    if form := layout.time_format:
+        return lambda cell: times.formatted(cell, form)
+    # As seconds since 1970, under one number in a hundred would also spell a date and an hour.
+    tens = [cell for cell in map(str.strip, cells[:1000]) if len(cell) == 10 and cell.isdigit()]
+    if 2 * sum(map(times.is_date, tens)) > len(tens):
+        return lambda cell: times.formatted(cell, "%Y%m%d%H")
+    dates = dict.fromkeys(times.split(cell)[0] for cell in cells if not cell.lstrip()[:4].isdigit())
     fits = {date: found for date in dates if (found := times.days(date))}
+    if any(len(found) < len(times.ORDERS) for found in fits.values()):
+        _check_not_swapped(cells)
+    order = layout.dates or _order(fits)
+    return lambda cell: times.stamp(cell, order)
+
+
+def _check_not_swapped(cells: Sequence[str]) -> None:
+    """Given 1/8/2024 and 13/8/2024, a spreadsheet may convert only the first, to 8 January."""
+    dates = [
+        date for date, _ in groupby(times.split(cell)[0] for cell in cells) if times.days(date)
+    ]
+    as_read: list[float] = []
+    swapped: list[float] = []
+    example, only_those_that_fit = None, True
+    for converted, group in groupby(dates, lambda date: date[:4].isdigit()):
+        run = list(group)
+        fits = [times.days(date) for date in run]
+        days = [found.get("day-first", min(found.values())) for found in fits]
+        others = [times.days(re.sub(r"(\d+)(\D+)(\d+)$", r"\3\2\1", date)) for date in run]
+        swappable = converted and all(others)
+        as_read += days
+        swapped += [found["year-first"] for found in others] if swappable else days
+        if swappable and swapped[-len(run) :] != days:
+            example = example or run[0]
+        only_those_that_fit &= (
+            swappable
+            if converted
+            else not any({"day-first", "month-first"} <= found.keys() for found in fits)
+        )
+    if example and _reversals(swapped) < _reversals(as_read) + only_those_that_fit:
+        raise UserError(
+            f"has dates as text, and others such as {quoted(example)} whose day and month seem"
+            " swapped: a spreadsheet has converted only the dates that fit its own order."
+            " Use the file that it was made from, or correct those dates"
+        )
+
+
+def _order(fits: dict[str, dict[str, float]]) -> str | None:
+    """Whether the day, the month or the year comes first, from the orders that each date fits."""
     orders = [order for order in times.ORDERS if all(order in found for found in fits.values())]
     if not orders:
         one, other = (
@@ -75,13 +128,15 @@ def _reversals(days: list[float]) -> int:
     return min((steps > 0).sum(), (steps < 0).sum())
 
 
-def _stamps(cells: Sequence[str], order: str | None, faults: Faults) -> np.ndarray:
+def _stamps(
+    cells: Sequence[str], parse: Callable[[str], times.Stamp], faults: Faults
+) -> np.ndarray:
     walls, offsets = [], []
     previous, wall, offset = None, np.nan, None
     for at, cell in enumerate(cells):
         if cell != previous:
             try:
-                previous, (wall, offset) = cell, times.stamp(cell, order)
+                previous, (wall, offset) = cell, parse(cell)
                 if offset == 0 and wall < 1e8 and times.NUMERIC.fullmatch(cell.strip()):
                     raise ValueError(f"{quoted(cell)} is not a time")  # a count of something else
             except ValueError as error:
@@ -106,7 +161,7 @@ def _place_clock_changes(
     wall: np.ndarray,
     found: np.ndarray,
     zone: tzinfo,
-    series: Sequence[str] | None,
+    series: Sequence[object] | None,
     faults: Faults,
 ) -> None:
     """Place the rows of days when the clocks change. The order of rows settles a repeated hour."""

@@ -60,3 +60,13 @@ def test_a_fixed_offset_becomes_the_sites_zone(init, tmp_path, capsys):
     capsys.readouterr()
     assert main(["import", str(tmp_path / "dam.csv"), "--config", str(tmp_path / "a.toml")]) == 0
     assert "from 2024-03-11T16:00:00+00:00" in capsys.readouterr().out
+
+
+def test_calendar_columns_are_left_out_and_the_options_are_kept(tmp_path, capsys):
+    rows = "".join(f"{n} 2024-03-{n + 10} 812.4 3 2024 3.{n}\n" for n in range(12))
+    (tmp_path / "a[1].txt").write_text("No day H Month Year x\n" + rows)
+    given = [str(tmp_path / "a[1].txt"), "--config", str(tmp_path / "a.toml")]
+    assert main(["init", *given, "--separator", "space", "--time", "day", "--fields", "x=PL1"]) == 0
+    assert list(load(tmp_path / "a.toml").instruments) == ["PL1"]
+    assert main(["import", *given]) == 0
+    assert "Stored 24 readings" in capsys.readouterr().out

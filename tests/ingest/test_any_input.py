@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from damwatch.config.sources import Layout, Mqtt
 from damwatch.ingest.arrays import as_stored
-from damwatch.ingest.files import Reader
 from damwatch.ingest.messages import Decoder
+from damwatch.ingest.reader import Reader
 from damwatch.ingest.times import EARLIEST, Horizon
 from damwatch.records import DAY, UserError
 from tests.ingest.kit import CHANNELS, NOW, at, plain

@@ -108,7 +108,7 @@ def test_a_real_logger_file_keeps_its_sentinels_and_nans(shared):
     assert (found.rejects, found.skipped, len(found.channels)) == ([], ["RECORD"], 21)
 
 
-@pytest.mark.parametrize("time", [None, "Date"])
+@pytest.mark.parametrize("time", [(), "Date"])
 @pytest.mark.parametrize(("name", "count"), [("icold2022.xlsx", 37615), ("moehne.csv", 7639)])
 def test_real_records_are_read_whole(shared, name, count, time):
     found = files.read(shared / "data" / name, None, UTC, Layout(time=time))
@@ -254,6 +254,12 @@ def test_a_row_with_too_many_cells_is_not_read_into_the_wrong_columns(read):
     assert found.rejects[0].reason == "the row has 4 cells, and the header 3"
 
 
+def test_a_stray_quotation_mark_costs_only_its_own_row(read):
+    found = read(CLEAN.replace(",,", ',",'))
+    assert plain(found.readings) == FIVE[:2] + FIVE[3:]
+    assert [(r.origin, "quotation mark" in r.reason) for r in found.rejects] == [("in.csv:3", True)]
+
+
 def test_another_encoding_names_the_option_and_then_reads(read):
     text = ("Température\n" + CLEAN).encode("cp1252")
     with pytest.raises(UserError, match="--encoding"):
@@ -272,8 +278,7 @@ def test_another_encoding_names_the_option_and_then_reads(read):
         ("time,PL1,PL1\n2024-03-12,1,2\n", 'two columns for "PL1"'),
         ("read,sent,PL1\n2024-03-12,2024-03-13,2\n", "--time"),
         (CLEAN + "time,reservoir,PL1\n2024-03-15,1851,12\n", "another header at line 5"),
-        (CLEAN.replace(",,", ',",'), "line 3 has a stray quotation mark"),
-        ('time,PL1,note\n2024-03-12,1,"\n2024-03-13,2,"\n', "line 2 has a stray quotation mark"),
+        ('time,PL1,note\n2024-03-12,1,"\n2024-03-13,2,"\n', "in.csv:2, .*stray quotation mark"),
         ("time,PL1\nsoon,1\n", 'in.csv:2, "soon" is not a time'),
         ("Timezone,Mars\n" + CLEAN, "--timezone"),
     ],

@@ -14,6 +14,7 @@ from damwatch.store import Store
 from damwatch.store.schema import MIGRATIONS
 from tests.ingest.kit import (
     NOW,
+    T0,
     at,
     problem,
     rejected,
@@ -216,3 +217,26 @@ def test_a_file_in_any_encoding_may_grow_by_half_a_character(tmp_path, encoding)
     watched.poll()
     assert watched.poll(1, after=5 * MINUTE) == [1, 2]
     assert (len(rejected(watched.settings)), watched.source.refused) == (1, None)
+
+
+def test_each_pattern_has_its_own_layout_over_the_folders(tmp_path, watched):
+    layouts = {
+        "a": {"patterns": "a*", "fields": {"LEVEL": "PL1"}},
+        "b": {"patterns": "b*", "fields": {"LEVEL": "air"}, "timezone": "UTC"},
+    }
+    given = settings(tmp_path, folder={"path": "incoming", "timezone": "+01:00"}, layouts=layouts)
+    (watched.source,) = ingest.sources(given, lambda: None, lambda: watched.now)
+    for name in "a.csv", "b.csv":
+        watched.append("time,LEVEL\n2024-03-12 06:00,1\n", name)
+    watched.append("Date,HH,LEVEL\n2024-03-13,1,1\n2024-03-13,2,2\n", "b2.csv")
+    watched.poll()
+    assert [r[:2] for r in stored(given)] == [("PL1", T0 - 3600), ("air", T0)]
+    assert "layouts.b.time_format" in watched.source.refused
+
+
+def test_a_cut_row_never_counts_and_the_whole_one_does_when_it_comes(watched):
+    watched.append(HEADER + "2024-03-12,812.41\n2024-03-13,81")
+    watched.poll()
+    assert watched.poll(1, after=5 * MINUTE) == [812.41]
+    watched.append("2.42\n")
+    assert watched.poll() == [812.41, 812.42]
