@@ -13,7 +13,7 @@ from damwatch.records import DAY, HOUR, MINUTE, YEAR, Offset
 
 # What loggers send for "no reading". 999 is left out, being a likely elevation.
 ERROR_CODES = frozenset(
-    {-999, -999.9, -999.99, -32768, 32767}
+    {-999, -999.9, -999.99, -32768, 32767, 65535}
     | {sign * code for sign in (1, -1) for code in (6999, 7999, 9999, 9999.9, 99999)}
 )
 FEW = 8  # instruments that can be taken for neighbours, with no line to say so
