@@ -1,60 +1,224 @@
-"""Commands for an engineer's records."""
+"""Commands that add to the record by hand, and mend it."""
 
-from typing import Annotated
+import json
+import sys
+from collections.abc import Callable
+from datetime import tzinfo
+from math import inf
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from damwatch.cli.options import DEFAULT_CONFIG, Config, Name, Reason, moment, opened
-from damwatch.records import Exclusion, Offset, iso
+from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, Name, Reason, columns, moment, opened
+from damwatch.records import Exclusion, UserError, iso
+from damwatch.report import words
+from damwatch.store import Act
+
+if TYPE_CHECKING:
+    from damwatch.desk.mending import Mender, Outcome
+    from damwatch.desk.questions import Question
 
 commands = typer.Typer()
+
+Channel = Annotated[str, typer.Argument(metavar="NAME", help="An instrument or a channel.")]
+AnyChannel = Annotated[str | None, typer.Argument(metavar="[NAME]", help="Default: all.")]
+From = Annotated[str, typer.Option("--from", metavar="TIME")]
+To = Annotated[str, typer.Option("--to", metavar="TIME", help="A date includes its whole day.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Confirm whatever is questioned.")]
+
+
+def amend(
+    config: Path,
+    yes: bool,
+    act: Callable[["Mender"], "Outcome"],
+    declined: Callable[["Mender"], None] = lambda mender: None,
+) -> None:
+    """Make a change, once what is questioned about it is confirmed; then judge the record anew."""
+    from damwatch.daemon.engine import catch_up
+    from damwatch.desk.mending import Mender, allow
+    from damwatch.desk.questions import Unconfirmed
+
+    at_terminal = sys.stdin.isatty()
+
+    def review(questions: list["Question"]) -> None:
+        if not yes and (at_terminal or any(question.blocking for question in questions)):
+            raise Unconfirmed(questions)
+        print(*(question.text for question in questions), sep="\n", flush=True)
+
+    with opened(config) as (settings, desk):
+        mender = Mender(settings, desk.store, desk.who, desk.now, lambda *_: [], review)
+        try:
+            outcome = act(mender)
+        except Unconfirmed as refusal:  # asked outside the transaction, which holds up the daemon
+            if not at_terminal:
+                raise UserError(
+                    f"{refusal} Nothing was changed; if it is right, add --yes."
+                ) from None
+            print(*(question.text for question in refusal.questions), sep="\n")
+            if not typer.confirm("Go on?"):
+                declined(mender)
+                raise UserError("nothing was changed") from None
+            mender.review = allow
+            outcome = act(mender)
+    print(*outcome.sentences, sep="\n", flush=True)
+    catch_up(settings)
+
+
+def _period(mender: "Mender", start: str | None, end: str | None) -> tuple[float, float]:
+    return (
+        -inf if start is None else moment("--from", start, mender.zone),
+        inf if end is None else moment("--to", end, mender.zone, end_of_day=True),
+    )
+
+
+@commands.command(context_settings={"ignore_unknown_options": True})  # a value may be negative
+def enter(
+    name: Channel,
+    value: Annotated[float, typer.Argument(metavar="VALUE", help="Raw, as it was read.")],
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="Default: now.")] = None,
+    reason: Reason = "",
+    yes: Yes = False,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Store a reading made by hand, or correct the one of that time. It pages like a live one."""
+
+    def act(mender: "Mender") -> "Outcome":
+        time = moment("--at", at, mender.zone, exact=True) if at else float(int(mender.now))
+        return mender.enter(name, time, value, reason)
+
+    amend(config, yes, act, lambda mender: mender.discard(name))
+
+
+@commands.command()
+def void(
+    name: Channel,
+    start: From,
+    end: To,
+    reason: Reason,
+    yes: Yes = False,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Make a period's readings count no longer. They stay in the store."""
+    amend(config, yes, lambda mender: mender.void(name, *_period(mender, start, end), reason))
+
+
+@commands.command()
+def undo(
+    line: Annotated[int, typer.Argument(metavar="ID", help="A line of `audit`.")],
+    reason: Reason,
+    yes: Yes = False,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Take back an import, an entry, a replacement, a voiding, an offset or an exclusion."""
+    amend(config, yes, lambda mender: mender.undo(line, reason))
 
 
 @commands.command()
 def offset(
     name: Name,
     since: Annotated[str, typer.Option(metavar="DATE", help="The first reading that it mends.")],
-    amount: Annotated[float, typer.Option(help="Added to each reading, in the instrument's unit.")],
-    reason: Reason,
+    amount: Annotated[
+        float | None,
+        typer.Option(help="Added to each reading, in the instrument's unit. Default: a proposal."),
+    ] = None,
+    reason: Reason = "",
+    yes: Yes = False,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
     """Record a new zero, as after a sensor is replaced. Raw values stay as they came."""
+    from damwatch.daemon.engine import catch_up
+    from damwatch.desk.mending import Mender
+
     with opened(config) as (settings, desk):
         start = moment("--since", since, settings.site.timezone, exact=True)
-        trained_on = desk.offset(Offset(name, start, amount), reason)
-    print(f"{amount:+g} is added to {name} from {iso(start)} on.")
-    if trained_on:
-        print(f"Its models have trained on those readings: run damwatch rebaseline {name}")
+        catch_up(settings)  # the residuals must be those of the record as it stands
+        if amount is None and not (reason or yes):
+            mender = Mender(settings, desk.store, desk.who, desk.now, lambda *_: [])
+            proposed, text = mender.proposal(name, start)
+            print(f"{text}\nTo record it, add --amount {proposed:g} and --reason.")
+            return
+    amend(config, yes, lambda mender: mender.offset(name, start, amount, reason))
 
 
 @commands.command()
 def exclude(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="An instrument or a channel.")],
-    start: Annotated[str, typer.Option("--from", metavar="DATE")],
-    end: Annotated[str, typer.Option("--to", metavar="DATE")],
+    name: Channel,
+    start: From,
+    end: To,
     reason: Reason,
+    yes: Yes = False,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
     """Keep a period out of training. Its readings are still stored and judged."""
-    with opened(config) as (settings, desk):
-        zone = settings.site.timezone
-        period = moment("--from", start, zone), moment("--to", end, zone, end_of_day=True)
-        desk.exclude(Exclusion(name, *period), reason)
-    print(f"{name} from {start} to {end} will not train.")
+    amend(config, yes, lambda m: m.exclude(Exclusion(name, *_period(m, start, end)), reason))
 
 
-@commands.command(context_settings={"ignore_unknown_options": True})  # a value may be negative
-def enter(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="An instrument or a channel.")],
-    value: Annotated[float, typer.Argument(metavar="VALUE", help="Raw, as it was read.")],
-    at: Annotated[str | None, typer.Option(metavar="TIME", help="Default: now.")] = None,
+@commands.command()
+def accept(
+    name: Channel,
+    reason: Reason,
+    start: Annotated[str | None, typer.Option("--from", metavar="TIME")] = None,
+    end: Annotated[str | None, typer.Option("--to", metavar="TIME")] = None,
+    first: Annotated[bool, typer.Option("--first", help="Keep the values that count.")] = False,
+    yes: Yes = False,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Store a reading made by hand. It is judged, and pages, like a live one."""
+    """Settle conflicts: for each time, the value that came last counts."""
+    amend(config, yes, lambda m: m.accept(name, *_period(m, start, end), reason, first=first))
+
+
+@commands.command()
+def conflicts(
+    name: AnyChannel = None,
+    limit: Annotated[int, typer.Option(min=1, max=10**6, help="How many of each channel.")] = 20,
+    as_json: Json = False,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """List the values that came for a time that had another, and do not count."""
+    from damwatch.desk import record
+
+    with opened(config) as (settings, desk), desk.store.snapshot():
+        zone, counts = settings.site.timezone, record.conflict_counts(desk.dam, desk.store, name)
+        found = [
+            each for channel in counts for each in record.conflicts(desk.store, channel, limit)
+        ]
+    if as_json:
+        for first, later in found:
+            times = {"time": iso(later.time), "received": iso(int(later.received))}
+            values = {"counts": first.value, "conflict": later.value, "line": later.act}
+            print(json.dumps({"channel": later.channel} | times | values))
+    elif found:
+        rows = [["channel", "time", "counts", "came later", "on", "line"]]
+        for first, later in found:
+            values_ = f"{first.value:.10g}", f"{later.value:.10g}"
+            time, received = words.local(later.time, zone), words.local(later.received, zone)
+            rows.append([later.channel, time, *values_, received, str(later.act or "")])
+        print(columns(rows))
+        if rest := sum(counts.values()) - len(found):
+            print(f"and {rest:,} more; --limit shows them")
+        print(
+            "damwatch accept NAME makes the later values count; with --first, it keeps the first."
+        )
+    else:
+        print("There is no conflict.")
+
+
+@commands.command()
+def amendments(name: AnyChannel = None, config: Config = DEFAULT_CONFIG) -> None:
+    """List the offsets, exclusions, voidings and corrections in force, with the ids for `undo`."""
+    from damwatch.desk import record
+
     with opened(config) as (settings, desk):
-        zone = settings.site.timezone
-        when = moment("--at", at, zone, exact=True) if at else float(int(desk.now))
-        counts = desk.enter(name, when, value)
-    print(f"{name} read {value:.10g} at {iso(when)}.")
-    if not counts:
-        print("It had another value for that time. Both are kept, and the first counts.")
+        found = record.amendments(desk.dam, desk.store, name)
+    print(audit_table(found, settings.site.timezone) if found else "No amendment is in force.")
+
+
+def audit_table(acts: list[Act], zone: tzinfo) -> str:
+    rows = [["id", "when", "who", "act", "of", "what, and why"]]
+    for act in acts:
+        what = " ".join(words.particulars(act, zone).split())
+        rows.append(
+            [str(act.id), words.local(act.at, zone), act.who, act.act, words.subject(act), what]
+        )
+    return columns(rows)

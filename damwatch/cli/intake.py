@@ -3,18 +3,14 @@
 import json
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from damwatch.cli import inputs
-from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, opened, progress
+from damwatch.cli.desk import Yes, amend
+from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, Reason, opened, progress
 from damwatch.records import Reject, iso
-from damwatch.report.words import counted
-from damwatch.store import Store
-
-if TYPE_CHECKING:
-    from damwatch.ingest.files import Contents
 
 commands = typer.Typer()
 
@@ -26,12 +22,20 @@ def import_files(
     config: Config = DEFAULT_CONFIG,
     *,
     layout: inputs.LayoutOptions,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Its values count in place of the stored ones.")
+    ] = False,
+    reason: Reason = "",
+    yes: Yes = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Read, and store nothing.")] = False,
 ) -> None:
-    """Store the readings in files: those of all the files, or of none."""
+    """Store the readings in files, and judge them: those of all the files, or of none."""
     from damwatch.config import load
+    from damwatch.desk.acts import stated
     from damwatch.ingest import files
 
+    if replace and not dry_run:
+        stated(reason)  # before a large file is read
     settings = load(config)
     channels, zone, now = settings.dam.channels, settings.site.timezone, time.time()
     with files.uncollected():
@@ -43,22 +47,15 @@ def import_files(
             print(f"{path}: {inputs.summary(contents)}")
         if dry_run:
             print("Nothing was stored.")
-        else:
-            _store(found, settings.site.state_dir, now)
-
-
-def _store(found: list["Contents"], state_dir: Path, now: float) -> None:
-
-    readings = sorted((each for part in found for each in part.readings), key=lambda r: r.time)
-    with Store(state_dir) as store:
-        kept = {reject for _, reject in store.rejects()}
-        rejects = [reject for part in found for reject in part.rejects if reject not in kept]
-        added = store.add(readings, rejects, now=now, imported=True)
-    print(
-        f"Stored {counted(added.stored, 'reading')}; {added.duplicates:,} had been stored before."
-    )
-    if added.conflicts:
-        print(f"{added.conflicts:,} gave another value for a stored time, where the first counts.")
+            return
+        readings = sorted((each for part in found for each in part.readings), key=lambda r: r.time)
+        refused = [each for part in found for each in part.rejects]
+        names = [path.name for path in paths]
+        amend(
+            config,
+            yes,
+            lambda m: m.import_readings(names, readings, refused, reason, replace=replace),
+        )
 
 
 @commands.command()

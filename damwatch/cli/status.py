@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from damwatch.cli.desk import audit_table
 from damwatch.cli.handling import Which, find
 from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, columns, moment, opened
 from damwatch.records import iso
-from damwatch.report.words import counted, figure, local, particulars, span, subject
+from damwatch.report.words import counted, figure, local, span
 from damwatch.store import folder
 
 if TYPE_CHECKING:
@@ -29,12 +30,13 @@ def status(
     as_json: Json = False,
 ) -> None:
     """Show the alarms that need attention, the instruments and the loads, worst first."""
-    from damwatch.desk import overview
+    from damwatch.desk import overview, record
 
     with opened(config) as (settings, desk), desk.store.snapshot():
         store, now, zone = desk.store, desk.now, settings.site.timezone
         alarms, loads = overview.listed(store, now), overview.loads(desk.dam, store)
         instruments = overview.instruments(desk.dam, store, now)
+        pending = record.pending(desk.dam, store)
         owed = {r.name: owed for r in settings.notify if (owed := store.unsent(r.name))}
         with folder.lock(store.state_dir, "daemon") as stopped:
             pass
@@ -48,6 +50,8 @@ def status(
     for name, notices in owed.items():
         why = f": {notices[0].error}" if notices[0].error else ""
         print(f"{counted(len(notices), 'notification')} not yet delivered to {name}{why}.")
+    for sentence in pending.sentences():
+        print(f"{sentence}.")
     shown = alarms if everything else alarms[:MOST]
     lines = [_alarm(row, zone) for row in shown] or ["No alarm needs attention."]
     if rest := len(alarms) - len(shown):
@@ -168,13 +172,11 @@ def audit(
         first = moment("--from", start, zone) if start else -inf
         last = moment("--to", end, zone, end_of_day=True) if end else inf
         acts = desk.store.audit(None, first, last)
-    acts = [act for act in acts if not name or name in (act.subject, act.detail.get("instrument"))]
+    instrument = settings.instruments.get(name or "")
+    names = {name, instrument.channel if instrument else None}
+    acts = [act for act in acts if not name or names & act.names]
     if as_json:
         for act in acts:
             print(json.dumps(_dated(act._asdict()) | {"detail": _dated(act.detail)}))
         return
-    rows = [
-        [local(a.at, zone), a.who, a.act, subject(a), " ".join(particulars(a, zone).split())]
-        for a in acts
-    ]
-    print(columns([["when", "who", "act", "of", "what, and why"], *rows]) if rows else "No acts.")
+    print(audit_table(acts, zone) if acts else "No acts.")

@@ -1,12 +1,11 @@
-"""An engineer's answers to alarms, records, and choices of model."""
+"""An engineer's answers to alarms, and choices of model."""
 
-import math
 import re
 from dataclasses import dataclass
 
 from damwatch.dam import Dam
 from damwatch.desk.handling import LONGEST_OUTAGE, LONGEST_SHELF, USUAL_OUTAGE, handling, lift
-from damwatch.records import DAY, HOUR, YEAR, Alarm, Exclusion, Offset, Reading, UserError, iso
+from damwatch.records import DAY, Alarm, UserError
 from damwatch.store import Deployment, Store
 from damwatch.store.handling import Mark
 
@@ -111,45 +110,6 @@ class Desk:
         """An instrument, and the sums that it is a link of."""
         sums = [total for total, each in self.dam.instruments.items() if name in each.sum]
         return [known(self.dam, name), *sums]
-
-    def enter(self, channel: str, time: float, value: float) -> bool:
-        """Store a raw reading made by hand, and say whether it counts: the first of a time does."""
-        if channel not in self.dam.channels:
-            instrument = self.dam.instruments[known(self.dam, channel)]
-            if instrument.sum:
-                raise UserError(f"{channel} is a sum: enter {' and '.join(instrument.sum)}")
-            channel = instrument.channel or channel
-        if not math.isfinite(value):
-            raise UserError("a reading is a finite number")
-        if not -70 * YEAR < time <= self.now + HOUR:
-            raise UserError(
-                f"that time is in the future or before 1900; it is {iso(int(self.now))}"
-            )
-        with self.store.transaction():
-            added = self.store.add([Reading(channel, time, value)], now=self.now)
-            if not added.stored:
-                raise UserError("that reading is stored already")
-            detail = {"time": time, "value": value}
-            self.store.record("enter", channel, detail, who=self.who, now=self.now)
-        return not added.conflicts
-
-    def offset(self, offset: Offset, reason: str) -> bool:
-        """Record it, and say whether a model has trained on the readings that it changes."""
-        known(self.dam, offset.instrument)
-        if not math.isfinite(offset.amount):
-            raise UserError("an offset is a finite number")
-        if offset in self.store.offsets():
-            raise UserError("that offset is recorded already; a second would add to it")
-        self.store.add_offset(offset, who=self.who, reason=stated(reason), now=self.now)
-        models = self.store.models(offset.instrument)
-        return any(model.record["trained_until"] >= offset.since for model in models)
-
-    def exclude(self, exclusion: Exclusion, reason: str) -> None:
-        if exclusion.name not in self.dam.channels:
-            known(self.dam, exclusion.name)
-        if exclusion.end < exclusion.start:
-            raise UserError("the period ends before it starts")
-        self.store.add_exclusion(exclusion, who=self.who, reason=stated(reason), now=self.now)
 
     def pin(self, name: str, version: str | None, reason: str) -> str:
         """Keep a version active, whatever retraining finds."""

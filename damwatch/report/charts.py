@@ -86,6 +86,11 @@ def loads(tables: Mapping[str, np.ndarray], zone: tzinfo) -> Figure:
     return _figure(data, 75 + 110 * len(tables), showlegend=False, **layout)
 
 
+def plain(times: np.ndarray, values: np.ndarray, name: str, title: str, zone: tzinfo) -> Figure:
+    data = [_dots(wall(times, zone), values, name)]
+    return _figure(data, 260, xaxis={"type": "date"}, yaxis=_axis(title))
+
+
 def against_level(level: np.ndarray, observed: np.ndarray, unit: str) -> Figure:
     """Readings in time order. The newest tenth stand out, to show whether they keep to the loop."""
     known = np.isfinite(level)

@@ -1,17 +1,21 @@
 """The report of a period: what the dam did, what was alarmed, and what people did about it."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 from damwatch.config import Settings
 from damwatch.records import YEAR, Alarm
-from damwatch.report import charts, figures, words
+from damwatch.report import amended, charts, figures, words
 from damwatch.report.trend import Trend
 from damwatch.store import Act, Store
+from damwatch.store.amendments import MENDING, UNDOABLE
+from damwatch.training.outdated import outdated
 
 MAX_CHARTED = 24  # instruments; a report of hundreds could be neither mailed nor printed
 POOR_AVAILABILITY = 0.9
+LISTED_APART = (*MENDING, "undo", "import", "deploy")
 
 
 class Outcome(NamedTuple):
@@ -19,6 +23,11 @@ class Outcome(NamedTuple):
     acts: list[Act]
     unanswered: bool
     answered_after: float | None  # from the first page to the first acknowledgement or shelf
+
+
+class Amendment(NamedTuple):
+    act: Act
+    ended: list[Alarm]  # they were open, and it took away their cause
 
 
 def gather(
@@ -36,6 +45,8 @@ def gather(
     alarms = [alarm for alarm in store.alarms(None, *period) if alarm.instrument not in left_out]
     outcomes = [_outcome(store, alarm) for alarm in alarms]
     acts = [act for act in store.audit(None, *period) if act.subject not in left_out]
+    amendments = _amendments(store, period, left_out)
+    outdated_models = [name for name in outdated(dam, store) if name in own]
     loads = {
         load: figures.of_load(store, dam, channel, *period)
         for load, channel in dam.loads.channels.items()
@@ -48,11 +59,14 @@ def gather(
         "words": words,
         "local": partial(words.local, zone=zone),
         "day": lambda time: f"{words.moment(time, zone):%Y-%m-%d}",
-        "findings": _findings(store, settings, own, outcomes, period, now),
+        "findings": _findings(store, settings, own, outcomes, period, now)
+        + _record_findings(amendments, outdated_models),
         "instruments": own,
         "loads": loads,
         "outcomes": outcomes,
-        "acts": [act for act in acts if act.act != "deploy" and "instrument" not in act.detail],
+        "amendments": amendments,
+        "imports": sum(act.act == "import" for act in acts),
+        "acts": [a for a in acts if a.act not in LISTED_APART and "instrument" not in a.detail],
         "deployments": [act for act in acts if act.act == "deploy"],
         "candidates": [
             m for m in store.models() if period[0] <= m.made <= period[1] and m.instrument in own
@@ -63,6 +77,39 @@ def gather(
             for name in chosen or _worth_charting(own, alarms)
         },
     }
+
+
+def _amendments(store: Store, period: tuple[float, float], left_out: set[str]) -> list[Amendment]:
+    """Those made in the period, and all others that bear on its readings or its alarms."""
+    (start, end), ended = period, defaultdict[int, list[Alarm]](list)
+    for act in store.acts_of_kind("end"):
+        ended[act.detail["line"]] += filter(None, [store.alarm(act.subject)])
+    found = []
+    for act in store.acts_of_kind(*UNDOABLE, "undo"):
+        first, last = store.original(act).period
+        alarmed = any(start <= alarm.raised_at <= end for alarm in ended[act.id])
+        within = start <= act.at <= end or (first <= end and start <= last) or alarmed
+        if (
+            (act.act in (*MENDING, "undo") or ended[act.id])
+            and within
+            and act.subject not in left_out
+        ):
+            found.append(Amendment(act, ended[act.id]))
+    return found
+
+
+def _record_findings(amendments: list[Amendment], outdated_models: list[str]) -> list[str]:
+    lists = {
+        "Amendments to the record": [
+            f"{count} {kind}"
+            for kind, count in Counter(each.act.act for each in amendments).items()
+        ],
+        "Alarms ended by an amendment": [
+            _named(alarm) for each in amendments for alarm in each.ended
+        ],
+        "Trained on values since changed, and not yet refitted": outdated_models,
+    }
+    return [f"{label}: {words.some(names)}" for label, names in lists.items() if names]
 
 
 def _outcome(store: Store, alarm: Alarm) -> Outcome:
@@ -162,6 +209,7 @@ def _charts(
     found = [
         _over_period(charts.behaviour(recent, shown, unit, zone, offsets), settings, period, 500)
     ]
+    amended.mark(found[0], store, settings.dam, name, period, zone)
     if own.predicted:
         ends = [(t, own.drift.at(t)) for t in (own.drift.start, own.drift.end)] if own.drift else []
         corrected = charts.corrected(verdicts, unit, zone, offsets, ends)

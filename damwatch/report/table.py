@@ -7,16 +7,9 @@ from math import isnan, nan
 from pathlib import Path
 
 from damwatch.dam import Dam
-from damwatch.records import PREDICTION_COLUMNS, Status, Verdict, iso
+from damwatch.records import PREDICTION_COLUMNS, Verdict, iso
+from damwatch.report import words
 from damwatch.store import Store
-
-# A reading whose import was undone is void to whoever reads the table.
-NOT_COUNTING = {
-    Status.CONFLICT: "conflict",
-    Status.REPLACED: "replaced",
-    Status.VOID: "void",
-    Status.UNDONE: "void",
-}
 
 
 def history(store: Store, dam: Dam, name: str) -> list[Verdict]:
@@ -33,7 +26,7 @@ def history(store: Store, dam: Dam, name: str) -> list[Verdict]:
         verdict = judged.get(reading.id)
         # A verdict on another value predates an offset, and is about to be made again.
         if reading.status or not verdict or abs(verdict.observed - observed) > 1e-9:
-            quality = NOT_COUNTING[Status(reading.status)] if reading.status else "unscored"
+            quality = words.status(reading) if reading.status else "unscored"
             blank = nan, nan, nan, nan, nan
             verdict = Verdict(name, reading.time, observed, *blank, quality, None, reading.id)
         rows.append(verdict)

@@ -3,11 +3,23 @@
 import math
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
+from typing import Any
 
-from damwatch.records import DAY, HOUR, MINUTE, YEAR
+from damwatch.records import DAY, HOUR, MINUTE, YEAR, Reading, Status
 from damwatch.store import Act
 
 _SPANS = (YEAR, "year"), (DAY, "day"), (HOUR, "hour"), (MINUTE, "minute")
+STATUSES: dict[int, str] = {
+    Status.COUNTS: "counts",
+    Status.CONFLICT: "conflict",
+    Status.REPLACED: "replaced",
+    Status.VOID: "void",
+    Status.UNDONE: "void",
+}
+
+
+def status(reading: Reading) -> str:
+    return STATUSES[reading.status]
 
 
 def moment(time: float, zone: tzinfo) -> datetime:
@@ -17,6 +29,11 @@ def moment(time: float, zone: tzinfo) -> datetime:
 def local(time: float, zone: tzinfo) -> str:
     """Such as "2024-03-12 03:10 CET"."""
     return f"{moment(time, zone):%Y-%m-%d %H:%M %Z}"
+
+
+def period(start: float, end: float, zone: tzinfo) -> str:
+    first, last = local(start, zone), local(end, zone)
+    return f"at {first}" if first == last else f"from {first} to {last}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -46,18 +63,43 @@ def figure(value: float | None, scale: float | None = None, sign: str = "") -> s
 def particulars(act: Act, zone: tzinfo) -> str:
     """What an act changed, and the words that came with it."""
     detail = act.detail
+    during = period(*act.period, zone) if "end" in detail else ""
     match act.act:
         case "offset":
             what = f"{detail['amount']:+g} from {local(detail['since'], zone)}"
         case "exclude":
-            what = f"{local(detail['start'], zone)} to {local(detail['end'], zone)}"
-        case "enter":
-            what = f"{detail['value']:.10g} at {local(detail['time'], zone)}"
+            what = during
+        case "enter" | "correct":
+            was = f" in place of {detail['was']:.10g}" if "was" in detail else ""
+            what = f"{detail['value']:.10g}{was} at {local(detail['time'], zone)}"
+        case "import" | "replace":
+            what = counted(detail.get("stored", 0), "new reading")
+            if detail["channels"]:
+                what += f" of {some(detail['channels'], 3)} {during}"
+            what += _tally(detail, conflicts="in conflict", removed="superseded")
+        case "void":
+            what = f"{counted(detail['removed'], 'reading')} {during}"
+        case "accept":
+            what = counted(detail["count"], "first value" if detail["first"] else "later value")
+            what += f" {during}"
+        case "undo":
+            verb = "restores" if detail["restores"] else "takes back"
+            what = f"{verb} line {detail['original']} ({detail['act']})"
+            what += _tally(detail, removed="taken out", restored="put back")
+        case "end":
+            what = f"by line {detail['line']}"
+        case "refit":
+            what = ", ".join(f"{new} in place of {old}" for old, new in detail["versions"].items())
         case "deploy":
             what = detail["active"] + ", pinned" * detail["pinned"]
         case _:
             what = f"until {local(detail['until'], zone)}" if "until" in detail else ""
-    return ": ".join(filter(None, [what, act.words]))
+    undone = f" (undone by line {act.undone})" if act.undone else ""
+    return ": ".join(filter(None, [what, act.words])) + undone
+
+
+def _tally(detail: dict[str, Any], **labels: str) -> str:
+    return "".join(f", {detail[key]:,} {label}" for key, label in labels.items() if key in detail)
 
 
 def subject(act: Act) -> str:

@@ -6,7 +6,7 @@ Undoing a line leaves the record as it would be if that line had never been made
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from damwatch.records import Reading, Status
 from damwatch.store.edit import Edit, Effect
@@ -14,12 +14,8 @@ from damwatch.store.engineer import Act, EngineerRecords
 from damwatch.store.readings import Readings, as_values
 from damwatch.store.slots import Claim, Validity
 
-UNDOABLE = ("import", "replace", "enter", "correct", "void", "accept", "offset", "exclude")
-
-
-class Amended(NamedTuple):
-    id: int  # its line of the audit trail
-    effect: Effect
+MENDING = ("replace", "correct", "void", "accept", "offset", "exclude")
+UNDOABLE = ("import", "enter", *MENDING)
 
 
 @dataclass
@@ -33,50 +29,49 @@ class Amendments:
 
     def add(
         self, act: str, subject: str, detail: dict[str, Any], readings: Iterable[Reading]
-    ) -> Amended:
+    ) -> Effect:
         """`act` is import or enter; or replace or correct, whose values supersede the stored."""
         values = as_values(readings)
-        with self._line(act, subject, detail, act in ("import", "replace")) as (edit, amended):
+        with self._line(act, subject, detail, act in ("import", "replace")) as edit:
             (edit.replace if act in ("replace", "correct") else edit.offer)(values)
-        return amended
+        return edit.effect
 
     def void(
         self, channel: str, start: float, end: float, subject: str, detail: dict[str, Any]
-    ) -> Amended:
+    ) -> Effect:
         """Every value now stored for the period. Another value that comes later does count."""
-        with self._line("void", subject, detail) as (edit, amended):
+        with self._line("void", subject, detail) as edit:
             rows = self.store.readings(channel, start, end, everything=True)
             edit.mark(Claim.VOID, (row.id for row in rows))
-        return amended
+        return edit.effect
 
-    def accept(self, readings: Iterable[Reading], subject: str, detail: dict[str, Any]) -> Amended:
+    def accept(self, readings: Iterable[Reading], subject: str, detail: dict[str, Any]) -> Effect:
         """These stored readings count, in place of the others for their times."""
-        with self._line("accept", subject, detail) as (edit, amended):
+        with self._line("accept", subject, detail) as edit:
             edit.mark(Claim.ACCEPT, (reading.id for reading in readings))
-        return amended
+        return edit.effect
 
-    def undo(self, line: Act, reason: str) -> Amended:
+    def undo(self, line: Act, reason: str) -> Effect:
         """Undoing an undo puts the first line in force again."""
         store, first = self.store, self.store.original(line)
         detail = {"line": line.id, "original": first.id, "act": first.act, "reason": reason}
         detail |= {"restores": bool(first.undone), "channels": first.detail.get("channels", [])}
-        with self._line("undo", first.subject, detail) as (edit, amended):
-            store.set_undone(first.id, None if first.undone else amended.id)
+        with self._line("undo", first.subject, detail) as edit:
+            store.set_undone(first.id, None if first.undone else edit.act)
             edit.replay(first.id)
             for offset in store.offsets(of_act=first.id):
                 store.add_change(offset.instrument, offset.since)
-        return amended
+        return edit.effect
 
     @contextmanager
     def _line(
         self, act: str, subject: str, detail: dict[str, Any], imported: bool = False
-    ) -> Iterator[tuple[Edit, Amended]]:
+    ) -> Iterator[Edit]:
         """The line is written last, since it states the effect and can never be changed."""
         store = self.store
         with store.transaction():
-            number = store.revision() + 1
-            edit = Edit(store.db, self.is_valid, self.now, number, imported)
-            yield edit, Amended(number, edit.effect)
+            edit = Edit(store.db, self.is_valid, self.now, store.revision() + 1, imported)
+            yield edit
             store.add_changes(edit.finish())
             effect = {key: value for key, value in vars(edit.effect).items() if value}
             store.record(act, subject, detail | effect, who=self.who, now=self.now)

@@ -65,7 +65,7 @@ class Edit:
         imported: bool = False,
     ) -> None:
         self.effect = Effect()
-        self._db, self._is_valid, self._act = db, is_valid, act
+        self._db, self._is_valid, self.act = db, is_valid, act
         self._origin = now, int(imported), act
         self._older = self._last = self._last_reading()
         self._claims: list[list[int]] = []
@@ -91,7 +91,7 @@ class Edit:
         for rowid in ids:
             self._note(claim, rowid, rowid)
         self._save_claims()
-        self.replay(self._act)
+        self.replay(self.act)
 
     def replay(self, act: int | None) -> None:
         """Work out every status again, at each time of which that act claims a row."""
@@ -152,7 +152,7 @@ class Edit:
             self._db.executemany(_INSERT, (value + rest for value in fresh))
             self._last += len(fresh)
             self.effect.stored += len(fresh)
-            if self._act:
+            if self.act:
                 self._note(claim, first, self._last)
             fresh.clear()
 
@@ -171,7 +171,7 @@ class Edit:
             self.effect.duplicates += 1
             self.effect.ignored += row.status in (Status.VOID, Status.REPLACED)
         else:
-            slot.apply(claim, row := Row(self._last + 1, value, self._act, Status.UNDONE))
+            slot.apply(claim, row := Row(self._last + 1, value, self.act, Status.UNDONE))
             self._db.execute(_INSERT, (*key, value, *self._origin, int(row.status)))
             self._last += 1
             self.effect.stored += 1
@@ -185,7 +185,7 @@ class Edit:
             self._note(claim, rowid, rowid)
 
     def _note(self, claim: Claim, first: int, last: int) -> None:
-        run = self._claims[-1] if self._claims and self._act else None
+        run = self._claims[-1] if self._claims and self.act else None
         if run and run[0] == claim and run[2] == first - 1:
             run[2] = last
         else:
@@ -194,7 +194,7 @@ class Edit:
     def _save_claims(self) -> None:
         """A logger's claim on a row is kept once, however often it repeats the value."""
         insert = "INSERT OR IGNORE INTO claims VALUES (NULL, ?, ?, ?, ?, ?)"
-        self._db.executemany(insert, ((self._act, *claim) for claim in self._claims))
+        self._db.executemany(insert, ((self.act, *claim) for claim in self._claims))
         self._claims.clear()
 
     def _steps(self, ids: list[int]) -> "_Steps":

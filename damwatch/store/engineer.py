@@ -30,6 +30,33 @@ class Act(NamedTuple):
         """The reason or the comment that came with it."""
         return self.detail.get("reason") or self.detail.get("comment", "")
 
+    @property
+    def period(self) -> tuple[float, float]:
+        """The times of the readings that an amendment is about."""
+        detail = self.detail
+        if "time" in detail:
+            return detail["time"], detail["time"]
+        return detail.get("start", detail.get("since", inf)), detail.get("end", inf)
+
+    @property
+    def names(self) -> set[str]:
+        """All that it is about: its subject, an alarm's instrument, an import's channels."""
+        return {
+            self.subject,
+            self.detail.get("instrument", self.subject),
+            *self.detail.get("channels", ()),
+        }
+
+
+class QuestionedEntry(NamedTuple):
+    """An entry that was questioned, with no answer yet."""
+
+    channel: str
+    time: float
+    value: float
+    who: str
+    at: float
+
 
 def as_act(row: Sequence[Any]) -> Act:
     """From a row of `ACTS`."""
@@ -98,6 +125,22 @@ class EngineerRecords(Audit, Changes):
             self._write("DELETE FROM undone WHERE act = ?", act)
         else:
             self._write("INSERT INTO undone VALUES (?, ?)", act, line)
+
+    def unconfirmed(self) -> list[QuestionedEntry]:
+        return [QuestionedEntry(*row) for row in self.db.execute("SELECT * FROM unconfirmed")]
+
+    def set_unconfirmed(
+        self, channel: str, time: float, value: float, *, who: str, now: float
+    ) -> None:
+        """It keeps the time of the first question, so that more entries cannot defer its alarm."""
+        upsert = """
+            INSERT INTO unconfirmed VALUES (?1, ?2, ?3, ?4, ?5)
+            ON CONFLICT DO UPDATE SET time = ?2, value = ?3, who = ?4
+        """
+        self._write(upsert, channel, time, value, who, now)
+
+    def drop_unconfirmed(self, channel: str) -> None:
+        self._write("DELETE FROM unconfirmed WHERE channel = ?", channel)
 
     def refits(self) -> dict[str, str]:
         """For each version that was refitted on a mended record, the one that now stands for it."""

@@ -1,18 +1,20 @@
 """Raw readings in the order they came, and the input that was refused."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from math import inf, nan
 from typing import NamedTuple
 
 from damwatch.records import Reading, Reject, Status
 from damwatch.store.changes import Changes
+from damwatch.store.database import Database
 from damwatch.store.edit import Edit, Value
 from damwatch.store.slots import Validity
 
 MAX_REJECTS = 10_000
 MAX_REJECT_LENGTH = 2_000
 
-_CONFLICT = f"status = {Status.CONFLICT:d}"  # spelt as in its index
+IN_CONFLICT = f"status = {Status.CONFLICT:d}"  # spelt as in its index
 # Hops along the index from one channel to the next, where DISTINCT would read all of it.
 _CHANNELS = """
     WITH RECURSIVE channels (name) AS (
@@ -73,47 +75,50 @@ class Readings(Changes):
     ) -> list[Reading]:
         """A channel's counting readings, or all, by time; `start` and `end` included."""
         where = "channel = ? AND time BETWEEN ? AND ? AND (? OR NOT status) ORDER BY time, id"
-        return self._readings(where, channel, start, end, everything)
+        return select(self, where, channel, start, end, everything)
 
     def superseded(
         self, channel: str, start: float = -inf, end: float = inf, limit: int = -1
     ) -> list[Reading]:
         """The readings that do not count, newest first."""
         where = "channel = ? AND time BETWEEN ? AND ? AND status ORDER BY time DESC LIMIT ?"
-        return self._readings(where, channel, start, end, limit)
+        return select(self, where, channel, start, end, limit)
 
-    def conflicts(self, channel: str, start: float = -inf, end: float = inf) -> list[Reading]:
-        """The values that came second and that nobody has ruled on, by time."""
-        where = f"channel = ? AND time BETWEEN ? AND ? AND {_CONFLICT} ORDER BY time, id"
-        return self._readings(where, channel, start, end)
+    def conflicts(
+        self, channel: str, start: float = -inf, end: float = inf, limit: int = -1
+    ) -> list[Reading]:
+        """The latest values that came second and that nobody has ruled on, by time."""
+        where = f"channel = ? AND time BETWEEN ? AND ? AND {IN_CONFLICT}"
+        order = "ORDER BY time DESC, id DESC LIMIT ?"
+        return select(self, f"{where} {order}", channel, start, end, limit)[::-1]
+
+    def extent(self, channel: str, outside: Sequence[Sequence[float]] = ()) -> tuple[int, float]:
+        """How many readings count outside some periods, and the time from the first to the last."""
+        query = f"""
+            SELECT count(*), coalesce(max(time) - min(time), 0) FROM readings
+            WHERE channel = ? AND NOT status {"AND time NOT BETWEEN ? AND ? " * len(outside)}
+        """
+        return self.db.execute(query, [channel, *chain(*outside)]).fetchall()[0]
 
     def conflict_counts(self) -> dict[str, int]:
-        query = f"SELECT channel, count(*) FROM readings WHERE {_CONFLICT} GROUP BY channel"
+        query = f"SELECT channel, count(*) FROM readings WHERE {IN_CONFLICT} GROUP BY channel"
         return dict(self.db.execute(query))
 
     def newest_reading(self, channel: str, end: float = inf) -> Reading | None:
         where = "channel = ? AND time <= ? AND NOT status ORDER BY time DESC LIMIT 1"
-        return next(iter(self._readings(where, channel, end)), None)
+        return next(iter(select(self, where, channel, end)), None)
 
     def oldest_reading(self, channel: str, start: float = -inf) -> Reading | None:
         where = "channel = ? AND time >= ? AND NOT status ORDER BY time LIMIT 1"
-        return next(iter(self._readings(where, channel, start)), None)
+        return next(iter(select(self, where, channel, start)), None)
 
     def readings_after(self, rowid: int, limit: int) -> list[Reading]:
-        return self._readings("id > ? ORDER BY id LIMIT ?", rowid, limit)
+        return select(self, "id > ? ORDER BY id LIMIT ?", rowid, limit)
 
     def rejects(self, limit: int = MAX_REJECTS) -> list[tuple[float, Reject]]:
         """The latest rejects, newest first, each with when it came."""
         query = "SELECT received, origin, content, reason FROM rejects ORDER BY id DESC LIMIT ?"
         return [(received, Reject(*row)) for received, *row in self.db.execute(query, [limit])]
-
-    def _readings(self, where: str, *values: object) -> list[Reading]:
-        columns = "channel, time, value, id, received, imported, status, act"
-        rows = self.db.execute(f"SELECT {columns} FROM readings WHERE {where}", values)
-        return [
-            Reading(channel, time, nan if value is None else value, rowid, at, file > 0, *rest)
-            for channel, time, value, rowid, at, file, *rest in rows
-        ]
 
     def _add_rejects(self, rejects: list[Reject], now: float) -> None:
         if rejects:
@@ -124,6 +129,15 @@ class Readings(Changes):
             self.db.executemany("INSERT INTO rejects VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
             newest = self._one("SELECT max(id) FROM rejects")
             self.db.execute("DELETE FROM rejects WHERE id <= ?", [newest - MAX_REJECTS])
+
+
+def select(store: Database, where: str, *values: object) -> list[Reading]:
+    columns = "channel, time, value, id, received, imported, status, act"
+    rows = store.db.execute(f"SELECT {columns} FROM readings WHERE {where}", values)
+    return [
+        Reading(channel, time, nan if value is None else value, rowid, at, file > 0, *rest)
+        for channel, time, value, rowid, at, file, *rest in rows
+    ]
 
 
 def as_values(readings: Iterable[Reading]) -> list[Value]:

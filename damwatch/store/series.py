@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from damwatch.records import Alarm, Verdict
+from damwatch.records import Alarm, Reading, Verdict
 from damwatch.store.alarms import decode
 from damwatch.store.database import Database
 from damwatch.store.engineer import ACTS, Act, as_act
+from damwatch.store.readings import IN_CONFLICT, select
 from damwatch.store.verdicts import as_verdict
 
 BUCKETS = 500
@@ -93,6 +94,19 @@ def around(store: Database, name: str, time: float, count: int) -> tuple[float, 
     return before[0][0] if before else -inf, after[0][0] if after else inf
 
 
+def latest_readings(
+    store: Database, channel: str, end: float, skip: int, limit: int, only: str | None = None
+) -> list[Reading]:
+    """Newest first, whatever their status; or `only` the superseded, or the conflicts."""
+    status = {None: "1", "superseded": "status", "conflicts": IN_CONFLICT}[only]
+    where = f"channel = ? AND time <= ? AND {status} ORDER BY time DESC, id DESC LIMIT ? OFFSET ?"
+    return select(store, where, channel, end, limit, skip)
+
+
+def readings_from(store: Database, channel: str, start: float, limit: int) -> list[Reading]:
+    return select(store, "channel = ? AND time >= ? ORDER BY time LIMIT ?", channel, start, limit)
+
+
 def latest_alarms(store: Database, subject: str | None, skip: int, limit: int) -> list[Alarm]:
     """Newest first."""
     where = "? IS NULL" if subject is None else "instrument = ?"
@@ -102,15 +116,17 @@ def latest_alarms(store: Database, subject: str | None, skip: int, limit: int) -
     return [decode(*row) for row in rows]
 
 
-def latest_acts(store: Database, subject: str | None, skip: int, limit: int) -> list[Act]:
+def latest_acts(
+    store: Database, subject: str | None, skip: int, limit: int, channel: str | None = None
+) -> list[Act]:
     """Newest first. An instrument's acts include those on its alarms, and imports of it."""
     own = """
         subject IN (SELECT ?1 UNION SELECT id FROM alarms WHERE instrument = ?1)
-        OR ?1 IN (SELECT value FROM json_each(detail, '$.channels'))
+        OR coalesce(?4, ?1) IN (SELECT value FROM json_each(detail, '$.channels'))
     """
-    where = "?1 IS NULL" if subject is None else own
+    where = "coalesce(?1, ?4) IS NULL" if subject is None else own
     query = f"{ACTS} WHERE {where} ORDER BY id DESC LIMIT ?2 OFFSET ?3"
-    return list(map(as_act, store.db.execute(query, (subject, limit, skip))))
+    return list(map(as_act, store.db.execute(query, (subject, limit, skip, channel))))
 
 
 def rejects_so_far(store: Database) -> int:

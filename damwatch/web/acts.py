@@ -2,7 +2,6 @@
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from damwatch.records import Exclusion, Offset
 from damwatch.web import schemas
 from damwatch.web.context import Context
 from damwatch.web.schemas import Done
@@ -32,18 +31,6 @@ def unshelve(ctx: Context, alarm_id: str, body: schemas.Reason) -> Done:
     return Done(message="The alarm is off the shelf.")
 
 
-@router.post("/readings")
-def enter(ctx: Context, body: schemas.Entry) -> Done:
-    """Store a reading made by hand. It is judged like any other."""
-    time = ctx.moment(body.time)
-    counts = ctx.desk.enter(body.channel, time, body.value)
-    stored = f"{body.value:.12g} is stored for {body.channel} at {when(time, ctx.zone)}"
-    if not counts:
-        return Done(message=f"{stored}, but an earlier value counts.")
-    waits = body.channel not in ctx.dam.loads.channels.values()
-    return Done(message=f"{stored}." + " It shows once it is judged against its loads." * waits)
-
-
 @router.post("/instruments/{name:path}/out-of-service")
 def out_of_service(ctx: Context, name: str, body: schemas.Outage) -> Done:
     ctx.instrument(name)
@@ -56,25 +43,6 @@ def in_service(ctx: Context, name: str, body: schemas.Reason) -> Done:
     ctx.instrument(name)
     ctx.desk.in_service(name, body.reason)
     return Done(message=f"{name} is in service.")
-
-
-@router.post("/instruments/{name:path}/offset")
-def offset(ctx: Context, name: str, body: schemas.Offset) -> Done:
-    """Record a new zero: the amount is added to each reading from then on."""
-    ctx.instrument(name)
-    since = ctx.moment(body.since)
-    trained_on = ctx.desk.offset(Offset(name, since, body.amount), body.reason)
-    message = f"{body.amount:+.12g} is added to {name} from {when(since, ctx.zone)} on."
-    if trained_on:
-        message += " Its models have trained on those readings: rebaseline it."
-    return Done(message=message)
-
-
-@router.post("/instruments/{name:path}/exclude")
-def exclude(ctx: Context, name: str, body: schemas.Exclusion) -> Done:
-    """Keep a period of an instrument or a channel out of training."""
-    ctx.desk.exclude(Exclusion(name, *ctx.period(body.start, body.end)), body.reason)
-    return Done(message=f"{name} from {body.start} to {body.end} will not train.")
 
 
 @router.post("/instruments/{name:path}/pin")

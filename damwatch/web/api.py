@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 
-from damwatch.desk import overview
+from damwatch.desk import overview, record
 from damwatch.model.version import Record
 from damwatch.records import Alarm
 from damwatch.store import Deployment, series
@@ -95,7 +95,7 @@ def story(ctx: Context, alarm_id: str) -> Any:
 @router.get("/audit", response_model=list[schemas.Act])
 def audit(ctx: Context, subject: str | None = None, skip: Skip = 0, limit: Limit = 100) -> Any:
     """The audit trail, newest first. A subject is an instrument, a channel or an alarm's id."""
-    return series.latest_acts(ctx.store, subject, skip, limit)
+    return record.acts(ctx.dam, ctx.store, subject, skip, limit)
 
 
 def roles(version: str, deployment: Deployment | None) -> list[str]:

@@ -14,9 +14,10 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from damwatch.config import Settings
+from damwatch.desk.questions import Unconfirmed
 from damwatch.model.version import Model
 from damwatch.records import UserError
-from damwatch.web import acts, api, metrics, pages, schemas
+from damwatch.web import acts, api, mending, metrics, pages, schemas
 from damwatch.web.context import DaemonHandle, Health
 from damwatch.web.guard import API_PATHS, Guard
 from damwatch.web.importance import Importance
@@ -40,7 +41,7 @@ def create_app(
     users = Users(settings)
     app.state.daemon = DaemonHandle(settings, health, workers, clock, Importance(load_model), users)
     key = Depends(HTTPBearer(auto_error=False))  # documents the key; the guard checks it
-    for part in api, acts, metrics:
+    for part in api, acts, mending, metrics:
         app.include_router(
             part.router, dependencies=[key], responses={"4XX": {"model": schemas.Error}}
         )
@@ -67,6 +68,9 @@ def healthz(request: Request) -> Response:
 def _error_response(request: Request, error: Exception) -> Response:
     status, cause = _cause(error)
     cause = cause.encode(errors="replace").decode()  # JSON input can hold a lone surrogate
+    if isinstance(error, Unconfirmed):
+        questions = [question.text for question in error.questions]
+        return JSONResponse({"detail": cause, "questions": questions}, 409)
     if request.scope["path"].startswith(API_PATHS):
         return JSONResponse({"detail": cause}, status)
     return pages.error(status, cause)

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from damwatch.config import Settings
 from damwatch.dam import Instrument
 from damwatch.desk.acts import Desk
+from damwatch.desk.mending import Mender, allow, refuse
 from damwatch.ingest import times
 from damwatch.records import Alarm, UserError
 from damwatch.store import Store
@@ -58,6 +59,16 @@ class RequestContext:
         if name not in self.dam.instruments:
             raise HTTPException(404, f"there is no instrument {name}")
         return self.dam.instruments[name]
+
+    def channel(self, name: str) -> str:
+        """The channel of an instrument, or the channel of that name."""
+        if name not in self.dam.channels:
+            self.instrument(name)
+        return self.mender().channel(name, "see")
+
+    def mender(self, confirmed: bool = False) -> Mender:
+        review = allow if confirmed else refuse
+        return Mender(self.settings, self.store, self.desk.who, self.now, lambda *_: [], review)
 
     def alarm(self, alarm_id: str) -> Alarm:
         if alarm := self.store.alarm(alarm_id):

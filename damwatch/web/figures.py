@@ -10,7 +10,7 @@ from damwatch.dam import Instrument
 from damwatch.desk.overview import InstrumentState
 from damwatch.monitor.wording import DIRECTIONS
 from damwatch.records import BEHAVIOUR, Offset, Verdict
-from damwatch.report import charts
+from damwatch.report import amended, charts
 from damwatch.report.charts import Figure
 from damwatch.report.figures import credible
 from damwatch.report.trend import Trend, trend
@@ -66,6 +66,7 @@ def _behaviour(
     alarms, offsets = ctx.store.alarms(name, first, end), _offsets(ctx, name, start, end)
     alarms = sorted(alarms, key=lambda alarm: alarm.kind in (*BEHAVIOUR, "limit"))[-MAX_ALARMS:]
     figure = charts.behaviour(table, alarms, station.unit, ctx.zone, offsets, _limits(station))
+    last = max(last, amended.mark(figure, ctx.store, ctx.dam, name, (first, end), ctx.zone))
     margin = max(0.01 * (last - first), 60)
     shown = (
         min(first - margin, start if start > -inf else inf),

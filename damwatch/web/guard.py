@@ -96,7 +96,7 @@ class Guard:
 def _check_body(request: Request) -> None:
     length = int(request.headers.get("content-length", 0))
     if "transfer-encoding" in request.headers:
-        raise HTTPException(411, "send the body with a Content-DurationText")
+        raise HTTPException(411, "send the body with a Content-Length")
     if length > MAX_BODY_BYTES:
         raise HTTPException(413, f"a request holds at most {MAX_BODY_BYTES} bytes")
     if length and not request.headers.get("content-type", "").startswith("application/json"):

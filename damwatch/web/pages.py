@@ -5,7 +5,7 @@ import shlex
 from collections import Counter
 from functools import partial
 from math import inf
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
 from fastapi import APIRouter, HTTPException, Query, Request
@@ -13,10 +13,11 @@ from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 from pydantic_core import to_json
 
-from damwatch.desk import overview
+from damwatch.desk import overview, record
 from damwatch.desk.handling import LONGEST_OUTAGE, LONGEST_SHELF
-from damwatch.records import DAY, HOUR, YEAR, Alarm, UserError
-from damwatch.report import charts, html, words
+from damwatch.desk.mending import can_undo
+from damwatch.records import DAY, HOUR, YEAR, Alarm, UserError, iso
+from damwatch.report import amended, charts, html, words
 from damwatch.store import ModelVersion, series
 from damwatch.web import figures, wording
 from damwatch.web.api import roles
@@ -26,6 +27,7 @@ router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
 
 ROWS = 100  # of a list, on one page
 AROUND = 60  # readings on each side of an alarm, in its chart
+LATER = 6  # readings listed above the one that is sought
 SPANS = {"week": 7 * DAY, "month": 31 * DAY, "quarter": 92 * DAY, "year": YEAR}
 SPANS |= {"5 years": 5 * YEAR, "all": inf}
 DURATIONS = {"1 hour": HOUR, "8 hours": 8 * HOUR, "1 day": DAY}
@@ -44,7 +46,7 @@ templates.filters |= {
     ),
 }
 templates.globals |= {"wording": wording, "words": words, "roles": roles}
-templates.globals |= {"spans": SPANS, "rows_a_page": ROWS}
+templates.globals |= {"spans": SPANS, "rows_a_page": ROWS, "iso": iso, "can_undo": can_undo}
 
 
 @router.get("/")
@@ -59,6 +61,7 @@ def overview_page(ctx: Context) -> str:
         lines=lines,
         counts=Counter(row.state for row in rows),
         loads=overview.loads(ctx.dam, ctx.store),
+        pending=record.pending(ctx.dam, ctx.store),
         workers=ctx.daemon.workers(),
     )
 
@@ -71,9 +74,9 @@ def instrument(
     station, (first, last) = ctx.instrument(name), ctx.period(start, end)
     if span not in SPANS:
         raise UserError(f"a span is one of: {', '.join(SPANS)}")
-    record = series.span(ctx.store, name)
-    if record and not (start or end) and record[0] < record[1] - SPANS[span]:
-        first = record[1] - SPANS[span]
+    whole = series.span(ctx.store, name)
+    if whole and not (start or end) and whole[0] < whole[1] - SPANS[span]:
+        first = whole[1] - SPANS[span]
     period = figures.period(ctx, name, first, last)
     return _render(
         ctx,
@@ -86,6 +89,39 @@ def instrument(
         span=None if start or end else span,
         alarms=_handled(ctx, series.latest_alarms(ctx.store, name, 0, 10)),
         lengths=_durations(LONGEST_OUTAGE),
+        pending=record.pending(ctx.dam, ctx.store, name),
+        amendments=record.amendments(ctx.dam, ctx.store, name)[-ROWS:],
+    )
+
+
+@router.get("/readings/{name:path}")
+def readings(
+    ctx: Context,
+    name: str,
+    at: str | None = None,
+    only: Literal["superseded", "conflicts"] | None = None,
+    page: Page = 1,
+) -> str:
+    """The newest raw values of an instrument or a channel, or those around the time `at`."""
+    store, channel, sought, end = ctx.store, ctx.channel(name), None, inf
+    if at and (later := series.readings_from(store, channel, ctx.moment(at, exact=False), LATER)):
+        sought, end = later[0].time, later[-1].time
+    rows = series.latest_readings(store, channel, end, (page - 1) * ROWS, ROWS + 1, only)
+    valid = [reading for reading in rows[:ROWS] if ctx.dam.alarms.is_valid(reading.value)]
+    exclusions = [each for each in store.exclusions() if each.name in (name, channel)]
+    return _render(
+        ctx,
+        "readings.html",
+        {"raw": amended.raw(valid, exclusions, ctx.zone)} if valid and not only else {},
+        name=name,
+        rows=rows,
+        acts={line: store.act(line) for line in {reading.act for reading in rows} if line},
+        sought=sought,
+        only=only,
+        page=page,
+        query={key: value for key, value in (("at", at), ("only", only)) if value},
+        pending=record.pending(ctx.dam, store, name),
+        amendments=record.amendments(ctx.dam, store, name)[-ROWS:],
     )
 
 
@@ -127,13 +163,18 @@ def model(ctx: Context, name: str, version: str | None = None) -> str:
         raise HTTPException(404, f"{name} has no model {version}")
     shown = versions.get(version or (deployment.active if deployment else ""))
     drawn, failure = _model_figures(ctx, shown, unit) if shown else ({}, None)
-    context = {"deployment": deployment, "versions": list(versions.values()), "failure": failure}
+    context: dict[str, Any] = {
+        "deployment": deployment,
+        "versions": list(versions.values()),
+        "failure": failure,
+    }
+    context["pending"] = record.Pending([], {}, record.pending(ctx.dam, ctx.store, name).outdated)
     return _render(ctx, "model.html", drawn, name=name, unit=unit, shown=shown, **context)
 
 
 @router.get("/audit")
 def audit(ctx: Context, subject: str | None = None, page: Page = 1) -> str:
-    acts = series.latest_acts(ctx.store, subject, (page - 1) * ROWS, ROWS + 1)
+    acts = record.acts(ctx.dam, ctx.store, subject, (page - 1) * ROWS, ROWS + 1)
     return _render(ctx, "audit.html", {}, acts=acts, only=subject, page=page)
 
 
@@ -150,11 +191,10 @@ def error(status: int, cause: str) -> HTMLResponse:
 
 
 def _model_figures(ctx: RequestContext, model: ModelVersion, unit: str) -> tuple[dict, str | None]:
-    record = model.record
     drawn = {
-        "scores": charts.ranked(record["scores"], f"RMSE, {unit}"),
-        "weights": charts.ranked(record["weights"], "weight"),
-        "search": charts.search(record["search"], unit),
+        "scores": charts.ranked(model.record["scores"], f"RMSE, {unit}"),
+        "weights": charts.ranked(model.record["weights"], "weight"),
+        "search": charts.search(model.record["search"], unit),
     }
     if ctx.daemon.health().status != "starting":  # until then, the explainer is warming up
         try:

@@ -8,6 +8,7 @@ from damwatch.dam import Duration, Section
 from damwatch.desk.handling import USUAL_OUTAGE
 from damwatch.ingest import numbers
 from damwatch.records import Kind, Severity, iso
+from damwatch.report.words import STATUSES
 
 Time = Annotated[str, BeforeValidator(iso), Field(json_schema_extra={"format": "date-time"})]
 SiteTime = Annotated[str, Field(description="With no offset, it is in the site's zone.")]
@@ -25,6 +26,14 @@ class Error(Output):
 
 class Done(Output):
     message: str
+
+
+class Amended(Done):
+    id: int = Field(description="Its line of the audit trail.")
+
+
+class Questions(Error):
+    questions: list[str]
 
 
 class Verdict(Output):
@@ -56,6 +65,14 @@ class Instrument(Output):
 class Reading(Output):
     time: Time
     value: float | None
+
+
+class StoredReading(Reading):
+    status: Annotated[
+        Literal["counts", "conflict", "replaced", "void"], BeforeValidator(STATUSES.__getitem__)
+    ]
+    received: Time
+    act: int | None = Field(description="The line of the audit trail that first brought it.")
 
 
 class Load(Output):
@@ -103,11 +120,13 @@ class Step(Output):
 
 
 class Act(Output):
+    id: int
     at: Time
     who: str
     act: str
     subject: str
     detail: dict[str, Any]
+    undone: int | None = Field(description="The line that has undone it.")
 
 
 class Model(Output):
@@ -141,20 +160,33 @@ class Outage(Reason):
     duration: DurationText = Field(default_factory=lambda: USUAL_OUTAGE)
 
 
-class Entry(Section):
+class Amendment(Reason):
+    confirm: bool = Field(False, description="Go on, whatever is questioned.")
+
+
+class Entry(Amendment):
+    reason: str = Field("", description="Needed to correct a value that nobody typed.")
     channel: str = Field(description="A channel, or the instrument that reads it.")
     time: SiteTime
     value: TypedNumber = Field(description="Raw: before sign, scale and offsets.")
 
 
-class Offset(Reason):
+class Offset(Amendment):
     since: SiteTime
-    amount: TypedNumber
+    amount: Annotated[TypedNumber | None, BeforeValidator(lambda x: None if x == "" else x)] = (
+        Field(None, description="Unless given, one is proposed from the residuals.")
+    )
 
 
-class Exclusion(Reason):
+class Period(Amendment):
     start: SiteTime = Field(min_length=1)
     end: SiteTime = Field(min_length=1)
+
+
+class Acceptance(Amendment):
+    start: SiteTime | None = None
+    end: SiteTime | None = None
+    first: bool = Field(False, description="Keep the values that count.")
 
 
 class Pin(Reason):

@@ -65,7 +65,7 @@ def test_each_act_shows_in_the_status_and_stays_in_the_trail(room):
     room.run("out-of-service", "PL1", "--reason", "new wire")
     assert "new wire" in room.run("status")
     room.run("in-service", "PL1", "--reason", "done")
-    room.run("enter", "PL1", "-1.5", "--at", "2024-01-01 08:00")
+    room.run("enter", "PL1", "-1.5", "--at", "2024-01-01 08:00", "--yes")
     acts = [json.loads(line) for line in room.run("audit", "PL1", "--json").splitlines()]
     assert [act["act"] for act in acts] == [
         "deploy", "shelve", "unshelve", "acknowledge", "out of service", "in service", "enter",
@@ -106,7 +106,9 @@ def test_a_mistake_is_named_and_changes_nothing(room, command, cause):
 def test_a_reading_in_the_hour_that_autumn_repeats_needs_its_offset(room):
     room.config.write_text(SETTINGS.replace("state_dir", 'timezone = "Europe/Berlin", state_dir'))
     assert "twice" in room.run("enter", "PL1", "1", "--at", "2023-10-29 02:30", status=1)
-    assert "01:30:00+00:00" in room.run("enter", "PL1", "1", "--at", "29/10/2023 02:30+01:00")
+    assert "2023-10-29 02:30 CET" in room.run(
+        "enter", "PL1", "1", "--at", "29/10/2023 02:30+01:00", "--yes"
+    )
 
 
 def test_check_names_the_warnings_that_no_receiver_takes(room):

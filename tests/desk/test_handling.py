@@ -154,14 +154,6 @@ def test_an_outage_keeps_back_neither_a_critical_limit_nor_another_instrument(ro
     assert (room.pages(), room.notices[0].alarm.id) == (["first raised"], "sum")
 
 
-def test_a_manual_reading_is_live_and_audited(room):
-    assert room.desk.enter("PL1", room.now, 1.5)
-    assert not room.desk.enter("PL1", room.now, 1.6)
-    (reading,) = room.store.readings("PL1")
-    assert (reading.value, reading.imported) == (1.5, False)
-    assert trail(room) == [("engineer", "enter")] * 2
-
-
 @pytest.mark.parametrize(
     ("act", "cause"),
     [
@@ -172,9 +164,6 @@ def test_a_manual_reading_is_live_and_audited(room):
         (lambda desk: desk.out_of_service("PL9", "why"), "no instrument PL9"),
         (lambda desk: desk.out_of_service("PL1", "why", YEAR), "at most 90 days"),
         (lambda desk: desk.in_service("PL1", "why"), "in service already"),
-        (lambda desk: desk.enter("crest", 0, 1), "enter PL1 and PL2"),
-        (lambda desk: desk.enter("PL1", desk.now + DAY, 1), "future"),
-        (lambda desk: desk.enter("PL1", 0, nan), "finite"),
     ],
 )
 def test_a_mistaken_act_is_refused_and_leaves_no_trace(room, act, cause):

@@ -28,15 +28,18 @@ class Record:
             return None
         channel, time, _ = values[0]
         if act == "void":
-            return self.amend.void(channel, time, time + 1, channel, {}).id
-        if act == "accept":
+            self.amend.void(channel, time, time + 1, channel, {})
+        elif act == "accept":
             stored = self.store.readings(channel, time, time, everything=True)
             chosen = [r for r in stored if str(r.value) == str(float(values[0][2]))]
-            return self.amend.accept(chosen, channel, {}).id
-        return self.amend.add(act, "file", {}, readings).id
+            self.amend.accept(chosen, channel, {})
+        else:
+            self.amend.add(act, "file", {}, readings)
+        return self.store.revision()
 
     def undo(self, line):
-        return self.amend.undo(self.store.act(line), "why").id
+        self.amend.undo(self.store.act(line), "why")
+        return self.store.revision()
 
     def statuses(self):
         rows = self.store.readings_after(0, 10**6)

@@ -80,7 +80,7 @@ def test_a_manual_reading_is_stored_as_typed(webapp, value):
     act(webapp, "readings", channel="PL1", time="2024-07-03T11:46:40", value=value)
     assert [reading[:3] for reading in webapp.store.readings("PL1")] == [("PL1", NOW, 12.5)]
     second = act(webapp, "readings", channel="PL1", time="2024-07-03T09:46:40Z", value=13)
-    assert "an earlier value counts" in second
+    assert "counts in place of 12.5" in second
 
 
 @pytest.mark.parametrize(

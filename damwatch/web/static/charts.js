@@ -48,6 +48,13 @@ async function draw(chart) {
 }
 
 function listen(chart) {
+  chart.on("plotly_click", ({ points }) => {
+    const point = points.find((each) => each.data.mode === "markers");
+    if (!point || !chart.dataset.readings) return;
+    // The server's numbers are the site's clock times, counted as if in UTC.
+    const at = new Date(point.data.x[point.pointIndex]).toISOString().slice(0, -1);
+    location.assign(`${chart.dataset.readings}?${new URLSearchParams({ at })}`);
+  });
   chart.on("plotly_relayout", (change) => {
     if (!change["xaxis.range[0]"] && !change["xaxis.range[1]"]) return;
     const [start, end] = chart.layout.xaxis.range;

@@ -5,6 +5,7 @@ import { show } from "./charts.js";
 const REFRESH_MS = 5000;
 const QUICK_REFRESH_MS = 700;
 const TIMEOUT_MS = 8000;
+const CHANGE_TIMEOUT_MS = 60000;
 const main = document.querySelector("main");
 const served = new Map(); // each section's HTML, as the server last sent it
 let lastRequest = 0;
@@ -80,23 +81,43 @@ function filter() {
   }
 }
 
-async function send(form) {
-  const reply = await fetch(form.getAttribute("action"), {
-    method: form.dataset.method ?? "POST",
-    headers: { "Content-Type": "application/json" },
-    body: JSON.stringify(Object.fromEntries(new FormData(form))),
-    signal: AbortSignal.timeout(2 * TIMEOUT_MS),
-  });
-  return reply.json();
+async function send(address, method, body) {
+  const options = { method, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  try {
+    return await (await fetch(address, { ...options, signal: AbortSignal.timeout(CHANGE_TIMEOUT_MS) })).json();
+  } catch {
+    return { detail: "damwatch did not answer, so this may not have been done" };
+  }
+}
+
+// Resolves to whether the person confirms what damwatch has questioned.
+function ask(questions) {
+  const dialog = document.getElementById("asking");
+  const lines = questions.map((textContent) => Object.assign(document.createElement("p"), { textContent }));
+  dialog.querySelector("div").replaceChildren(...lines);
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((answer) => (dialog.onclose = () => answer(dialog.returnValue === "yes")));
+}
+
+async function change(form) {
+  const [address, method] = [form.getAttribute("action"), form.dataset.method ?? "POST"];
+  const fields = Object.fromEntries(new FormData(form));
+  const reply = await send(address, method, fields);
+  if (!reply.questions) return reply;
+  if (await ask(reply.questions)) return send(address, method, { ...fields, confirm: true });
+  if (fields.channel) await send(`/api/unconfirmed/${encodeURIComponent(fields.channel)}`, "DELETE");
+  refresh();
+  return { detail: "Nothing was changed." };
 }
 
 async function submit(event) {
-  event.preventDefault();
   const form = event.target;
+  if (form.method !== "post") return;
+  event.preventDefault();
   const button = form.querySelector("button");
   button.disabled = true;
-  const noAnswer = { detail: "damwatch did not answer, so this may not have been done" };
-  const { message, detail } = await send(form).catch(() => noAnswer);
+  const { message, detail } = await change(form);
   button.disabled = false;
   const shown = document.getElementById(form.id) ?? form; // a refresh may have replaced it
   const refusal = shown.querySelector(".refusal");
@@ -104,14 +125,28 @@ async function submit(event) {
   if (!message) return refusal?.isConnected ? refusal.scrollIntoView({ block: "nearest" }) : say(`✕ ${detail}`);
   if (form.dataset.next) return location.assign(form.dataset.next);
   shown.reset();
+  shown.closest("dialog")?.close();
   say(`✓ ${message}`);
-  refresh();
+  await refresh();
+  setTimeout(refresh, 2 * QUICK_REFRESH_MS); // by then the record has been judged again
+}
+
+// A row's button names a dialog, and gives the fields that say which row it is about.
+function openDialog({ opens, about, fields, action }) {
+  const dialog = document.getElementById(opens);
+  const form = dialog.querySelector("form");
+  form.reset();
+  form.querySelector(".refusal").textContent = "";
+  if (action) form.setAttribute("action", action);
+  for (const [name, value] of Object.entries(JSON.parse(fields))) form.elements[name].value = value;
+  dialog.querySelector(".about").textContent = about;
+  dialog.showModal();
 }
 
 function say(text) {
   const said = Object.assign(document.getElementById("said"), { textContent: text, hidden: false });
   clearTimeout(messageTimer);
-  messageTimer = setTimeout(() => (said.hidden = true), 10000);
+  messageTimer = setTimeout(() => (said.hidden = true), 10000 + 50 * text.length);
 }
 
 document.addEventListener("submit", submit);
@@ -121,6 +156,8 @@ if (main) {
   main.addEventListener("click", ({ target }) => {
     const next = location.pathname + location.search;
     if (target.matches(".sign-in")) target.search = new URLSearchParams({ next });
+    if (target.dataset.opens) openDialog(target.dataset);
+    if ("closes" in target.dataset) target.closest("dialog").close();
   });
   main.addEventListener("zoom", ({ detail }) => {
     history.pushState(null, "", `?${new URLSearchParams(detail)}`);
