@@ -8,6 +8,7 @@ import select
 import ssl
 import threading
 from contextlib import suppress
+from io import BytesIO
 from typing import Any, Self
 
 from paho.mqtt.client import Client, MQTTv5, MQTTv311
@@ -36,6 +37,31 @@ def client_id(mqtt: Mqtt, store: Store) -> str:
     return f"damwatch{digest(store.cursor('mqtt client'), str(store.state_dir))}"
 
 
+class _ReadAhead:
+    """Buffers the socket that paho opens, which paho gives no means to supply.
+
+    paho reads a packet in three calls or more, and each system call gives up the GIL. Beside a busy
+    thread, that makes a backlog several times slower.
+    """
+
+    def __init__(self) -> None:
+        self._buffer = BytesIO()
+
+    @property
+    def unread(self) -> bool:
+        return self._buffer.tell() < len(self._buffer.getvalue())
+
+    def install(self, _client: Client, _: object, sock: Any) -> None:
+        kind = type(sock)
+
+        def recv(own: Any, size: int) -> bytes:
+            if not self.unread:  # more than a TLS record, so none is left half read
+                self._buffer = BytesIO(kind.recv(own, 2**16))
+            return self._buffer.read(size)
+
+        sock.__class__ = type(kind.__name__, (kind,), {"__slots__": (), "recv": recv})
+
+
 class Connection:
     def __init__(self, mqtt: Mqtt, name: str, *, persistent: bool) -> None:
         self._mqtt, self._persistent = mqtt, persistent
@@ -53,6 +79,8 @@ class Connection:
             reconnect_on_failure=False,
             manual_ack=True,
         )
+        self._read_ahead = _ReadAhead()
+        self.client.on_socket_open = self._read_ahead.install
         self.client.on_connect = self._on_connect
         self.client.on_disconnect = self._on_disconnect
         if mqtt.username:
@@ -77,8 +105,7 @@ class Connection:
         """Read, send what is due, and say whether the broker spoke. A lost connection raises."""
         readable = False
         if sock := self.client.socket():
-            readable = isinstance(sock, ssl.SSLSocket) and sock.pending() > 0
-            if not readable:
+            if not (readable := self._read_ahead.unread):
                 sending = [sock] if self.client.want_write() else []
                 readable = bool(select.select([sock], sending, [], timeout)[0])
             self.client.loop_read()
