@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 CHART = "chart.png"
 FEWEST_READINGS, LOOK_BACK, DRIFT_LOOK_BACK = 45, 14 * DAY, 180 * DAY
-MOST_NEIGHBOURS, MOST_ROWS = 8, 100
+MOST_NEIGHBOURS, MOST_LOADS, MOST_ROWS = 8, 6, 100
 
 
 class Mail(NamedTuple):
@@ -87,13 +87,14 @@ def _facts(store: Store, settings: Settings, alarm: Alarm) -> dict[str, Any]:
     """The dam as it is now, around the alarm."""
     name, dam = alarm.instrument, settings.dam
     loads = []
-    for load, channel in dam.loads.channels.items():
-        if reading := store.newest_reading(channel):
-            before = store.newest_reading(channel, reading.time - 7 * DAY)
-            recent = before and before.time >= reading.time - 9 * DAY and load != "rainfall"
-            loads.append(
-                (load, reading, reading.value - before.value if before and recent else None)
-            )
+    own = dam.loads_of(name) if name in dam.instruments else list(dam.loads.measured)
+    for load in (dam.loads.measured[each] for each in own[:MOST_LOADS]):
+        if reading := store.newest_reading(load.channel):
+            before = store.newest_reading(load.channel, reading.time - 7 * DAY)
+            recent = before and before.time >= reading.time - 9 * DAY and not load.kind.amount
+            label = load.name.capitalize() if load.name == load.kind.name else load.channel
+            change = reading.value - before.value if before and recent else None
+            loads.append((label, load.unit, reading, change))
     return {
         "newest": store.newest_verdict(name) if name in dam.instruments else None,
         "neighbours": {n: store.newest_verdict(n) for n in _neighbours(settings, alarm)},

@@ -3,6 +3,8 @@ import io
 import pytest
 from matplotlib.image import imread
 
+from damwatch.config import Settings
+from damwatch.dam import Loads
 from damwatch.notify import mail
 from damwatch.notify.transports import transport
 from damwatch.report import snapshot
@@ -60,6 +62,14 @@ def test_every_kind_of_alarm_has_its_mail(room, caplog, name, kind, charts):
     room.sound("a", name, kind)
     assert len(pictures(delivered(room))) == charts
     assert "goes" not in caplog.text
+
+
+def test_a_further_load_goes_by_its_channel_with_its_unit(room):
+    loads = Loads(level="reservoir", others={"air": "temperature"})
+    room.settings = Settings(**dict(room.settings) | {"loads": loads})
+    room.sound(**SEEN)
+    html = delivered(room).get_body(["html"]).get_content()
+    assert all(words in html for words in (">Level <", "</b> m,", ">air <", "</b> °C,"))
 
 
 def test_the_end_of_an_alarm_does_not_read_like_an_alarm(room):
