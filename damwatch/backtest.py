@@ -2,6 +2,7 @@
 
 import json
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
@@ -15,7 +16,8 @@ from damwatch.dam import Dam
 from damwatch.model.explain import explain
 from damwatch.model.version import Model
 from damwatch.monitor import Monitor
-from damwatch.records import Alarm, Reading, UserError, Verdict, iso
+from damwatch.quality.samples import Sampler
+from damwatch.records import Alarm, Reading, Tenure, UserError, Verdict, iso
 from damwatch.report import charts, html
 from damwatch.report.table import write_predictions
 from damwatch.report.words import counted
@@ -72,17 +74,32 @@ class Backtest:
         return [(start, start + step) for start in starts]
 
     def run(self, periods: Iterable[tuple[float, float]]) -> None:
-        monitor = Monitor(self.dam, loads=self._between(end=self.until))
-        active = dict(self.baselines)
+        """Loads come first, so that doubt about them is settled as it would be by judging again."""
+        active, sampler = dict(self.baselines), Sampler(self.dam)
+        models = {model.version: model for model in active.values()}
+        monitor = Monitor(self.dam, models.get, self._between(end=self.until))
+        own: dict[str, list[Reading]] = defaultdict(list)
+        for reading in self.readings:
+            own[reading.channel].append(reading)
+        samples = sorted(
+            sample
+            for name in self.dam.instruments
+            for sample in sampler.samples(name, (r for c in sampler.channels(name) for r in own[c]))
+        )
         for start, end in periods:
             if start > self.until:
                 active |= self._retrained(start, active)
             for name, model in active.items():
-                monitor.deploy(name, model, self.baselines[name])
-            monitor.observe(self._between(start, end))
-            self._collect(monitor)
-        monitor.release()
-        self._collect(monitor)
+                baseline, since = self.baselines[name], monitor.instruments[name].state.time
+                models[model.version], fitted = model, baseline.record.trained_until
+                monitor.deploy(name, Tenure(since, model.version, baseline.version, 0, fitted))
+            for load, channel in self.dam.loads.channels.items():
+                monitor.add_loads(load, [r for r in own[channel] if start < r.time <= end])
+            first, last = (bisect_right(samples, at, key=lambda s: s.time) for at in (start, end))
+            monitor.observe(samples[first:last], inf)
+            changes = monitor.drain()
+            self.verdicts += changes.verdicts
+            self.alarms |= changes.alarms
         self._explain()
 
     def summary(self, name: str) -> str:
@@ -111,11 +128,6 @@ class Backtest:
             sections.append({"model": model, "summary": self.summary(name), "figure": figure})
         context = {"source": source, "until": self.until, "retrainings": self.retrainings}
         html.write(path, "backtest.html", alarms=alarms, sections=sections, **context)
-
-    def _collect(self, monitor: Monitor) -> None:
-        changes = monitor.drain()
-        self.verdicts += changes.verdicts
-        self.alarms |= {event.alarm.id: event.alarm for event in changes.events}
 
     def _retrained(self, now: float, active: Mapping[str, Model]) -> dict[str, Model]:
         outcomes = list(fleet.train(self._jobs(now, active), self.training))

@@ -122,6 +122,7 @@ class Instrument(Conversion):
     unit: str = "mm"
     channel: Name | None = None  # the instrument's own name, unless given
     sum: tuple[Name, ...] = ()  # other instruments, added up in place of a channel
+    tolerance: Duration = 5 * MINUTE  # between the readings of a sum's links
     earlier: tuple[EarlierConversion, ...] = ()  # oldest first
     line: Name | None = None  # the plumb line that it is a station of
     elevation: float | None = None

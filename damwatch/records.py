@@ -99,9 +99,32 @@ class Exclusion(NamedTuple):
     end: float
 
 
+class Tenure(NamedTuple):
+    """The models that judge an instrument's readings after a time."""
+
+    since: float
+    active: str
+    baseline: str
+    shifts: int  # how many movements an engineer has accepted into the baseline
+    fitted_until: float  # the end of the instrument's first training
+
+
+class Checkpoint(NamedTuple):
+    """The state of an instrument's detectors after the reading at `time`."""
+
+    instrument: str
+    slot: int
+    time: float
+    state: str
+
+
 @dataclass
 class Alarm:
-    """One condition, from the reading that raised it to the one that ended it."""
+    """One condition, from the reading that raised it to the one that ended it.
+
+    While it is open, `severity`, `message`, `notes` and `latest` follow the present. Once it is
+    over, they give it as people last heard of it. The other numbers are as at `raised_at`.
+    """
 
     id: str
     instrument: str  # or the load channel, source or receiver that it is about
@@ -121,23 +144,42 @@ class Alarm:
     evidence: dict[str, Any] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)  # further sentences, by topic
     factors: list[float] | None = None  # what the model saw, kept for the explanation
+    doubled: bool = False  # it has grown since it was critical, which no outage holds back
+    withdrawn: bool = False  # the record was mended, and no longer shows it
+    latest: dict[str, Any] = field(default_factory=dict)  # time, observed, expected, lower, upper
+    when_raised: dict[str, str] = field(default_factory=dict)  # severity, message
+    family: str = ""  # a subject has one open alarm of each
+    pages: int = 1  # how often it has been raised or escalated
+    paged: dict[str, Any] = field(default_factory=dict)  # an alarms.growth.Paged
+
+    def __post_init__(self) -> None:
+        self.family = self.family or ("behaviour" if self.kind in BEHAVIOUR else self.kind)
+        self.when_raised = self.when_raised or {"severity": self.severity, "message": self.message}
+        if not self.latest:
+            numbers = {key: vars(self)[key] for key in ("observed", "expected", "lower", "upper")}
+            self.latest = {"time": self.raised_at} | numbers
+
+    @property
+    def has_changed(self) -> bool:
+        return self.message != self.when_raised["message"]
 
     def sentence(self) -> str:
         """The alarm in words. SHAP explains the expected value, never the departure from it."""
-        shares = (
-            f"; of the expected value, {_shares(self.attributions)}" if self.attributions else ""
-        )
-        return ". ".join([self.message + shares, *self.notes.values()]) + "."
+        first, notes = self.when_raised["message"], list(self.notes.values())
+        if self.attributions:
+            first += f"; of the expected value, {_shares(self.attributions)}"
+        if self.has_changed:
+            return ". ".join([self.message, *notes, f"When raised: {first}"]) + "."
+        return ". ".join([first, *notes]) + "."
 
     def as_json(self) -> dict[str, Any]:
         """The form of alarms.jsonl and of webhooks."""
-        public = {
-            key: value for key, value in vars(self).items() if key not in ("factors", "notes")
-        }
-        return public | {
+        private = "factors", "notes", "family", "paged"
+        return {key: value for key, value in vars(self).items() if key not in private} | {
             "raised_at": iso(self.raised_at),
             "cleared_at": None if self.cleared_at is None else iso(self.cleared_at),
             "message": self.sentence(),
+            "latest": self.latest | {"time": iso(self.latest["time"])},
         }
 
 
@@ -153,4 +195,4 @@ class Event(NamedTuple):
 
     name: Literal["raised", "escalated", "cleared", "updated"]
     alarm: Alarm
-    imported: bool = False  # the reading behind it came from a file
+    imported: bool = False  # the reading behind it is history

@@ -1,19 +1,25 @@
-"""A monitor with trained models on a simulated dam, and ways to spoil its readings."""
+"""An engine with trained models on a simulated dam, and ways to spoil its readings."""
 
-import json
+import shutil
+import weakref
 from functools import cache
+from tempfile import TemporaryDirectory
 
+from damwatch.config import Settings
 from damwatch.config.training import Training
-from damwatch.dam import Dam
 from damwatch.demo.simulate import START, simulate
-from damwatch.monitor import Monitor
-from damwatch.records import BEHAVIOUR, DAY
+from damwatch.desk.acts import Desk
+from damwatch.judging.engine import Engine
+from damwatch.judging.models import ModelCache
+from damwatch.records import BEHAVIOUR, DAY, YEAR
+from damwatch.store import Deployment, Store
 from damwatch.training.fit import fit
 from damwatch.training.history import Archive
 
 TRAINED = START + 6 * 365 * DAY
 QUICK = Training(budget=0.1, members=(), combiners=("linear",), jobs=1)
 TOP, MIDDLE, FOOT = "PL13-1", "PL13-2", "PL13-3"
+LOADS = "reservoir", "air"
 
 
 @cache
@@ -55,9 +61,14 @@ def moved(readings, first, last, amount, channel=TOP):
     return list(changed(readings, channel, first, last, lambda value, _: value + amount))
 
 
+@cache
+def sound_verdicts(name=TOP):
+    return Rig(name).feed(days(1, 720)).verdicts
+
+
 def on_expected(count, residuals=(), name=TOP):
     """Days on which the instrument reads as expected, but for `residuals[day]` deviations."""
-    rows, residuals = iter(Rig(name).feed(days(1, count)).verdicts), dict(residuals)
+    rows, residuals = iter(sound_verdicts(name)), dict(residuals)
 
     def value(_, since):
         verdict = next(rows)
@@ -67,56 +78,99 @@ def on_expected(count, residuals=(), name=TOP):
     return list(changed(days(1, count), name, 1, count, value))
 
 
-class Rig:
-    """It stores what the monitor hands over as the daemon does, and can restart from that."""
+@cache
+def _template(names, years):
+    """A state folder in which the loads of the last years of training are stored and judged."""
+    folder = TemporaryDirectory()
+    past = simulation().readings(TRAINED - years * YEAR, TRAINED)
+    with Store(folder.name) as store:
+        store.add([r for r in past if r.channel in LOADS], now=0, imported=True)
+        for name in names:
+            deploy(store, name, model(name), model(name), now=0)
+        store.set_cursor("scored", str(store.last_reading()))
+    return folder
 
-    def __init__(self, *names, trained=True, loads=None, **instrument):
-        self.names, self.trained = names or (TOP,), trained
-        self.dam = Dam.model_validate(
+
+def deploy(store, name, active, baseline, now):
+    for each in active, baseline:
+        if not store.model_path(each.version).exists():
+            each.save(store.model_path(each.version))
+        store.add_model(each.version, name, each.record._asdict(), "first", now=now)
+    deployment = Deployment(active.version, baseline.version)
+    store.deploy(name, deployment, who="engineer", reason="test", now=now)
+
+
+class Rig:
+    """The engine on a store of its own, with a webhook's outbox, on clocks that the test moves."""
+
+    def __init__(self, *names, trained=True, loads=None, others=None, years=7, **instrument):
+        self.names, self._folder = names or (TOP,), TemporaryDirectory()
+        template = _template(self.names if trained else (), years).name
+        shutil.copytree(template, self._folder.name, dirs_exist_ok=True)
+        own = {name: {"line": "PL13", "axis": "radial"} | instrument for name in self.names}
+        self.settings = Settings.model_validate(
             {
+                "site": {"name": "dam", "state_dir": self._folder.name},
                 "loads": {"level": "reservoir", "temperature": "air", **(loads or {})},
-                "instruments": {
-                    name: {"line": "PL13", "axis": "radial"} | instrument for name in self.names
-                },
+                "instruments": own | (others or {}),
+                "notify": [{"name": "hook", "url": "http://127.0.0.1:9/"}],
             }
         )
-        self.loads = [
-            r for r in simulation().readings(end=TRAINED) if r.channel in ("reservoir", "air")
-        ]
-        self.states, self.alarms, self.events, self.verdicts, self.count = {}, {}, [], [], 0
+        self.dam, self.store = self.settings.dam, Store(self._folder.name)
+        self.store.db.execute("PRAGMA synchronous = OFF")
+        weakref.finalize(self, self.store.close)
+        self.now, self.cache = TRAINED, ModelCache()
         self.restart()
 
     def restart(self):
-        opened = [alarm for alarm in self.alarms.values() if alarm.cleared_at is None]
-        self.monitor = Monitor(self.dam, json.loads(json.dumps(self.states)), opened, self.loads)
-        for name in self.names if self.trained else ():
-            self.monitor.deploy(name, model(name), model(name))
+        self.engine = Engine(self.dam, self.settings.notify, self.store, self.cache)
+        self.uptime = 0.0
+        return self.work()
+
+    def work(self):
+        while self.engine.step(self.now, self.uptime):
+            pass
+        assert not self.engine.failure
         return self
 
-    def feed(self, readings, received=None):
-        numbered = [
-            reading._replace(id=number, received=received or reading.time)
-            for number, reading in enumerate(readings, self.count + 1)
-        ]
-        self.count += len(numbered)
-        self.loads += [r for r in numbered if r.channel in ("reservoir", "air")]
-        self.monitor.observe(numbered)
-        return self.collect()
+    def feed(self, readings, received=None, imported=False):
+        """They are received at the time of the newest, which takes no time by the uptime."""
+        readings = list(readings)
+        self.now = received or max([self.now, *(reading.time for reading in readings)])
+        self.store.add(readings, now=self.now, imported=imported)
+        return self.work()
 
-    def tick(self, now, started=0):
-        self.monitor.tick(now, started)
-        return self.collect()
+    def wait(self, seconds):
+        self.now, self.uptime = self.now + seconds, self.uptime + seconds
+        return self.work()
 
-    def collect(self):
-        changes = self.monitor.drain()
-        self.verdicts += changes.verdicts
-        self.events += changes.events
-        self.states |= changes.states
-        self.alarms |= {event.alarm.id: event.alarm for event in changes.events}
-        return self
+    def deploy(self, active, baseline, name=TOP):
+        deploy(self.store, name, active, baseline, self.now)
+        return self.work()
+
+    @property
+    def desk(self):
+        return Desk(self.dam, self.store, "engineer", self.now)
+
+    @property
+    def verdicts(self):
+        own = (v for name in self.dam.instruments for v in self.store.verdicts(name, TRAINED + 1))
+        return sorted(own, key=lambda verdict: verdict.time)
+
+    def pages(self, *kinds):
+        """What the webhook is owed, oldest first."""
+        notices = (self.store.notice(owed.notice, "hook") for owed in self.store.unsent("hook"))
+        return [notice for notice in notices if not kinds or notice.alarm.kind in kinds]
+
+    def paged(self, *kinds):
+        """Each page's event, and the day of its newest reading."""
+        return [(n.event, number(n.alarm.latest["time"])) for n in self.pages(*kinds)]
 
     def of(self, *kinds):
-        return [alarm for alarm in self.alarms.values() if alarm.kind in kinds]
+        """The alarms of these kinds, or all but the silent ones."""
+        return [
+            a for a in self.store.alarms() if a.kind in kinds or not (kinds or a.kind == "silent")
+        ]
 
     @property
     def behaviour(self):
@@ -124,11 +178,12 @@ class Rig:
 
     def story(self, *kinds):
         """Each alarm's kind and severity, and the days on which it was raised and cleared."""
-        alarms = self.of(*kinds) if kinds else self.alarms.values()
+        alarms = self.of(*kinds)
         return [(a.kind, a.severity, number(a.raised_at), number(a.cleared_at)) for a in alarms]
 
     def verdict(self, on, name=TOP):
-        return next(v for v in self.verdicts if (v.time, v.instrument) == (day(on), name))
+        (verdict,) = self.store.verdicts(name, day(on), day(on))
+        return verdict
 
 
 def number(time):

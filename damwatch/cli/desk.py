@@ -35,9 +35,9 @@ def amend(
     declined: Callable[["Mender"], None] = lambda mender: None,
 ) -> None:
     """Make a change, once what is questioned about it is confirmed; then judge the record anew."""
-    from damwatch.daemon.engine import catch_up
     from damwatch.desk.mending import Mender, allow
     from damwatch.desk.questions import Unconfirmed
+    from damwatch.judging import catch_up
 
     at_terminal = sys.stdin.isatty()
 
@@ -127,8 +127,8 @@ def offset(
     config: Config = DEFAULT_CONFIG,
 ) -> None:
     """Record a new zero, as after a sensor is replaced. Raw values stay as they came."""
-    from damwatch.daemon.engine import catch_up
     from damwatch.desk.mending import Mender
+    from damwatch.judging import catch_up
 
     with opened(config) as (settings, desk):
         start = moment("--since", since, settings.site.timezone, exact=True)

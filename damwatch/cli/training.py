@@ -29,13 +29,16 @@ def _registry(
 
     settings = load(config)
     names = [known(settings.dam, name) for name in dict.fromkeys(names or settings.instruments)]
-    from damwatch.daemon.engine import catch_up
+    from damwatch.judging import catch_up
     from damwatch.training.registry import Registry
 
     catch_up(settings)
     state_dir = settings.site.state_dir
     with folder.lock(state_dir, "training", wait=True), Store(state_dir) as store:
-        yield Registry(settings, store, by, time.time), names
+        try:
+            yield Registry(settings, store, by, time.time), names
+        finally:
+            catch_up(settings)  # a first model judges the whole record
 
 
 @commands.command()

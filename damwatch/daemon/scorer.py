@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from threadpoolctl import threadpool_limits
 
 from damwatch.config import Settings
-from damwatch.daemon.deployed import ModelCache
-from damwatch.daemon.engine import Engine
 from damwatch.daemon.explainer import Explainer
-from damwatch.daemon.health import Problem
+from damwatch.judging.engine import Engine
+from damwatch.judging.models import ModelCache
+from damwatch.monitor.health import HealthAlarms, Problem
 from damwatch.notify.delivery import DeliveryWorker
 from damwatch.records import MINUTE
 from damwatch.store import Store, folder
@@ -29,7 +29,6 @@ class Scorer:
     explainer: Explainer
     senders: list[DeliveryWorker]
     problems: Callable[[], Mapping[str, Problem]]
-    started: float
     clock: Callable[[], float]
     name: str = "scoring"
     problem: str | None = None
@@ -52,16 +51,19 @@ class Scorer:
 
     def _score(self, store: Store, stop: threading.Event) -> None:
         self.engine = engine = Engine(
-            self.settings, store, self.cache, self.started, self.send_unstored
+            self.settings.dam, self.settings.notify, store, self.cache, self.send_unstored
         )
+        alarms = engine.monitor.book.alarms()
+        alarmed = [alarm.instrument for alarm in alarms if alarm.kind == "system"]
+        health, started = HealthAlarms(self.settings.service.alarm_after, alarmed), time.monotonic()
         _freeze_garbage_collector()
         event = store.last_event()
         while not stop.is_set():
             self.wake.clear()
             # First, so that people hear even of a batch that keeps breaking the monitor.
-            engine.report(self.problems(), self.clock())
+            engine.report(health, self.problems(), self.clock(), time.monotonic())
             self.reported = time.monotonic()
-            before, more = engine.cursor, engine.step(self.clock())
+            before, more = engine.cursor, engine.step(self.clock(), self.reported - started)
             self.scoring = True
             if event != (event := store.last_event()):
                 self.explainer.wake.set()

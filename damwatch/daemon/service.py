@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal
 
 from damwatch import config
 from damwatch.daemon import systemd
-from damwatch.daemon.health import Problem
+from damwatch.monitor.health import Problem
 from damwatch.records import UserError
 from damwatch.store import Store, folder
 
@@ -70,7 +70,7 @@ class Daemon:
                 self._listener.close()
 
     def _work(self) -> bool:
-        from damwatch.daemon.deployed import ModelCache  # late, as the import is slow
+        from damwatch.judging.models import ModelCache  # late, as the import is slow
 
         log.info("starting to watch %s", self._settings.site.name)
         self._cache, self._started = ModelCache(), self._clock()

@@ -7,13 +7,13 @@ from collections.abc import Callable
 
 from damwatch import ingest
 from damwatch.config import Settings
-from damwatch.daemon.deployed import ModelCache
 from damwatch.daemon.explainer import Explainer
-from damwatch.daemon.health import Problem
 from damwatch.daemon.schedule import Reporter, Retrainer
 from damwatch.daemon.scorer import Scorer
 from damwatch.daemon.watchdog import WatchdogAlarm
 from damwatch.daemon.workers import Runner
+from damwatch.judging.models import ModelCache
+from damwatch.monitor.health import Problem
 from damwatch.notify import mail
 from damwatch.notify.delivery import worker_for
 from damwatch.notify.heartbeat import Heartbeat
@@ -41,7 +41,7 @@ class Supervisor:
         site, service = settings.site, settings.service
         senders = [worker_for(receiver, settings) for receiver in settings.notify]
         explainer = Explainer(site.state_dir, cache, lambda: self._scorer.wake_senders())
-        self._scorer = Scorer(settings, cache, explainer, senders, self.problems, started, clock)
+        self._scorer = Scorer(settings, cache, explainer, senders, self.problems, clock)
         self._scoring = Runner(self._scorer, stall_after=2 * MINUTE)
         self._watchdog = WatchdogAlarm(settings.notify, self._scorer.send_unstored)
         reminders = Reminders(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from math import inf
 from typing import Protocol
 
-from damwatch.daemon.health import Problem
+from damwatch.monitor.health import Problem
 from damwatch.records import MINUTE
 
 log = logging.getLogger(__name__)

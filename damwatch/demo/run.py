@@ -17,10 +17,10 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from damwatch import config
 from damwatch.config.web import digest, new_key
-from damwatch.daemon.engine import catch_up
 from damwatch.daemon.service import Daemon
 from damwatch.demo import servers
 from damwatch.demo.simulate import Simulation, simulate
+from damwatch.judging import catch_up
 from damwatch.records import DAY, HOUR, YEAR, UserError, iso
 from damwatch.store import Store
 from damwatch.training.registry import Registry

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from math import isfinite, nan
 from typing import NamedTuple
 
+from damwatch.alarms.states import State
 from damwatch.dam import Dam
-from damwatch.desk.handling import STATES as HANDLING_STATES
 from damwatch.desk.handling import Handling, handling
+from damwatch.loads.kinds import is_redundant
+from damwatch.quality.flags import UNJUDGED, Flag, flags_of
 from damwatch.records import Alarm, Reading, Verdict
 from damwatch.store import Store
 from damwatch.store.handling import Mark
@@ -59,7 +61,7 @@ def listed(store: Store, now: float) -> list[Listed]:
 
 
 def _urgency(row: Listed) -> tuple[bool, bool, int, float]:
-    alarm, place = row.alarm, HANDLING_STATES.index(row.handling.state)
+    alarm, place = row.alarm, list(State).index(row.handling.state)
     return alarm.cleared_at is not None, alarm.severity != "critical", place, -alarm.raised_at
 
 
@@ -78,7 +80,7 @@ def story(store: Store, alarm_id: str) -> list[Step]:
 def _news(event: str, alarm: Alarm) -> str:
     if event == "cleared":
         return alarm.notes.get("end", "It returned to normal")
-    return alarm.notes.get(event, alarm.message)
+    return alarm.message
 
 
 def instruments(dam: Dam, store: Store, now: float) -> list[InstrumentState]:
@@ -86,10 +88,11 @@ def instruments(dam: Dam, store: Store, now: float) -> list[InstrumentState]:
     outages = {mark.subject: mark for mark in store.marks("out of service") if mark.holds(now)}
     blind = any(
         alarm.kind in ("loads", "silent")
-        for channel in dam.loads.channels.values()
+        for load, channel in dam.loads.channels.items()
+        if not is_redundant(load)
         for alarm in alarms[channel]
     )
-    found = []
+    found, pending = [], store.pending()
     for name in dam.instruments:
         verdict, outage = store.newest_verdict(name), outages.get(name)
         state = _alarmed(alarms[name])
@@ -99,7 +102,8 @@ def instruments(dam: Dam, store: Store, now: float) -> list[InstrumentState]:
             state = "waiting for a model"
         elif not state:
             hindered = blind or alarms[f"model of {name}"] or alarms["scoring"] or _unseen(verdict)
-            state = "not fully watched" if hindered else "normal"
+            behind = name in pending or _behind(dam, store, name, verdict, now)
+            state = "not fully watched" if hindered or behind else "normal"
         row = InstrumentState(name, state, verdict, *_departure(verdict), alarms[name], outage)
         found.append(row)
     return sorted(found, key=_gravity)
@@ -110,12 +114,19 @@ def _gravity(row: InstrumentState) -> tuple[int, float]:
 
 
 def _unseen(verdict: Verdict | None) -> bool:
-    flags = verdict.quality.split() if verdict else ()
-    return not {"unwatched", "no_loads", "invalid", "stuck"}.isdisjoint(flags)
+    return not (verdict and verdict.model and UNJUDGED.isdisjoint(flags_of(verdict.quality)))
+
+
+def _behind(dam: Dam, store: Store, name: str, verdict: Verdict | None, now: float) -> bool:
+    """Whether its newest reading should have had a verdict by now."""
+    newest = store.newest_reading(dam.instruments[name].channel or name)
+    if not (newest and verdict) or newest.time <= verdict.time:
+        return False
+    return abs(now - newest.received) > 2 * dam.loads.grace
 
 
 def _departure(verdict: Verdict | None) -> tuple[float, float]:
-    if not verdict or "invalid" in verdict.quality:
+    if not verdict or Flag.INVALID in flags_of(verdict.quality):
         return nan, nan
     residual, half = verdict.observed - verdict.expected, verdict.upper - verdict.expected
     return residual, residual / half if half else nan

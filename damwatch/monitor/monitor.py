@@ -1,268 +1,262 @@
-"""The monitor of one dam. Live running, catching up and backtests are all this code.
+"""The monitor of one dam: the order in which things are judged, and the wiring between the parts.
 
-Its verdicts depend on the readings and their order, never on how they were batched.
+Live running, judging again and backtests are all this code. Each instrument's readings must come
+to it in time order; whoever holds the record starts a replay for any that do not.
 """
 
-import heapq
-import math
-from collections.abc import Iterable, Mapping
-from copy import deepcopy
-from typing import Any, NamedTuple
+import json
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from math import inf
+from operator import itemgetter
+from typing import NamedTuple
 
+from damwatch.alarms import wording
+from damwatch.alarms.finding import Finding
+from damwatch.alarms.open_alarms import OpenAlarms
+from damwatch.alarms.reconcile import Spans, reconcile
 from damwatch.dam import Dam
-from damwatch.model.version import Model
-from damwatch.monitor import wording
-from damwatch.monitor.gauges import Gauge, Screen, gauges
-from damwatch.monitor.ledger import Finding, Ledger, family
-from damwatch.monitor.samples import Sample, Sampler
-from damwatch.monitor.scene import Scene
-from damwatch.monitor.silence import CATCH_UP, Pulse
-from damwatch.monitor.watch import Watch
-from damwatch.records import MINUTE, Alarm, Event, Offset, Reading, Severity, Verdict
+from damwatch.loads.series import SPIN_UP
+from damwatch.model.predictions import Predictions
+from damwatch.monitor.arrivals import ArrivalAlarms
+from damwatch.monitor.doubt import Doubts
+from damwatch.monitor.instrument import InstrumentMonitor, Models
+from damwatch.monitor.load_alarms import LoadAlarms
+from damwatch.monitor.neighbours import Neighbours
+from damwatch.monitor.replay import Replay
+from damwatch.monitor.state import FAMILIES
+from damwatch.quality.gauge import gauges
+from damwatch.quality.samples import Sample
+from damwatch.records import Alarm, Checkpoint, Event, Reading, Tenure, Verdict
 
-SOUND_SAMPLES = 3  # from a gauge, before its alarm ends
+
+class Saved(NamedTuple):
+    """What the monitor has handed over, and gets back at its next start."""
+
+    alarms: Sequence[Alarm] = ()  # the open ones
+    checkpoints: Mapping[str, Checkpoint] = {}  # each instrument's newest
+    tenures: Mapping[str, Sequence[Tenure]] = {}
+    states: Mapping[str, str] = {}
 
 
 class Changes(NamedTuple):
     verdicts: list[Verdict]
     events: list[Event]
-    states: dict[str, dict[str, Any]]  # those that changed, to be handed back at the next start
-
-
-class Notice(NamedTuple):
-    """A gauge's sample, in its place among the instruments'."""
-
-    gauge: Gauge
-    screen: Screen
-    imported: bool
+    alarms: dict[str, Alarm]  # as they now stand, by id
+    checkpoints: dict[tuple[str, int], Checkpoint]
+    states: dict[str, str]
 
 
 class Monitor:
     def __init__(
-        self,
-        dam: Dam,
-        states: Mapping[str, Mapping[str, Any]] | None = None,
-        alarms: Iterable[Alarm] = (),
-        loads: Iterable[Reading] = (),
+        self, dam: Dam, models: Models, loads: Iterable[Reading] = (), saved: Saved | None = None
     ) -> None:
-        states = deepcopy(states or {})
-        site = states.get("site", {})
-        self.dam, self._ledger = dam, Ledger(dam.name, alarms, site.get("counts", {}))
-        self._gauges = gauges(dam, loads)
-        self._gauge_of = {gauge.channel: gauge for gauge in self._gauges.values()}
-        self._sampler = Sampler(dam, unmatched=site.get("unmatched", {}))
-        self._watches = {
-            name: Watch(name, dam, self._ledger, states.get(f"instrument {name}", {}))
+        saved = saved or Saved()
+        self.dam, self._models, self.gauges = dam, models, gauges(dam, loads)
+        self.book = OpenAlarms(dam.name, saved.alarms, json.loads(saved.states.get("counts", "{}")))
+        self.instruments = {
+            name: InstrumentMonitor(
+                name,
+                dam,
+                self.book,
+                models,
+                saved.tenures.get(name, ()),
+                saved.checkpoints.get(name),
+            )
             for name in dam.instruments
         }
-        for name, watch in self._watches.items():
-            for other in dam.neighbours(name):
-                watch.neighbours.add(self._watches[other].neighbours)
-        self._pulses = {
-            name: Pulse(**states.get(f"pulse {name}", {}))
-            for name in (*self._gauge_of, *self._watches)
-        }
-        held = map(Sample._make, site.get("waiting", ()))
-        self._waiting = sorted(sample for sample in held if sample.instrument in self._watches)
-        self._ready: list[Sample | Notice] = []
-        self._ready_until = -math.inf
+        self.arrivals = ArrivalAlarms(dam, saved.states, self.book)
+        self._load_alarms = LoadAlarms(self.gauges, self.instruments, self.book)
+        self._neighbours = Neighbours(dam, self.instruments, self.book)
+        self._waiting: dict[str, deque[tuple[Sample, float]]] = {}  # each with when it is due
+        self._turning_points: list[tuple[float, bool]] = []  # of the gauges, and whether imported
         self._verdicts: list[Verdict] = []
-        self._touched: set[str] = set()
+        self._checkpoints: dict[tuple[str, int], Checkpoint] = {}
+        for instrument in self.instruments.values():
+            instrument.begin_tenures(instrument.state.time)
         self._close_orphans()
 
     @property
     def waiting(self) -> int:
         """How many readings are held for their loads."""
-        return len(self._waiting)
+        return sum(map(len, self._waiting.values()))
 
-    def deploy(self, instrument: str, active: Model, baseline: Model) -> None:
-        """While a behaviour alarm is open, the model that raised it stays the active one."""
-        self._watches[instrument].deploy(active, baseline)
-        self._touched.add(instrument)
+    @property
+    def horizon(self) -> float:
+        """The time up to which every load is in."""
+        return min(max(gauge.times[-1:], default=-inf) for gauge in self.gauges.values())
 
-    def set_offsets(self, offsets: Iterable[Offset]) -> None:
-        self._sampler.set_offsets(offsets)
-        for name, own in self._sampler.offsets.items():
-            links = [
-                o for link in self.dam.instruments[name].sum for o in self._sampler.offsets[link]
-            ]
-            self._watches[name].follow_offsets(own + links)
-            if own or links:
-                self._touched.add(name)
+    def deploy(self, name: str, tenure: Tenure) -> None:
+        instrument = self.instruments[name]
+        instrument.tenures = [*instrument.tenures, tenure]
+        instrument.begin_tenures(instrument.state.time)
 
-    def observe(self, readings: Iterable[Reading]) -> None:
-        """Take readings in the order in which they came."""
-        for reading in readings:
-            self._ledger.imported = reading.imported
-            if gauge := self._gauge_of.get(reading.channel):
-                self._take_load(gauge, reading)
-            for sample in self._sampler.samples(reading):
-                self._take(sample)
-        self._score()
+    def add_loads(
+        self, load: str, readings: Sequence[Reading], replacing_from: float = inf
+    ) -> dict[str, float]:
+        """Returns the instruments that were judged on what has now changed, and since when."""
+        gauge, present = self.gauges[load], self._load_alarms.time
+        since, imported = gauge.add(readings, replacing_from), all(r.imported for r in readings)
+        self._turning_points += [(time, imported) for time in gauge.turning_points(present)]
+        if since < present or replacing_from < inf:
+            self.book.imported = imported
+            self._load_alarms.revise(since, present)
+        if since < min(gauge.times[:1], default=inf) + SPIN_UP:  # the lags start from this year
+            since = -inf
+        judged = ((name, each) for name, each in self.instruments.items() if each.tenures)
+        return {name: since for name, each in judged if since <= each.state.time > -inf}
 
-    def release(self, received_before: float = math.inf) -> None:
-        """Stop waiting for loads, and judge on the last known ones."""
-        due = [sample.time for sample in self._waiting if sample.received <= received_before]
-        if due:
-            self._release_until(max(due))
-            self._score()
-
-    def tick(self, now: float, started: float) -> None:
-        """Follow the wall clock. Time spent down counts against neither a load nor a source."""
-        if now - started >= self.dam.loads.grace:
-            self.release(now - self.dam.loads.grace)
-        for name, pulse in self._pulses.items():
-            self._listen(name, pulse, now, started)
+    def observe(self, samples: Iterable[Sample], uptime: float = 0.0) -> None:
+        """Take samples in time order, each newer than its instrument's last. One whose loads are
+        not in waits for them until its grace is over, by the monotonic clock `uptime`; if that is
+        infinite, none waits."""
+        horizon, ready = self.horizon, self._released(uptime)
+        for sample in samples:
+            instrument = self.instruments[sample.instrument]
+            waits = instrument.active and sample.time > max(horizon, instrument.fitted_until)
+            if uptime < inf and (waits or self._waiting.get(sample.instrument)):
+                self._hold(sample, uptime + self.dam.loads.grace, ready)
+            else:
+                ready.append(sample)
+        self._judge(ready)
 
     def report(self, subject: str, problem: str | None, now: float, vital: bool = False) -> None:
         """Raise or clear an alarm about damwatch itself. A vital one leaves the dam unwatched."""
+        self.book.imported, alarm = False, self.book.get(subject, "system")
         if problem:
-            finding = Finding("system", "critical" if vital else "warning", problem.rstrip("."))
-            self._ledger.sound(subject, finding, now)
-        elif alarm := self._ledger.get(subject, "system"):
-            self._ledger.clear(subject, "system", max(now, alarm.raised_at))
+            time = max(now, alarm.latest["time"]) if alarm else now
+            finding = Finding(
+                "system", "critical" if vital else "warning", problem.rstrip("."), time
+            )
+            self.book.sound(subject, "system", finding)
+        elif alarm:
+            self.book.end(alarm, now)
+
+    def replay(self, name: str, start: Checkpoint | None, since: float, live: bool) -> Replay:
+        tenures = self.instruments[name].tenures
+        instrument = InstrumentMonitor(name, self.dam, self.book, self._models, tenures, start)
+        instrument.sink = spans = Spans(instrument.state.open_families)
+        instrument.begin_tenures(time := instrument.state.time)
+        return Replay(instrument, spans, since, live, start=time, position=time)
+
+    def advance(self, parts: Sequence[tuple[Replay, list[Sample]]]) -> list[list[Verdict]]:
+        """Judge the next samples of some replays."""
+        predictions = self._predictions((replay.instrument, own) for replay, own in parts)
+        doubts, found = Doubts(self.gauges), []
+        for replay, samples in parts:
+            instrument, verdicts = replay.instrument, []
+            instrument.tenures = self.instruments[instrument.name].tenures
+            last = instrument.state.count + len(samples)
+            for sample in samples:
+                verdicts.append(instrument.judge(sample, predictions, doubts))
+                if checkpoint := instrument.checkpoint(last):
+                    replay.checkpoints[checkpoint.slot] = checkpoint
+            found.append(verdicts)
+            if held := self._waiting.get(instrument.name):  # those are judged now
+                kept = (each for each in held if each[0].time > instrument.state.time)
+                self._waiting[instrument.name] = deque(kept)
+        return found
+
+    def may_wait(self, sample: Sample) -> bool:
+        """Whether a sample that a replay comes to is still within its grace."""
+        instrument = self.instruments[sample.instrument]
+        judged_until = max(self.horizon, instrument.state.time, instrument.fitted_until)
+        return bool(instrument.active) and sample.time > judged_until and not sample.imported
+
+    def adopt(
+        self, replay: Replay, waiting: Sequence[Sample], closed: Sequence[Alarm], uptime: float
+    ) -> None:
+        """Let a replay that has reached the present take over. `closed` are the instrument's
+        alarms that ended after the time that changed."""
+        instrument, name = replay.instrument, replay.instrument.name
+        instrument.begin_tenures(instrument.state.time)
+        due = {sample.time: at for sample, at in self._waiting.pop(name, ())}
+        for sample in waiting:
+            instrument.hold(sample)
+            at = due.get(sample.time, uptime + self.dam.loads.grace)
+            self._waiting.setdefault(name, deque()).append((sample, at))
+        instrument.sink, self.instruments[name] = self.book, instrument
+        self._checkpoints |= {(name, slot): each for slot, each in replay.checkpoints.items()}
+        self.book.imported = not replay.live
+        for family in FAMILIES:
+            if family != "behaviour" or instrument.state.lacks_model_since is None:
+                spans = [s for s in replay.spans.found.get(family, ()) if s.end >= replay.since]
+                own = [alarm for alarm in closed if alarm.family == family and not alarm.withdrawn]
+                reconcile(self.book, name, family, spans, own)
+
+    def settle(self, replays: Sequence[Replay]) -> None:
+        """Bring the alarms that span instruments into line with replays that were adopted."""
+        self.book.imported = not any(replay.live for replay in replays)
+        self._neighbours.update(replay.instrument.name for replay in replays)
+        self._load_alarms.revise(min(replay.since for replay in replays))
 
     def drain(self) -> Changes:
-        states = {f"pulse {name}": vars(self._pulses[name]).copy() for name in self._touched}
-        for name in self._touched & self._watches.keys():
-            states[f"instrument {name}"] = self._watches[name].saved()
-        events = self._ledger.drain()
-        if states or events:
-            states["site"] = {
-                "counts": self._ledger.counts.copy(),
-                "waiting": self._waiting.copy(),
-                "unmatched": self._sampler.saved(),
-            }
-        changes = Changes(self._verdicts, events, states)
-        self._verdicts, self._touched = [], set()
+        (events, alarms), states = self.book.drain(), self.arrivals.drain()
+        if events:
+            states["counts"] = json.dumps(self.book.counts)
+        changes = Changes(self._verdicts, events, alarms, self._checkpoints, states)
+        self._verdicts, self._checkpoints = [], {}
         return changes
 
-    def _take_load(self, gauge: Gauge, reading: Reading) -> None:
-        if reading.time <= self._ready_until:  # they were ready without it, as if scored at once
-            self._score()
-        self._beat(gauge.channel, reading.time, reading.received)
-        screen = gauge.add(reading)
-        self._release_until(self._horizon())
-        if screen:
-            self._ready.append(Notice(gauge, screen, reading.imported))
+    def _hold(self, sample: Sample, due: float, ready: list[Sample]) -> None:
+        instrument = self.instruments[sample.instrument]
+        if ready and instrument.instrument.has_limits and not self._waiting.get(sample.instrument):
+            self._judge(ready.copy())  # its limits go on from the readings before it
+            ready.clear()
+        self.book.imported = sample.imported
+        instrument.hold(sample)
+        self._waiting.setdefault(sample.instrument, deque()).append((sample, due))
 
-    def _take(self, sample: Sample) -> None:
-        watch = self._watches[sample.instrument]
-        self._ledger.imported = sample.imported
-        self._beat(sample.instrument, sample.time, sample.received)
-        watch.check_limits(sample)
-        if watch.predicts(sample.time) and sample.time > self._horizon():
-            heapq.heappush(self._waiting, sample)
-        else:
-            self._make_ready(sample)
+    def _released(self, uptime: float) -> list[Sample]:
+        horizon, ready = self.horizon, []
+        for name, held in list(self._waiting.items()):
+            while held and (held[0][0].time <= horizon or held[0][1] <= uptime):
+                ready.append(held.popleft()[0])
+            if not held:
+                del self._waiting[name]
+        return ready
 
-    def _horizon(self) -> float:
-        """The time up to which every load is in."""
-        return min(gauge.horizon for gauge in self._gauges.values())
-
-    def _release_until(self, time: float) -> None:
-        while self._waiting and self._waiting[0].time <= time:
-            self._make_ready(heapq.heappop(self._waiting))
-
-    def _make_ready(self, sample: Sample) -> None:
-        self._ready.append(sample)
-        if self._watches[sample.instrument].predicts(sample.time):
-            self._ready_until = max(self._ready_until, sample.time)
-
-    def _score(self) -> None:
-        ready, self._ready, self._ready_until = self._ready, [], -math.inf
-        scene = self._scene(item for item in ready if isinstance(item, Sample))
-        for item in ready:
-            self._ledger.imported = item.imported
-            if isinstance(item, Notice):
-                self._judge_gauge(item.gauge, item.screen)
-            else:
-                self._judge(item, scene)
-        self._ledger.imported = False
-
-    def _scene(self, samples: Iterable[Sample]) -> Scene:
-        times: dict[str, list[float]] = {}
+    def _judge(self, samples: list[Sample]) -> None:
+        samples.sort()
+        own: dict[str, list[Sample]] = {}
         for sample in samples:
-            times.setdefault(sample.instrument, []).append(sample.time)
-        asked = (each for name in times for each in self._watches[name].questions(times[name]))
-        return Scene(self._gauges, dict(asked))
-
-    def _judge(self, sample: Sample, scene: Scene) -> None:
-        watch = self._watches[sample.instrument]
-        beyond = watch.place.beyond
-        verdict = watch.judge(sample, scene)
-        self._verdicts.append(verdict)
-        self._touched.add(sample.instrument)
-        ahead = 0 < sample.received < sample.time - MINUTE  # so its loads are not due yet
-        if "unwatched" in verdict.quality and not ahead:
-            for load, state in scene.stale(sample.time).items():
-                gauge = self._gauges[load]
-                known = state.failed or self._ledger.get(gauge.channel, "silent")
-                if state.blind and not known:
-                    self._fail(gauge, "has stopped reporting", sample.time)
-        if watch.place.beyond != beyond:
-            self._judge_extrapolation(watch, scene, sample.time)
-
-    def _judge_gauge(self, gauge: Gauge, screen: Screen) -> None:
-        if screen.fault and screen.failed:
-            self._fail(gauge, screen.fault, screen.time)
-        elif screen.sound >= SOUND_SAMPLES:
-            self._ledger.clear(gauge.channel, "loads", screen.time)
-
-    def _fail(self, gauge: Gauge, fault: str, time: float) -> None:
-        message = wording.gauge(gauge.name, gauge.channel, fault)
-        self._ledger.sound(gauge.channel, Finding("loads", _gravity(gauge), message), time)
-
-    def _judge_extrapolation(self, watch: Watch, scene: Scene, time: float) -> None:
-        """One alarm for a load, however many models it takes beyond their experience."""
-        for load, gauge in self._gauges.items():
-            if load in watch.place.beyond and (model := watch.active):
-                column, low, high = model.ranges[load]
-                value = float(scene.factors(model, [time])[0, column])
-                message = wording.extrapolation(load, value, low, high)
-                finding = Finding("extrapolation", "warning", message)
-                self._ledger.sound(
-                    gauge.channel, finding, time, observed=value, lower=low, upper=high
+            own.setdefault(sample.instrument, []).append(sample)
+        predictions = self._predictions((self.instruments[name], own[name]) for name in own)
+        last = {name: self.instruments[name].state.count + len(own[name]) for name in own}
+        doubts, turns = Doubts(self.gauges), sorted(self._turning_points, reverse=True)
+        self._turning_points = []
+        for time, group in groupby(samples, itemgetter(0)):
+            self._pass_turning_points(turns, time)
+            names = []
+            for sample in group:
+                instrument, self.book.imported = (
+                    self.instruments[sample.instrument],
+                    sample.imported,
                 )
-            elif not any(load in other.place.beyond for other in self._watches.values()):
-                self._ledger.clear(gauge.channel, "extrapolation", time)
+                self._verdicts.append(instrument.judge(sample, predictions, doubts))
+                if checkpoint := instrument.checkpoint(last[instrument.name]):
+                    self._checkpoints[instrument.name, checkpoint.slot] = checkpoint
+                self._load_alarms.note(instrument)
+                names.append(instrument.name)
+            self._neighbours.update(names)
+            self._load_alarms.advance(time)
+        self._pass_turning_points(turns, inf)
 
-    def _beat(self, name: str, time: float, received: float) -> None:
-        self._pulses[name].beat(time, received)
-        self._touched.add(name)
+    def _pass_turning_points(self, turns: list[tuple[float, bool]], before: float) -> None:
+        while turns and turns[-1][0] < before:
+            time, self.book.imported = turns.pop()
+            self._load_alarms.advance(time)
 
-    def _listen(self, name: str, pulse: Pulse, now: float, started: float) -> None:
-        gauge = self._gauge_of.get(name)
-        stated = (self.dam.loads if gauge else self.dam.instruments[name]).silent_after
-        if pulse.watched_since is None:
-            pulse.watched_since = now
-            self._touched.add(name)
-        alarm = self._ledger.get(name, "silent")
-        if not pulse.silent(stated, now):
-            if alarm and pulse.newest is not None:
-                self._ledger.clear(name, "silent", max(pulse.newest, alarm.raised_at))
-                self._mark(name, stale=False)
-        elif not alarm and now - started >= min(pulse.allowance(stated), CATCH_UP):
-            if gauge and gauge.name == "rainfall" and not stated:
-                return  # many rain gauges speak only when it rains
-            severity = _gravity(gauge) if gauge else "warning"
-            finding = Finding("silent", severity, wording.silence(name, pulse.newest))
-            self._mark(name, stale=True)
-            self._ledger.sound(name, finding, now)
-
-    def _mark(self, name: str, stale: bool) -> None:
-        for alarm in self._ledger.alarms():
-            if alarm.instrument == name:
-                self._ledger.amend(alarm, stale=stale)
+    def _predictions(self, parts: Iterable[tuple[InstrumentMonitor, list[Sample]]]) -> Predictions:
+        asked = (each.questions([s.time for s in samples]) for each, samples in parts if samples)
+        series = {name: gauge.series for name, gauge in self.gauges.items()}
+        return Predictions(series, dict(question for each in asked for question in each))
 
     def _close_orphans(self) -> None:
         """An alarm on something that has left the settings would otherwise never end."""
-        for alarm in self._ledger.alarms():
-            name, watch = alarm.instrument, self._watches.get(alarm.instrument)
-            no_limits = alarm.kind == "limit" and watch is not None and not watch.limits
-            if no_limits or (alarm.kind != "system" and name not in self._pulses):
-                self._ledger.clear(name, family(alarm.kind), 0, "It is no longer watched")
-
-
-def _gravity(gauge: Gauge) -> Severity:
-    return "critical" if gauge.name == "level" else "warning"
+        for alarm in self.book.alarms():
+            instrument = self.dam.instruments.get(alarm.instrument)
+            no_limits = alarm.kind == "limit" and instrument and not instrument.has_limits
+            if no_limits or (alarm.kind != "system" and alarm.instrument not in self.arrivals.of):
+                self.book.end(alarm, alarm.latest["time"], wording.UNWATCHED)

@@ -1,64 +1,46 @@
 """Instrument or dam? A dam moves its stations together, and a faulty sensor moves alone."""
 
-from typing import Any
+from collections.abc import Iterable, Mapping
 
-from damwatch.monitor import wording
-from damwatch.monitor.behaviour import Behaviour
-from damwatch.monitor.case import Case
-from damwatch.monitor.ledger import Ledger
-from damwatch.monitor.samples import TOGETHER
+from damwatch.alarms import wording
+from damwatch.alarms.open_alarms import OpenAlarms
+from damwatch.dam import Dam
+from damwatch.monitor.instrument import InstrumentMonitor
+from damwatch.records import Alarm
 
-QUORUM = 2
+LEANING = 0.85  # of the drift limit: enough to say that a neighbour moved too
 
 
 class Neighbours:
-    def __init__(self, name: str, behaviour: Behaviour, ledger: Ledger) -> None:
-        self.name, self.behaviour, self.ledger = name, behaviour, ledger
-        self.others: list[Neighbours] = []
-        self.listeners: list[Neighbours] = []  # those that count this one among theirs
-
-    def add(self, other: "Neighbours") -> None:
-        self.others.append(other)
-        other.listeners.append(self)
-
-    def advise(self, case: Case) -> Case:
-        """The case, with the way that the neighbours have just leapt, if enough of them agree.
-
-        They get no say in a drift: stations share the model's slow errors, so that agreeing on
-        one proves little.
-        """
-        leapt = (other.behaviour for other in self.others if other.behaviour.leap)
-        votes = sum(b.leap for b in leapt if abs(case.time - b.tracker.time) <= 1.5 * b.interval)
-        if votes and abs(votes) >= min(QUORUM, len(self.others)):
-            return case._replace(leaping=1 if votes > 0 else -1)
-        return case
-
-    def testimony(
-        self, raised_at: float, before: dict[str, str]
-    ) -> tuple[dict[str, Any], dict[str, str]]:
-        """An alarm's evidence and note on its neighbours. One that has moved stays so."""
-        if not self.others:
-            return {}, {}
-        states = {
-            other.name: "moved" if before.get(other.name) == "moved" else other._state(raised_at)
-            for other in self.others
+    def __init__(self, dam: Dam, instruments: Mapping[str, InstrumentMonitor], book: OpenAlarms):
+        self._instruments, self._book = instruments, book
+        self._of = {
+            name: [n for n in dam.neighbours(name) if n in instruments] for name in instruments
         }
-        return {"neighbours": states}, {"neighbours": wording.neighbours(states)}
+        self._concerned = {name: [name] for name in dam.instruments}
+        for name, others in self._of.items():
+            for other in others:
+                self._concerned[other].append(name)
 
-    def update(self) -> None:
-        """This instrument was read: open alarms next to it may have news."""
-        for listener in self.listeners:
-            if listener.behaviour.episode and (
-                alarm := self.ledger.get(listener.name, "behaviour")
-            ):
-                before = alarm.evidence.get("neighbours", {})
-                evidence, notes = listener.testimony(alarm.raised_at, before)
-                self.ledger.amend(
-                    alarm, evidence=alarm.evidence | evidence, notes=alarm.notes | notes
-                )
+    def update(self, judged: Iterable[str]) -> None:
+        """Tell the behaviour alarms at and beside these instruments how their neighbours stand."""
+        for name in dict.fromkeys(each for one in judged for each in self._concerned[one]):
+            if self._of[name] and (alarm := self._book.get(name, "behaviour")):
+                states = {other: self._state(other, alarm) for other in self._of[name]}
+                if states != alarm.evidence.get("neighbours"):
+                    evidence = alarm.evidence | {"neighbours": states}
+                    notes = alarm.notes | {"neighbours": wording.neighbours(states)}
+                    self._book.amend(alarm, evidence=evidence, notes=notes)
 
-    def _state(self, raised_at: float) -> str:
-        behaviour = self.behaviour
-        if behaviour.episode or behaviour.leap or behaviour.lean:
+    def _state(self, name: str, alarm: Alarm) -> str:
+        """One that has moved stays so, for as long as the alarm is open."""
+        other = self._instruments[name]
+        behaviour, before = other.state.behaviour, alarm.evidence.get("neighbours", {}).get(name)
+        leaning = behaviour.jump.pending or behaviour.drift.share > LEANING
+        if before == "moved" or leaning or self._book.get(name, "behaviour"):
             return "moved"
-        return "steady" if behaviour.tracker.time >= raised_at - TOGETHER else "unknown"
+        read = (
+            other.state.time
+            >= min(alarm.raised_at, alarm.latest["time"]) - other.instrument.tolerance
+        )
+        return "steady" if read else "unknown"

@@ -8,6 +8,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from uuid import NAMESPACE_OID, uuid5
 
+from damwatch.alarms.states import State
 from damwatch.config.service import Receiver
 from damwatch.desk import handling
 from damwatch.records import Alarm, Event
@@ -95,7 +96,7 @@ def _routed(
     found = notices(news, alarm, [each for each in receivers if each.name in heard])
     if news == "cleared":
         return found
-    if not heard and handling.handling(store, alarm, now).state == "out of service":
+    if not heard and handling.handling(store, alarm, now).state is State.OUT_OF_SERVICE:
         return []
     waits = audience(alarm, receivers)
     fresh = [each for each in receivers if each.name not in heard and waits.get(each.name) == 0]

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from damwatch.alarms.states import State
 from damwatch.config.service import Receiver
 from damwatch.desk import handling
 from damwatch.notify.paging import audience, notices
@@ -39,7 +40,7 @@ def _due(
     owed = {(each.name, o.alarm) for each in receivers for o in store.unsent(each.name)}
     for alarm in store.unanswered(cleared=False):
         state = handling.handling(store, alarm, now)
-        if state.state != "unacknowledged" or state.at is None:
+        if state.state is not State.UNACKNOWLEDGED or state.at is None:
             continue
         heard, waits = store.heard(alarm.id), audience(alarm, receivers)
         for each in receivers:

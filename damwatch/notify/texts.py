@@ -20,6 +20,10 @@ def link(settings: Settings, alarm: Alarm) -> str:
 
 
 def head(notice: Notice) -> str:
+    if notice.event == "cleared" and notice.alarm.withdrawn:
+        return "withdrawn"
+    if notice.event == "escalated" and (notice.alarm.doubled or notice.alarm.severity == "warning"):
+        return f"{notice.alarm.severity}, growing"
     return HEADS[notice.event].format(notice.alarm.severity)
 
 
@@ -27,10 +31,10 @@ def gist(notice: Notice) -> str:
     """What a notice is about, as it now stands."""
     alarm = notice.alarm
     if notice.event == "cleared":
-        return f"The {alarm.severity} {alarm.kind} alarm of {alarm.instrument} is over"
-    news = alarm.notes.get("escalated", alarm.message).removeprefix("Now critical: ")
-    named = alarm.instrument in news or alarm.kind != "system"
-    return news if named else f"{alarm.instrument}: {news}"
+        end = "withdrawn" if alarm.withdrawn else "over"
+        return f"The {alarm.severity} {alarm.kind} alarm of {alarm.instrument} is {end}"
+    named = alarm.instrument in alarm.message or alarm.kind != "system"
+    return alarm.message if named else f"{alarm.instrument}: {alarm.message}"
 
 
 def title(notices: Sequence[Notice], site: str) -> str:
@@ -69,8 +73,12 @@ def text(notices: Sequence[Notice], settings: Settings) -> str:
         lines = [f"{label.capitalize()}: {_names(own)}" for label, own in grouped(notices).items()]
         return "\n".join([*lines, settings.web.url])
     (notice,) = notices
-    topics = ["end"] if notice.event == "cleared" else ["neighbours", "unanswered"]
+    topics = (
+        ["end"] if notice.event == "cleared" else ["rate", "chatter", "neighbours", "unanswered"]
+    )
     notes = [notice.alarm.notes[topic] for topic in topics if topic in notice.alarm.notes]
+    if notice.alarm.has_changed and notice.event != "cleared":
+        notes.append(f"When raised: {notice.alarm.when_raised['message']}")
     return f"{'. '.join([gist(notice), *notes])}.\n{link(settings, notice.alarm)}"
 
 

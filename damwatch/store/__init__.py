@@ -3,6 +3,7 @@
 from damwatch.store.amendments import Amendable
 from damwatch.store.engineer import Act
 from damwatch.store.handling import Marks
+from damwatch.store.judging import Judging
 from damwatch.store.models import Deployment, Models, ModelVersion
 from damwatch.store.outbox import Outbox
 from damwatch.store.readings import Added
@@ -11,5 +12,5 @@ from damwatch.store.verdicts import Verdicts
 __all__ = ["Act", "Added", "Deployment", "ModelVersion", "Store"]
 
 
-class Store(Amendable, Verdicts, Outbox, Marks, Models):
+class Store(Amendable, Verdicts, Outbox, Marks, Models, Judging):
     """One connection to a state folder. Each thread opens its own; processes may share a folder."""

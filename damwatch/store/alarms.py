@@ -1,7 +1,7 @@
 """Alarms as they stand, the events that brought them there, and their explanations."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import takewhile
 from math import inf
 
@@ -10,9 +10,12 @@ from damwatch.store.database import Database
 
 _UPSERT = """
     INSERT INTO alarms (id, instrument, raised_at, cleared_at, alarm, explaining)
-    VALUES (?, ?, ?, ?, ?, ?)
-    ON CONFLICT DO UPDATE SET cleared_at = excluded.cleared_at, alarm = excluded.alarm
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+    ON CONFLICT DO UPDATE SET raised_at = ?3, cleared_at = ?4, alarm = ?5,
+        explaining = explaining OR ?6 AND
+            json_extract(alarm, '$.expected') IS NOT json_extract(?5, '$.expected')
 """
+_LAST_EVENT = "last event"  # a cursor, since events can be deleted and publishers follow their ids
 
 
 def encode(alarm: Alarm) -> str:
@@ -26,14 +29,30 @@ def decode(alarm: str, explanation: str | None) -> Alarm:
 
 class Alarms(Database):
     def add_event(self, event: Event, *, now: float) -> None:
-        """Keep the event, and the alarm as it now stands."""
-        alarm, encoded = event.alarm, encode(event.alarm)
-        explaining = bool(alarm.factors and alarm.model)
-        row = alarm.id, alarm.instrument, alarm.raised_at, alarm.cleared_at, encoded, explaining
+        """Keep the event, and the alarm as it then stood."""
         with self.transaction():
-            self._write(_UPSERT, *row)
-            values = now, event.name, alarm.id, encoded, event.imported
-            self._write("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)", *values)
+            self.save_alarms([event.alarm])
+            values = now, event.name, event.alarm.id, encode(event.alarm), event.imported
+            self._write(
+                "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", self.last_event() + 1, *values
+            )
+
+    def save_alarms(self, alarms: Iterable[Alarm]) -> None:
+        """One whose onset has changed is explained anew."""
+        rows = [
+            (a.id, a.instrument, a.raised_at, a.cleared_at, encode(a), bool(a.factors and a.model))
+            for a in alarms
+        ]
+        with self.transaction():
+            self.db.executemany(_UPSERT, rows)
+
+    def forget_alarm(self, alarm_id: str) -> None:
+        """Delete it, unless anybody was told."""
+        with self.transaction():
+            if not self._one("SELECT told FROM alarms WHERE id = ?", alarm_id):
+                self.set_cursor(_LAST_EVENT, str(self.last_event()))
+                self._write("DELETE FROM events WHERE alarm_id = ?", alarm_id)
+                self._write("DELETE FROM alarms WHERE id = ?", alarm_id)
 
     def alarm(self, alarm_id: str) -> Alarm | None:
         return next(iter(self._alarms("id = ?", alarm_id)), None)
@@ -59,7 +78,7 @@ class Alarms(Database):
         return [(at, name, decode(alarm, None)) for at, name, alarm in rows]
 
     def last_event(self) -> int:
-        return self._one("SELECT max(id) FROM events") or 0
+        return max(self._one("SELECT max(id) FROM events") or 0, int(self.cursor(_LAST_EVENT) or 0))
 
     def events_after(self, rowid: int, limit: int) -> list[tuple[int, str, Alarm]]:
         """Events in order, up to the first whose explanation is about to come."""

@@ -116,6 +116,10 @@ class Database:
                     )
         self._one("PRAGMA journal_mode = WAL")
         for done in range(self._version(), len(MIGRATIONS)):
-            self.db.executescript(
-                f"BEGIN IMMEDIATE; {MIGRATIONS[done]}; PRAGMA user_version = {done + 1}; COMMIT"
-            )
+            step, finish = MIGRATIONS[done], f"PRAGMA user_version = {done + 1}"
+            if isinstance(step, str):
+                self.db.executescript(f"BEGIN IMMEDIATE; {step}; {finish}; COMMIT")
+            else:
+                with self._begin("IMMEDIATE"):
+                    step(self.db)
+                    self.db.execute(finish)

@@ -1,6 +1,11 @@
 """The schema, as the steps that build it. A step that has been released is never edited."""
 
-MIGRATIONS = [
+from collections.abc import Callable
+from sqlite3 import Connection
+
+from damwatch.store import monitor_state_1
+
+MIGRATIONS: list[str | Callable[[Connection], None]] = [
     """
     CREATE TABLE readings (
         id INTEGER PRIMARY KEY, channel TEXT NOT NULL, time REAL NOT NULL, value REAL,
@@ -132,4 +137,17 @@ MIGRATIONS = [
     INSERT INTO cursors
         SELECT 'folder watched', '' FROM cursors WHERE name GLOB 'folder *' LIMIT 1;
     """,
+    """
+    CREATE TABLE checkpoints (
+        instrument TEXT NOT NULL, slot INTEGER NOT NULL, time REAL NOT NULL, state TEXT NOT NULL,
+        PRIMARY KEY (instrument, slot)
+    );
+    CREATE TABLE tenures (
+        instrument TEXT NOT NULL, since REAL NOT NULL, active TEXT NOT NULL, baseline TEXT NOT NULL,
+        shifts INTEGER NOT NULL, fitted_until REAL NOT NULL
+    );
+    -- What the engine has taken from `readings` and `changes`, and has yet to judge again.
+    CREATE TABLE pending (instrument TEXT PRIMARY KEY, since REAL NOT NULL, live INTEGER NOT NULL);
+    """,
+    monitor_state_1.migrate,
 ]

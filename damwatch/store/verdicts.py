@@ -1,16 +1,16 @@
 """What the monitor made of each reading, and the state it needs to go on after a restart."""
 
-import json
-from collections.abc import Iterable, Mapping, Sequence
-from math import inf, nan
+from collections.abc import Iterable, Sequence
+from math import inf, isnan, nan
 from typing import Any
 
-from pydantic_core import to_json
-
+from damwatch.quality.flags import Flag
 from damwatch.records import Verdict
 from damwatch.store.database import Database
 
 SCORED = "scored"  # the cursor: the id of the last reading that the monitor has taken
+STANDS = f"quality != '{Flag.VOID}'"  # a `void` row only tells publishers that a verdict is gone
+_COUNTS = f"NOT instr(quality, '{Flag.CONFLICT}')"  # release 0.1.0 judged conflicts too
 _COLUMNS = ", ".join(Verdict._fields)
 
 
@@ -29,13 +29,13 @@ class Verdicts(Database):
 
     def verdicts(self, instrument: str, start: float = -inf, end: float = inf) -> list[Verdict]:
         """An instrument's verdicts by time, `start` and `end` included."""
-        where = "instrument = ? AND time BETWEEN ? AND ? ORDER BY time, id"
+        where = f"instrument = ? AND time BETWEEN ? AND ? AND {STANDS} ORDER BY time, id"
         query = f"SELECT {_COLUMNS} FROM verdicts WHERE {where}"
         return [as_verdict(row) for row in self.db.execute(query, (instrument, start, end))]
 
     def newest_verdict(self, instrument: str) -> Verdict | None:
         """That of the newest reading that counts."""
-        where = "instrument = ? AND quality NOT LIKE '%conflict%' ORDER BY time DESC, id DESC"
+        where = f"instrument = ? AND {STANDS} AND {_COUNTS} ORDER BY time DESC, id DESC"
         query = f"SELECT {_COLUMNS} FROM verdicts WHERE {where} LIMIT 1"
         return next(map(as_verdict, self.db.execute(query, [instrument]).fetchall()), None)
 
@@ -57,15 +57,32 @@ class Verdicts(Database):
         query = f"SELECT id, {_COLUMNS} FROM verdicts WHERE id > ? ORDER BY id LIMIT ?"
         return [(row[0], as_verdict(row[1:])) for row in self.db.execute(query, (rowid, limit))]
 
-    def states(self) -> dict[str, dict[str, Any]]:
-        return {name: json.loads(state) for name, state in self.db.execute("SELECT * FROM states")}
-
-    def save_states(self, states: Mapping[str, dict[str, Any]]) -> None:
-        upsert = "INSERT INTO states VALUES (?, ?) ON CONFLICT DO UPDATE SET state = excluded.state"
-        # Several times faster than json on floats, and a scan saves every instrument's state.
-        rows = [(name, to_json(each).decode()) for name, each in states.items()]
+    def rewrite_verdicts(
+        self, instrument: str, start: float, end: float, verdicts: Iterable[Verdict]
+    ) -> None:
+        """Make these the verdicts of a period. One that differs gets a new id, and so is published
+        again. One that is gone leaves a `void` row for the same purpose."""
+        where = f"instrument = ? AND time BETWEEN ? AND ? AND {_COUNTS}"
+        query = f"SELECT id, {_COLUMNS} FROM verdicts WHERE {where}"
         with self.transaction():
-            self.db.executemany(upsert, rows)
+            wanted, outdated = {verdict.time: verdict for verdict in verdicts}, []
+            for rowid, *row in self.db.execute(query, (instrument, start, end)).fetchall():
+                old = as_verdict(row)
+                void = as_verdict([*old[:2], *[None] * 6, Flag.VOID, None, old.reading])
+                if _agree(old, wanted.setdefault(old.time, void)):
+                    del wanted[old.time]
+                else:
+                    outdated.append((rowid,))
+            self.add_verdicts(wanted.values())  # first, so that no id is used twice
+            self.db.executemany("DELETE FROM verdicts WHERE id = ?", outdated)
+
+
+def _agree(one: Verdict, other: Verdict) -> bool:
+    """But for rounding, which depends on the size of the batch."""
+    pairs = zip(one[2:8], other[2:8], strict=True)
+    return one[8:] == other[8:] and all(
+        abs(a - b) < 1e-6 or (isnan(a) and isnan(b)) for a, b in pairs
+    )
 
 
 def as_verdict(row: Sequence[Any]) -> Verdict:

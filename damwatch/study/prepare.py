@@ -11,8 +11,7 @@ from damwatch.loads.series import LoadSeries
 from damwatch.model import Array
 from damwatch.model.factors import columns, factors
 from damwatch.model.learners.hst import Hst
-from damwatch.monitor.gauges import gauges
-from damwatch.monitor.samples import Sampler
+from damwatch.quality.gauge import gauges
 from damwatch.records import DAY, Alarm, Reading, UserError
 from damwatch.store import Store
 from damwatch.training.history import ENOUGH_OF_A_LOAD, Archive, History
@@ -82,11 +81,10 @@ def prepare(
 
 def _valid(archive: Archive, name: str, readings: Sequence[Reading]) -> tuple[History, int]:
     """Unlike the daemon's record, it keeps the readings that fell in a load's gap."""
-    sampler, ordered = Sampler(archive.dam, archive.offsets), sorted(readings, key=lambda r: r.time)
-    samples = [s for reading in ordered for s in sampler.samples(reading) if s.instrument == name]
+    samples = archive.sampler.samples(name, readings)
     first = {s.time: s.value for s in reversed(samples) if not s.flags}
     times, values = np.array(sorted(first.items())).reshape(-1, 2).T
-    loads = {key: gauge.settle() for key, gauge in gauges(archive.dam, readings).items()}
+    loads = {key: gauge.series for key, gauge in gauges(archive.dam, readings).items()}
     level = _known(loads["level"], times)
     for key in set(loads) - {"level"}:
         if (level & _known(loads[key], times)).sum() < ENOUGH_OF_A_LOAD * level.sum():

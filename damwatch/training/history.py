@@ -9,13 +9,13 @@ import numpy as np
 from damwatch.dam import Dam
 from damwatch.loads.series import SPIN_UP, LoadSeries
 from damwatch.model import Array
-from damwatch.monitor.gauges import Gauge, gauges
-from damwatch.monitor.samples import Sampler
+from damwatch.quality.flatline import flat_runs
+from damwatch.quality.gauge import Gauge, gauges
+from damwatch.quality.samples import Sampler
 from damwatch.records import BEHAVIOUR, DAY, Alarm, Exclusion, Offset, Reading, UserError
 
 FEWEST_READINGS = 20
 ENOUGH_OF_A_LOAD = 0.6  # of the readings, or the model does without that load
-FROZEN = 7 * DAY
 DRIFT_LEAD = 90 * DAY  # a drift has begun long before its alarm
 
 
@@ -68,19 +68,16 @@ class Archive:
         exclusions: Sequence[Exclusion] = (),
     ) -> None:
         self.dam, self.offsets, self.exclusions = dam, offsets, exclusions
-        self._gauges = gauges(dam, loads)
-        self._loads = {name: gauge.settle() for name, gauge in self._gauges.items()}
+        self.sampler, self._gauges = Sampler(dam, offsets), gauges(dam, loads)
+        self._loads = {name: gauge.series for name, gauge in self._gauges.items()}
 
     def channels(self, instrument: str) -> set[str]:
-        links = self.dam.instruments[instrument].sum or (instrument,)
-        return {self.dam.instruments[link].channel or link for link in links}
+        return set(self.sampler.channels(instrument))
 
     def record(self, instrument: str, readings: Iterable[Reading]) -> History:
         """Every valid reading whose loads are known."""
-        sampler, ordered = Sampler(self.dam, self.offsets), sorted(readings, key=lambda r: r.time)
-        samples = (sample for reading in ordered for sample in sampler.samples(reading))
-        pairs = {s.time: s.value for s in samples if s.instrument == instrument and not s.flags}
-        times, values = np.array(list(pairs), float), np.array(list(pairs.values()), float)
+        samples = [each for each in self.sampler.samples(instrument, readings) if not each.flags]
+        times, values = np.array([(s.time, s.value) for s in samples], float).reshape(-1, 2).T
         history = History(instrument, times, values, self._loads)
         known = {load: _known(gauge, times) for load, gauge in self._gauges.items()}
         loads, rows = {"level": self._loads["level"]}, known.pop("level")
@@ -97,9 +94,9 @@ class Archive:
         named = own | self.channels(name) | {self.dam.loads.channels[load] for load in record.loads}
         periods = [(e.start, e.end) for e in self.exclusions if e.name in named]
         for alarm in alarms:
-            if alarm.instrument in own and alarm.kind in (*BEHAVIOUR, "limit", "sensor"):
+            if alarm.instrument in own and _bars_training(alarm):
                 periods.append(_period(alarm, record.times))
-        kept = ~_frozen(record)
+        kept = ~flat_runs(record.times, record.values)
         for start, end in periods:
             kept[record.times.searchsorted(start) : record.times.searchsorted(end, "right")] = False
         return record.only(kept)
@@ -113,15 +110,11 @@ def onset(alarm: Alarm, times: Array) -> float:
     return float(before[-1]) if len(before) else alarm.raised_at
 
 
-def _frozen(record: History) -> np.ndarray:
-    """Runs of one value far longer than the sensor's others, from before any alarm could tell."""
-    if not len(record.times):
-        return np.zeros(0, bool)
-    starts = np.flatnonzero(np.diff(record.values, prepend=np.nan))
-    lengths = np.diff(starts, append=len(record.times))
-    lasted = record.times[starts + lengths - 1] - record.times[starts]
-    stuck = (lengths > max(10, 5 * np.quantile(lengths, 0.9))) & (lasted > FROZEN)
-    return np.repeat(stuck, lengths)
+def _bars_training(alarm: Alarm) -> bool:
+    """A jump that was seen with no model, and is over, is left for training to make sense of."""
+    if alarm.withdrawn or alarm.family not in ("behaviour", "limit", "sensor"):
+        return False
+    return not (alarm.kind in BEHAVIOUR and alarm.model is None and alarm.cleared_at is not None)
 
 
 def _period(alarm: Alarm, times: Array) -> tuple[float, float]:
@@ -130,7 +123,7 @@ def _period(alarm: Alarm, times: Array) -> tuple[float, float]:
 
 def _known(gauge: Gauge, times: Array) -> np.ndarray:
     """Whether a load was measured at each time: not before its gauge began, nor in an outage."""
-    if not gauge.load.times:
+    if not gauge.series.times:
         return np.zeros(len(times), bool)
-    seen = [not gauge.staleness(time).blind for time in times.tolist()]
-    return np.array(seen, bool) & (times >= gauge.load.times[0])
+    seen = [not gauge.doubt(time).blind for time in times.tolist()]
+    return np.array(seen, bool) & (times >= gauge.series.times[0])

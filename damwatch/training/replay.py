@@ -1,14 +1,15 @@
 """Run a record past a model, with a movement added: would it be seen, and how soon?"""
 
+from pickle import dumps, loads  # the quickest deep copy
 from typing import NamedTuple
 
 import numpy as np
 
+from damwatch.detect.behaviour import Behaviour
+from damwatch.detect.signals import DetectorInput
 from damwatch.model import Array
 from damwatch.model.factors import factors
 from damwatch.model.version import Model
-from damwatch.monitor.behaviour import Behaviour
-from damwatch.monitor.case import Case
 from damwatch.training.history import History
 
 
@@ -32,19 +33,19 @@ class Replay:
         self.model, self.per_year = model, per_year
         expected = model.expect(rows(model, history))
         readings = zip(history.times.tolist(), history.values.tolist(), expected, strict=True)
-        self.cases = [Case(time, value, each, each) for time, value, each in readings]
+        self.cases = [DetectorInput(time, value, each, each) for time, value, each in readings]
         behaviour, first = Behaviour(), self.cases[0]
         behaviour.anchor(model, first.time, first.value, first.active.expected)
         # The detectors before each reading of the unchanged record, so a trial can start there.
-        self._before, alarmed = [behaviour.saved()], [False]
+        self._before, alarmed = [dumps(behaviour)], [False]
         for case in self.cases[1:]:
-            self._before.append(behaviour.saved())
+            self._before.append(dumps(behaviour))
             alarmed.append(self._step(behaviour, case))
         self.in_alarm = np.array(alarmed)
 
     def first_alarm(self, trial: Injection) -> int | None:
         """How many readings pass before an alarm that the unchanged record does not have."""
-        behaviour = Behaviour.restored(self._before[trial.start])
+        behaviour = loads(self._before[trial.start])
         moved = zip(self.cases[trial.start :], trial.added.tolist(), strict=False)
         for count, (case, added) in enumerate(moved):
             alarmed = self._step(behaviour, case._replace(value=case.value + added))
@@ -52,10 +53,6 @@ class Replay:
                 return count
         return None
 
-    def _step(self, behaviour: Behaviour, case: Case) -> bool:
-        signal = behaviour.assess(case, self.model, self.model, self.per_year).signal
-        if signal and not behaviour.episode:
-            behaviour.open(signal, case)
-        elif behaviour.returned:
-            behaviour.close()
-        return behaviour.episode is not None
+    def _step(self, behaviour: Behaviour, case: DetectorInput) -> bool:
+        found = behaviour.assess(case, self.model, self.model, self.per_year)
+        return behaviour.follow(case, found) is not None

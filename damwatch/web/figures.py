@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from damwatch.alarms.wording import DIRECTIONS
 from damwatch.dam import Instrument
 from damwatch.desk.overview import InstrumentState
-from damwatch.monitor.wording import DIRECTIONS
 from damwatch.records import BEHAVIOUR, Offset, Verdict
 from damwatch.report import amended, charts
 from damwatch.report.charts import Figure

@@ -9,8 +9,8 @@ from fastapi import APIRouter, Response
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
+from damwatch.alarms.states import State
 from damwatch.desk import overview
-from damwatch.desk.handling import STATES as HANDLING_STATES
 from damwatch.records import Severity
 from damwatch.store import series
 from damwatch.web.context import Context, Health, RequestContext
@@ -73,7 +73,7 @@ class _Collector:
         yield self._gauge("residual_ratio", "Beyond 1, it is out of band.", shares, "instrument")
 
     def _alarms(self) -> Metric:
-        counts = Counter({(s, h): 0 for s in get_args(Severity) for h in HANDLING_STATES[:-1]})
+        counts = Counter({(s, h): 0 for s in get_args(Severity) for h in list(State)[:-2]})
         rows = overview.listed(self._store, self._here.now)
         counts.update((row.alarm.severity, row.handling.state) for row in rows)
         return self._gauge("alarms", "Listed alarms.", counts, "severity", "handling")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from damwatch.cli import main
-from damwatch.daemon.engine import catch_up
+from damwatch.judging import catch_up
 from damwatch.records import BEHAVIOUR, iso
 from tests.rig import MIDDLE, TOP, TRAINED, day, days, moved, simulation
 from tests.sites import Site

@@ -4,13 +4,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from damwatch.daemon import engine
-from damwatch.daemon.deployed import ModelCache
-from damwatch.daemon.engine import Engine, catch_up
-from damwatch.daemon.explainer import explain_next
-from damwatch.daemon.health import SETTLING
+from damwatch.judging import catch_up, engine
+from damwatch.judging.engine import Engine
+from damwatch.judging.explain import explain_next
+from damwatch.judging.models import ModelCache
+from damwatch.monitor.health import SETTLING, HealthAlarms
 from damwatch.records import BEHAVIOUR, Offset
 from damwatch.store import Deployment, folder
+from tests.daemon.conftest import TRAINED
 
 NOW = 1.7e9
 NOWHERE = SimpleNamespace(url="http://127.0.0.1:9/")  # no courier runs here
@@ -22,12 +23,12 @@ class Bench:
     def __init__(self, site, more=""):
         self.settings = site.configure(more, hooks=[NOWHERE]).settings
         self.store, self.now, self.hurried, self.cache = site.store(), NOW, [], ModelCache()
-        self.history = self.store.last_verdict()
         self.restart()
 
     def restart(self, cache=None):
-        self.cache = cache or self.cache
-        self.engine = Engine(self.settings, self.store, self.cache, self.now, self.hurried.extend)
+        self.cache, dam, receivers = cache or self.cache, self.settings.dam, self.settings.notify
+        self.engine = Engine(dam, receivers, self.store, self.cache, self.hurried.extend)
+        self.health, self.started = HealthAlarms(self.settings.service.alarm_after, []), self.now
 
     def feed(self, readings, **options):
         self.store.add(readings, now=self.now, **options)
@@ -35,13 +36,12 @@ class Bench:
 
     def work(self, after=0.0):
         self.now += after
-        while self.engine.step(self.now):
+        while self.engine.step(self.now, self.now - self.started):
             pass
-        self.engine.report(self.engine.problems, self.now)
+        self.engine.report(self.health, self.engine.problems, self.now, self.now)
 
     def verdicts(self, instrument="PL13-1"):
-        found = self.store.verdicts_after(self.history, 10**6)
-        return [verdict for _, verdict in found if verdict.instrument == instrument]
+        return self.store.verdicts(instrument, TRAINED + 1)
 
     def alarms(self, kinds=BEHAVIOUR):
         """The other instrument is left out: its false alarms are the model's business."""
@@ -167,11 +167,12 @@ def test_with_no_sound_model_the_limits_watch_on_until_the_file_is_back(site, da
     bench.restart(ModelCache())
     bench.feed(days(1, 2))
     assert (bench.pages(["limit"]), bench.pages(["system"])) == (["raised"], ["raised"])
+    assert [verdict.quality for verdict in bench.verdicts()] == ["unwatched"] * 2
     path.write_bytes(sound)
-    bench.work(after=engine.MODEL_RETRY)
+    bench.work(after=engine.MODEL_RETRY + 1)
     bench.work(after=SETTLING)
     bench.feed(days(3, 3))
-    assert [isnan(verdict.expected) for verdict in bench.verdicts()] == [True, True, False]
+    assert [isnan(verdict.expected) for verdict in bench.verdicts()] == [False] * 3
     assert bench.pages(["system"]) == ["raised", "cleared"]
 
 

@@ -229,11 +229,10 @@ def test_a_monitor_that_cannot_even_start_pages_all_the_same(site, hook, monkeyp
     monkeypatch.setattr(workers, "RESTART_PAUSE", 0.1)
     monkeypatch.setattr(supervisor, "WATCHDOG_AFTER", 0.5)
     with site.configure(hooks=[hook]).store() as store:
-        sound = store.states()["site"]
-        store.save_states({"site": {"waiting": 3}})
+        store.save_states({"counts": "{"})
         with running(site):
             alarm = hook.wait_for(instrument="scoring", severity="critical", event="raised")
-            store.save_states({"site": sound})
+            store.save_states({"counts": "{}"})
             hook.wait_for(id=alarm["id"], event="cleared")
 
 

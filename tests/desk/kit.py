@@ -1,14 +1,14 @@
 """A small dam with its desk and its outbox, on a clock that the test moves."""
 
 from dataclasses import replace
-from math import sin
+from math import inf, sin
 
 from damwatch.config import Settings
 from damwatch.desk.acts import Desk
 from damwatch.desk.handling import handling
 from damwatch.notify import paging
 from damwatch.notify.reminders import follow_up
-from damwatch.records import DAY, YEAR, Alarm, Event, Reading, Verdict
+from damwatch.records import DAY, YEAR, Alarm, Event, Reading, Tenure, Verdict
 from damwatch.store import Deployment, Store
 
 NOW = 1_700_000_000.0
@@ -41,8 +41,8 @@ class Room:
             "raised", Alarm(alarm_id, name, kind, severity, self.now, f"{name} moved", **fields)
         )
 
-    def worsen(self, alarm_id="a"):
-        self.tell("escalated", replace(self.store.alarm(alarm_id), severity="critical"))
+    def worsen(self, alarm_id="a", **fields):
+        self.tell("escalated", replace(self.store.alarm(alarm_id), severity="critical", **fields))
 
     def clear(self, alarm_id="a"):
         self.tell("cleared", replace(self.store.alarm(alarm_id), cleared_at=self.now))
@@ -74,6 +74,7 @@ def fill(store, names=("PL1", "PL2"), days=400, drift=2.0):
         store.add_model(f"{name}-1", name, {}, "first", now=times[0])
         first = Deployment(f"{name}-1", f"{name}-1")
         store.deploy(name, first, who="operator", reason="first model", now=times[0])
+        store.add_tenure(name, Tenure(-inf, *first[:2], 0, times[0]))
     loads = [
         Reading(channel, t, 200 + sin(t / YEAR)) for t in times for channel in ("reservoir", "air")
     ]

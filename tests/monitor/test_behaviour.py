@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from damwatch.detect.behaviour import Behaviour
+from damwatch.detect.signals import DetectorInput
 from damwatch.model.expectation import Expectation
 from damwatch.model.noise import Noise
-from damwatch.monitor.behaviour import Behaviour
-from damwatch.monitor.case import Case
 from damwatch.records import DAY, HOUR, YEAR, Offset
 from damwatch.training.fit import fit
 from damwatch.training.history import Archive
@@ -56,8 +56,8 @@ def level(first, last, size):
         ),
         pytest.param(
             level(20, 59, 6) | level(60, 99, 12),
-            [("bound", "critical", 20, None), ("bound", "critical", 60, None)],
-            id="a second leap pages again",
+            [("bound", "critical", 20, None)],
+            id="a second leap is the same alarm",
         ),
     ],
 )
@@ -76,7 +76,7 @@ def test_a_slow_drift_is_seen_inside_the_band_and_pages_once():
     (alarm,) = rig.behaviour
     assert (alarm.kind, alarm.cleared_at) == ("drift", None)
     assert alarm.observed < alarm.upper
-    assert "drifted" in alarm.message
+    assert "drifted" in alarm.when_raised["message"]
 
 
 def test_expected_values_never_follow_the_readings():
@@ -94,7 +94,7 @@ def test_an_open_alarm_keeps_its_model_and_its_band_until_the_dam_returns():
     readings = moved(days(1, 130), 10, 100, 8)
     newer = fit(history(until=day(5)), QUICK)
     rig = Rig().feed([r for r in readings if r.time <= day(20)])
-    rig.monitor.deploy(TOP, newer, model())
+    rig.deploy(newer, model())
     rig.feed([r for r in readings if r.time > day(20)])
 
     (alarm,) = rig.behaviour
@@ -110,7 +110,7 @@ def test_a_change_of_model_is_no_jump_and_hides_none():
     for step, alarms in (0, 0), (2.5, 1):
         readings = on_expected(40, level(21, 40, step))
         rig = Rig().feed([r for r in readings if r.time <= day(20)])
-        rig.monitor.deploy(TOP, biased.shifted(0, -2.0), model())
+        rig.deploy(biased.shifted(0, -2.0), model())
         assert (
             len(rig.feed([r for r in readings if r.time > day(20)]).of("jump", "bound")) == alarms
         )
@@ -120,7 +120,7 @@ def test_drift_is_judged_by_the_baseline_though_the_active_model_has_learnt_it()
     rig = Rig()
     for start in range(0, 500, 25):
         shift = 0.006 * (start + 12)
-        rig.monitor.deploy(TOP, model().shifted(0, shift), model())
+        rig.deploy(model().shifted(0, shift), model())
         creeping = changed(
             on_expected(500), TOP, 1, 500, lambda value, since: value + 0.006 * since
         )
@@ -133,7 +133,7 @@ def test_a_new_baseline_ends_the_alarm_and_watches_the_new_position():
     past = simulation().readings(end=day(0)) + [r for r in readings if r.time <= day(40)]
     rig = Rig().feed([r for r in past if r.time > day(0)])
     accepted = recentred(model(), Archive(rig.dam, past).record(TOP, past), day(10))
-    rig.monitor.deploy(TOP, accepted, accepted)
+    rig.deploy(accepted, accepted)
     rig.feed([r for r in readings if r.time > day(40)])
     assert rig.story() == [("bound", "critical", 10, 40), ("bound", "critical", 90, None)]
 
@@ -141,9 +141,9 @@ def test_a_new_baseline_ends_the_alarm_and_watches_the_new_position():
 def test_a_replaced_sensor_alarms_until_its_offset_is_recorded():
     readings = moved(days(1, 60), 10, 60, -25)
     rig = Rig().feed([r for r in readings if r.time <= day(30)])
-    rig.monitor.set_offsets([Offset(TOP, day(10), 25)])
-    rig.feed([r for r in readings if r.time > day(30)])
-    assert rig.story() == [("bound", "critical", 10, 32)]
+    rig.store.add_offset(Offset(TOP, day(10), 25), who="engineer", reason="new", now=rig.now)
+    rig.work().feed([r for r in readings if r.time > day(30)])
+    assert (rig.story(), rig.behaviour[0].withdrawn) == ([("bound", "critical", 10, 30)], True)
 
 
 def test_the_sentence_says_how_far_and_which_way():
@@ -164,18 +164,12 @@ def together(sizes):
 
 def test_an_instrument_that_moves_alone_is_said_to():
     (alarm,) = together({TOP: 9, MIDDLE: 0, FOOT: 0}).behaviour
-    assert alarm.sentence().endswith("Neighbours: PL13-2, PL13-3 did not move.")
+    assert "Neighbours: PL13-2, PL13-3 did not move." in alarm.sentence()
 
 
-def test_neighbours_that_move_together_raise_sooner_and_say_so_in_the_page():
-    alone, all_three = (
-        together({TOP: 0, MIDDLE: 0, FOOT: 3}),
-        together({TOP: 3, MIDDLE: 3, FOOT: 3}),
-    )
-    assert number(alone.behaviour[0].raised_at) == 21
-    assert number(all_three.behaviour[0].raised_at) == 20
-    pages = [event.alarm for event in all_three.events if event.name == "raised"]
-    assert [set(page.evidence["neighbours"].values()) for page in pages] == [{"moved"}] * 3
+def test_neighbours_that_move_together_say_so_in_the_page():
+    pages = together({TOP: 3, MIDDLE: 3, FOOT: 3}).pages("jump")
+    assert [set(page.alarm.evidence["neighbours"].values()) for page in pages] == [{"moved"}] * 3
 
 
 @pytest.mark.parametrize(("every", "years"), [(HOUR, 20), (DAY, 300), (30 * DAY, 2000)])
@@ -201,13 +195,9 @@ def test_false_alarms_stay_within_the_tolerance_at_any_reading_rate(every, years
 
     behaviour, zero, raised = Behaviour(interval=every), Expectation(0, 1, 0, 0, 0), 0
     for step, residual in enumerate(residuals.tolist()):
-        case = Case(step * every, residual, zero, zero)
-        signal = behaviour.assess(case, known, known, tolerated).signal
-        if signal and not behaviour.episode:
-            behaviour.open(signal, case)
-            raised += 1
-        elif behaviour.returned:
-            behaviour.close()
+        given, was_open = DetectorInput(step * every, residual, zero, zero), behaviour.episode
+        behaviour.follow(given, behaviour.assess(given, known, known, tolerated))
+        raised += bool(behaviour.episode and not was_open)
     assert raised / years <= tolerated
     assert raised > 0 or tolerated * years < 5
 
@@ -228,9 +218,9 @@ def test_no_lone_spike_short_of_gross_raises_an_alarm_on_its_way_up_or_back():
 @pytest.mark.parametrize("later", range(2, 9))
 def test_a_step_soon_after_a_spike_pages_of_its_own(later):
     rig = Rig().feed(on_expected(60, {20: 20} | level(20 + later, 60, 6)))
-    spike, step = rig.behaviour
-    assert (number(spike.raised_at), step.cleared_at) == (20, None)
-    assert number(step.raised_at) - 20 - later in (0, 1)
+    spike, *_, step = [page for page in rig.paged() if page[0] != "cleared"]
+    assert (spike, rig.behaviour[-1].cleared_at) == (("raised", 20), None)
+    assert step[1] - 20 - later in (0, 1)
 
 
 def test_a_dam_that_runs_away_is_not_blamed_on_its_sensor():

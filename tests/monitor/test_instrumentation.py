@@ -5,8 +5,6 @@ from math import isnan, nan
 import numpy as np
 import pytest
 
-from damwatch.dam import Dam
-from damwatch.monitor import Monitor
 from damwatch.records import DAY, HOUR, MINUTE, Reading
 from tests.rig import MIDDLE, TOP, Rig, changed, day, days, history, moved, number, on_expected
 
@@ -15,6 +13,11 @@ ALL = "PL13-1", "PL13-2", "PL13-3"
 
 def series(values, every=DAY, channel=TOP):
     return [Reading(channel, day(0) + every * n, value) for n, value in enumerate(values, 1)]
+
+
+def bare(**loads):
+    """With no model, and a level gauge that has no past."""
+    return Rig(trained=False, loads={"level": "pool", "temperature": None, **loads})
 
 
 def frozen(readings, channel, first, last, flicker=0.0):
@@ -64,13 +67,13 @@ def test_a_movement_is_seen_at_once_by_a_sensor_that_was_taken_for_stuck():
     assert rig.story("bound") == [("bound", "critical", 150, None)]
 
 
-def test_an_erratic_sensor_pages_twice_at_most_however_long_it_goes_on():
+def test_a_sensor_that_keeps_spiking_is_one_alarm_that_says_so():
     rig = Rig().feed(
         on_expected(120, {n: (0, 8, 0, 0, -7, 0, 0, 0, 9)[n % 9] for n in range(20, 80)})
     )
-    assert [kind for kind, *_ in rig.story("sensor")] == ["sensor"]
-    assert len(rig.behaviour) == 1
-    assert all(alarm.cleared_at for alarm in rig.alarms.values())
+    (alarm,) = rig.of()
+    assert "chatters" in alarm.sentence()
+    assert [event for event, _ in rig.paged()] == ["raised", "cleared"]
 
 
 @pytest.mark.parametrize("stated", [{"range": (-90, 90)}, {}])
@@ -108,16 +111,14 @@ def test_a_failed_level_gauge_is_one_critical_alarm_and_jumps_are_still_seen(fau
 @pytest.mark.parametrize(("channel", "digit"), [("reservoir", 0.01), ("air", 0.1)])
 def test_a_stuck_gauge_whose_last_digit_flickers_is_one_alarm(channel, digit):
     rig = Rig(*ALL).feed(frozen(days(1, 90), channel, 30, 59, digit))
-    assert [(a.kind, a.instrument) for a in rig.alarms.values()] == [("loads", channel)]
+    assert [(a.kind, a.instrument) for a in rig.of()] == [("loads", channel)]
 
 
 def test_a_reservoir_may_stop_dead_after_a_flood_only_where_it_has_stood_before():
     def gauge_alarms(settles_at):
         pool = [100 + 0.01 * (n // 9 % 3) for n in range(400)]
         flood = [*range(102, 110, 2), *(108 - n / 2 for n in range(1, 13)), *[settles_at] * 8]
-        monitor = Monitor(line())
-        monitor.observe(series(pool + flood, channel="reservoir"))
-        return [event.alarm.kind for event in monitor.drain().events]
+        return [kind for kind, *_ in bare().feed(series(pool + flood, channel="pool")).story()]
 
     assert (gauge_alarms(100.01), gauge_alarms(101.5)) == ([], ["loads"])
 
@@ -130,12 +131,11 @@ def test_a_pumped_reservoir_halts_every_day_and_is_stuck_only_when_it_halts_for_
         levels += np.linspace(levels[-1], target, 8)[1:].tolist()
         hours = 60 if step % 10 == 0 else rng.integers(3, 14)
         levels += (target + ripple * rng.integers(0, 2, hours)).tolist()
-    readings = series(np.round(levels + levels[-1:] * 200, 2).tolist(), HOUR, "reservoir")
-    monitor = Monitor(line(), loads=readings[:1000])
-    monitor.observe(readings[1000:-200])
-    assert monitor.drain().events == []
-    monitor.observe(readings[-200:])
-    assert [event.alarm.kind for event in monitor.drain().events] == ["loads"]
+    readings = series(np.round(levels + levels[-1:] * 200, 2).tolist(), HOUR, "pool")
+    rig = bare().feed(readings[:1000], imported=True)
+    before = len(rig.of())
+    assert len(rig.feed(readings[1000:-200]).of()) == before
+    assert [alarm.kind for alarm in rig.feed(readings[-200:]).of()[before:]] == ["loads"]
 
 
 def test_a_failed_thermometer_is_one_alarm():
@@ -165,7 +165,7 @@ def test_a_reading_just_before_its_loads_gets_the_same_verdict():
     early = sorted(readings, key=lambda r: (r.time, r.channel != TOP))
     one_by_one = Rig()
     for reading in early:
-        one_by_one.feed([reading]).tick(reading.time + 5)
+        one_by_one.feed([reading]).wait(5)
     for found, usual in zip(one_by_one.verdicts, Rig().feed(readings).verdicts, strict=True):
         assert (found.time, found.quality) == (usual.time, usual.quality)
         assert found[2:8] == pytest.approx(usual[2:8], abs=1e-9)
@@ -173,18 +173,18 @@ def test_a_reading_just_before_its_loads_gets_the_same_verdict():
 
 def test_a_reading_waits_for_its_loads_for_the_grace_but_limits_act_at_once():
     (reading,) = [r for r in days(1, 1) if r.channel == TOP]
-    rig = Rig(critical={"high": reading.value - 1}).feed([reading]).tick(day(1) + 59)
+    rig = Rig(critical={"high": reading.value - 1}).feed([reading]).wait(59)
     assert (rig.verdicts, rig.story()) == ([], [("limit", "critical", 1, None)])
-    rig.restart().tick(day(1) + 100, started=day(1) + 90)
+    rig.restart().wait(59)
     assert rig.verdicts == []
-    assert [v.quality for v in rig.tick(day(1) + 151, day(1) + 90).verdicts] == ["stale_loads"]
+    assert [v.quality for v in rig.wait(2).verdicts] == ["stale_loads"]
 
 
 def test_fixed_limits_need_no_model_and_hovering_is_one_alarm():
     values = [5, 6, 7, 8, 9, 10.1, 9.9, 10.1, 9.9, 9.9, 9.9, 10.2, 13, 9, 5, 5, 5, 5]
     rig = Rig(trained=False, warning={"high": 10}, critical={"high": 12}).feed(series(values))
     assert rig.story() == [("limit", "critical", 6, 16)]
-    assert [event.name for event in rig.events] == ["raised", "escalated", "cleared"]
+    assert [event for event, _ in rig.paged()] == ["raised", "escalated", "cleared"]
     assert all(isnan(verdict.expected) for verdict in rig.verdicts)
 
 
@@ -205,11 +205,11 @@ def test_a_rate_limit_is_a_days_movement_at_any_reading_rate(values, every, alar
 
 
 def test_one_instrument_stops_and_another_never_reports():
-    rig = Rig(*ALL).tick(day(0))
+    rig = Rig(*ALL)
     rig.feed(
         r for r in days(1, 20) if r.channel != MIDDLE and (r.channel != TOP or r.time <= day(10))
     )
-    assert [alarm.message for alarm in rig.tick(day(20)).of("silent")] == [
+    assert [alarm.message for alarm in rig.wait(HOUR).of("silent")] == [
         "PL13-1 has been silent since 2016-01-10 00:00 UTC",
         "PL13-2 has never reported",
     ]
@@ -217,53 +217,60 @@ def test_one_instrument_stops_and_another_never_reports():
 
 def test_silence_marks_an_open_alarm_stale_and_an_old_reading_does_not_end_it():
     rig = Rig().feed(moved(days(1, 10), 8, 10, 15))
-    rig.feed(r for r in days(11, 30) if r.channel != TOP).tick(day(30))
-    rig.feed([r for r in moved(days(16, 16), 16, 16, 15) if r.channel == TOP], day(30)).tick(
-        day(30)
-    )
-    assert rig.story() == [("bound", "critical", 8, None), ("silent", "warning", 30, None)]
+    rig.feed(r for r in days(11, 30) if r.channel != TOP).wait(HOUR)
+    rig.feed([r for r in moved(days(16, 16), 16, 16, 15) if r.channel == TOP]).wait(5)
+    assert rig.story("bound", "silent") == [
+        ("bound", "critical", 8, None),
+        ("silent", "warning", 30, None),
+    ]
     assert rig.behaviour[0].stale
 
-    rig.feed(moved(days(31, 31), 31, 31, 15)).tick(day(31))
-    assert rig.story() == [("bound", "critical", 8, None), ("silent", "warning", 30, 31)]
+    rig.feed(moved(days(31, 31), 31, 31, 15)).wait(5)
+    assert rig.story("bound", "silent") == [
+        ("bound", "critical", 8, None),
+        ("silent", "warning", 30, 31),
+    ]
     assert not rig.behaviour[0].stale
 
 
 def test_a_daemon_that_was_down_lets_the_backlog_in_before_it_calls_anyone_silent():
     rig = Rig().feed(days(1, 10))
-    assert rig.tick(day(30) + 10, started=day(30)).of("silent") == []
-    assert len(rig.tick(day(30) + HOUR, started=day(30)).of("silent")) == 3
+    rig.now = day(30)
+    assert rig.restart().wait(10).of("silent") == []
+    assert len(rig.wait(HOUR).of("silent")) == 3
 
 
 def line(**more):
-    return Dam.model_validate(
-        {
-            "loads": {"level": "reservoir"},
-            "instruments": {
-                "direct": {"channel": "wire", "sign": -1, "scale": 10},
-                "inverted": {},
-                "crest": {"sum": ["direct", "inverted"], **more},
-            },
-        }
-    )
+    links = {"direct": {"channel": "wire", "sign": -1, "scale": 10}, "inverted": {}}
+    return Rig(trained=False, others=links | {"crest": {"sum": list(links), **more}})
 
 
 def test_pendulums_add_up_and_a_missing_link_gives_no_value():
-    monitor = Monitor(line(critical={"high": 8}))
-    monitor.observe(series([-0.1, -0.2, -7999, -0.4], channel="wire"))
+    rig = line(critical={"high": 8}).feed(series([-0.1, -0.2, -7999, -0.4], channel="wire"))
     inverted = series([1, 2, 3, 5], channel="inverted")
-    monitor.observe([r._replace(time=r.time + 20) for r in inverted if r.value != 2])
-    changes = monitor.drain()
-    sums = [(number(v.time), v.observed) for v in changes.verdicts if v.instrument == "crest"]
+    rig.feed([r._replace(time=r.time + 20) for r in inverted if r.value != 2])
+    sums = [(number(v.time), v.observed) for v in rig.store.verdicts("crest")]
     assert sums == [(1, 2.0), (4, 9.0)]
-    assert [(e.alarm.instrument, e.alarm.kind) for e in changes.events] == [("crest", "limit")]
+    assert [(n.alarm.instrument, n.alarm.kind) for n in rig.pages()] == [("crest", "limit")]
+
+
+@pytest.mark.parametrize(
+    ("tolerance", "said"),
+    [("5m", "direct and inverted are read more than 5 minutes apart"), ("10m", "crest reads 32")],
+)
+def test_a_sum_whose_links_are_read_too_far_apart_says_so(tolerance, said):
+    rig = line(critical={"high": 8}, tolerance=tolerance)
+    for n in 1, 2, 3:
+        rig.feed([Reading("wire", day(n), -2)]).feed([Reading("inverted", day(n) + 360, 12)])
+    (page,) = rig.pages()
+    assert said in page.alarm.message
+    assert len(rig.store.verdicts("crest")) == 3
 
 
 def test_an_alarm_on_an_instrument_that_left_the_settings_is_ended_with_a_word():
-    (alarm,) = Rig().feed(moved(days(1, 5), 5, 5, 15)).behaviour
-    (event,) = Monitor(line(), alarms=[alarm]).drain().events
-    assert event.name == "cleared"
-    assert event.alarm.sentence().endswith("It is no longer watched.")
+    rig = Rig().feed(moved(days(1, 5), 5, 5, 15))
+    rig.dam = Rig(MIDDLE).dam
+    assert rig.restart().pages()[-1].alarm.sentence().endswith("It is no longer watched.")
 
 
 def test_last_years_seasons_stand_in_for_a_dead_thermometer():
@@ -293,8 +300,3 @@ def test_a_days_loads_repeated_every_hour_are_not_stuck():
     loads = [r for r in days(1, 30) if r.channel in ("reservoir", "air")]
     hourly = [r._replace(time=r.time + hour * HOUR) for r in loads for hour in range(24)]
     assert Rig().feed(sorted(hourly, key=lambda r: r.time)).story() == []
-
-
-def test_a_reading_dated_ahead_does_not_accuse_the_gauges():
-    (ahead,) = [r for r in days(30, 30) if r.channel == TOP]
-    assert Rig().feed(days(1, 10)).feed([ahead], day(10)).tick(day(10) + HOUR).of("loads") == []

@@ -103,10 +103,13 @@ def test_a_digest_links_to_each_alarm(room):
 def test_chat_gets_a_short_text_that_tells_what_made_it_critical(tmp_path):
     with Webhook() as hook:
         room = Room(tmp_path, {"name": "chat", "url": hook.url.replace("http", "json")})
-        room.sound(notes={"escalated": "Now critical: PL1 is 9 mm out"})
+        room.sound()
         room.pages()
-        room.worsen()
+        room.worsen(message="PL1 is 9 mm out")
         room.pages()
         transport(room.settings.notify[0], room.settings)(*room.notices)
     assert hook.posts[0]["title"] == "Möhne: NOW CRITICAL, PL1"
-    assert hook.posts[0]["message"] == "PL1 is 9 mm out.\nhttp://127.0.0.1:8080/alarms/a"
+    assert (
+        hook.posts[0]["message"]
+        == "PL1 is 9 mm out. When raised: PL1 moved.\nhttp://127.0.0.1:8080/alarms/a"
+    )

@@ -124,7 +124,9 @@ def test_readings_in_alarm_invalid_excluded_or_without_a_level_never_train():
     past = list(changed(past, "reservoir", -400, -390, lambda *_: 0.0))
     archive = Archive(simulation().dam, past, exclusions=[Exclusion("air", day(-300), day(-299))])
     alarms = [
-        Alarm("a", TOP, "jump", "warning", day(-200), "", day(-198)),
+        Alarm("a", TOP, "jump", "warning", day(-200), "", day(-198), model="v1"),
+        Alarm("d", TOP, "jump", "critical", day(-250), "seen with no model", day(-220)),
+        Alarm("e", TOP, "limit", "critical", day(-260), "", day(-255), withdrawn=True),
         Alarm("b", MIDDLE, "jump", "warning", day(-150), ""),
         Alarm("c", TOP, "drift", "warning", day(-10), ""),
     ]

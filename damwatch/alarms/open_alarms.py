@@ -1,0 +1,162 @@
+"""The open alarms, which follow the present, and the events that people must hear of."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from damwatch.alarms.finding import Finding
+from damwatch.alarms.growth import Paged
+from damwatch.records import Alarm, Event
+
+PRESENT_NOTES = (
+    "rate",
+    "chatter",
+    "loads",
+    "extrapolating",
+    "date",
+    "escalated",
+)  # renewed each time
+
+
+class OpenAlarms:
+    def __init__(self, site: str, alarms: Iterable[Alarm], counts: Mapping[str, int]) -> None:
+        self.site = site
+        self.counts = dict(counts)  # of alarms so far, which keeps their ids apart
+        self.imported = False  # whether the reading at hand is history
+        # Oldest first. Only a store of release 0.1.0 can hold several of one family.
+        self._open: dict[tuple[str, str], list[Alarm]] = {}
+        self._events: list[Event] = []
+        self._last_event: dict[str, int] = {}  # its place, for each alarm
+        self._changed: dict[str, Alarm] = {}
+        for alarm in sorted(alarms, key=lambda alarm: alarm.raised_at):
+            self.keep(alarm)
+        self._changed = {}
+
+    def alarms(self) -> list[Alarm]:
+        return [alarm for group in self._open.values() for alarm in group]
+
+    def group(self, subject: str, family: str) -> list[Alarm]:
+        return self._open.get((subject, family), [])
+
+    def get(self, subject: str, family: str) -> Alarm | None:
+        group = self._open.get((subject, family))
+        return group[-1] if group else None
+
+    def sound(self, subject: str, family: str, finding: Finding) -> None:
+        """Raise the alarm, or bring it up to date. It pages again if it is worse."""
+        alarm = self.get(subject, family)
+        if alarm is None:
+            self.tell("raised", self.new(subject, family, finding))
+        elif finding.time >= alarm.latest["time"]:
+            self.follow(alarm, finding)
+
+    def follow(self, alarm: Alarm, finding: Finding, grown: bool = False) -> None:
+        before = paged(alarm)
+        grown = grown or before.has_grown(finding.sizes)
+        was_critical, updated = alarm.severity == "critical", at_present(alarm, finding)
+        if grown or (finding.severity == "critical" and not was_critical):
+            now = Paged.of(finding, before)._asdict()
+            updated = replace(updated, pages=alarm.pages + 1, paged=now)
+            self.tell("escalated", replace(updated, doubled=alarm.doubled or was_critical))
+        else:
+            updated.paged = before.after(finding.sizes)._asdict()
+            self.keep(updated)
+            if updated.severity != alarm.severity:
+                self.tell("updated", updated)
+
+    def clear(self, subject: str, family: str, time: float, why: str | None = None) -> None:
+        """A reading older than the alarm's newest says nothing of its end."""
+        group = self._open.get((subject, family))
+        if group and (why or time >= group[-1].latest["time"]):
+            for alarm in group.copy():
+                self.end(alarm, time, why)
+
+    def end(self, alarm: Alarm, time: float, why: str | None = None, **changes: Any) -> None:
+        self.tell("cleared", replace(ended(alarm, time, why), **changes))
+
+    def amend(self, alarm: Alarm, **changes: Any) -> None:
+        """Add news that pages nobody. A page that has not left yet takes it along."""
+        if all(getattr(alarm, field) == value for field, value in changes.items()):
+            return
+        changed, at = replace(alarm, **changes), self._last_event.get(alarm.id)
+        if at is not None and self._events[at].alarm.latest == alarm.latest:
+            self._events[at] = self._events[at]._replace(alarm=self.keep(changed))
+        else:
+            self.tell("updated", changed)
+
+    def new(self, subject: str, family: str, finding: Finding) -> Alarm:
+        """The same readings give the same id, so a receiver can tell a repeat."""
+        key = f"{family} {subject}"
+        count = self.counts[key] = self.counts.get(key, 0) + 1
+        name = hashlib.sha256(f"{self.site} {key} {count} {finding.time}".encode()).hexdigest()
+        return raised(name[:12], subject, family, finding)
+
+    def tell(self, name: Any, alarm: Alarm) -> None:
+        self._last_event[alarm.id] = len(self._events)
+        self._events.append(Event(name, self.keep(alarm), self.imported))
+
+    def keep(self, alarm: Alarm) -> Alarm:
+        """Take an alarm as it now stands. It is never changed in place afterwards."""
+        key = alarm.instrument, alarm.family
+        group = [each for each in self._open.pop(key, ()) if each.id != alarm.id]
+        group += [alarm] * (alarm.cleared_at is None)
+        if group:
+            self._open[key] = sorted(group, key=lambda each: each.raised_at)
+        self._changed[alarm.id] = alarm
+        return alarm
+
+    def drain(self) -> tuple[list[Event], dict[str, Alarm]]:
+        """The events, and every alarm that has changed, as it now stands."""
+        found = self._events, self._changed
+        self._events, self._last_event, self._changed = [], {}, {}
+        return found
+
+
+def paged(alarm: Alarm) -> Paged:
+    return Paged(
+        **alarm.paged or Paged(alarm.raised_at, alarm.message, alarm.severity, {})._asdict()
+    )
+
+
+def raised(name: str, subject: str, family: str, finding: Finding) -> Alarm:
+    kind, severity, message, time, *_ = finding
+    fields = {"raised_at": time, "notes": dict(finding.notes)} | dict(finding.onset)
+    latest = _latest(finding)
+    numbers = {key: value for key, value in latest.items() if key != "time"}
+    return Alarm(
+        name, subject, kind, severity, message=message, family=family, latest=latest,
+        paged=Paged.of(finding)._asdict(), **numbers, **fields,  # type: ignore[arg-type]
+    )  # fmt: skip
+
+
+def at_present(alarm: Alarm, finding: Finding) -> Alarm:
+    """Only a movement that is measured can be seen to have receded from critical."""
+    severity = finding.severity if finding.sizes or alarm.severity != "critical" else "critical"
+    kept = {topic: note for topic, note in alarm.notes.items() if topic not in PRESENT_NOTES}
+    return replace(
+        alarm,
+        severity=severity,
+        message=finding.message,
+        notes={**finding.notes, **kept},
+        latest=_latest(finding),
+    )
+
+
+def ended(alarm: Alarm, time: float, why: str | None) -> Alarm:
+    _, message, severity, _ = paged(alarm)
+    notes = {topic: note for topic, note in alarm.notes.items() if topic not in ("rate", "end")}
+    return replace(
+        alarm,
+        severity=severity,
+        message=message,
+        cleared_at=max(time, alarm.raised_at),
+        stale=False,
+        notes=notes | {"end": why} if why else notes,
+    )
+
+
+def _latest(finding: Finding) -> dict[str, Any]:
+    return {
+        key: getattr(finding, key) for key in ("time", "observed", "expected", "lower", "upper")
+    }

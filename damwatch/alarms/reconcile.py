@@ -1,0 +1,141 @@
+"""Bringing the alarms on record into line with those that judging again has found.
+
+An alarm that overlaps a finding in time is the same alarm: it keeps its id and its answers, and
+pages only if it is worse than people know.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from math import inf
+
+from damwatch.alarms.finding import Finding
+from damwatch.alarms.open_alarms import OpenAlarms, at_present, ended, paged, raised
+from damwatch.records import Alarm
+
+WITHDRAWN = "It is withdrawn: the record has changed since, and no longer shows it"
+
+
+@dataclass
+class Span:
+    """A condition as judging again finds it."""
+
+    start: float  # -inf if it was open at the checkpoint
+    findings: list[Finding] = field(default_factory=list)
+    end: float = inf
+    why: str | None = None
+
+    def overlaps(self, alarm: Alarm) -> bool:
+        last = alarm.latest["time"] if alarm.cleared_at is None else alarm.cleared_at
+        return self.start <= max(last, alarm.raised_at) and self.end > min(last, alarm.raised_at)
+
+    @property
+    def peak(self) -> Finding:
+        def gravity(finding: Finding) -> tuple[bool, float]:
+            sizes = (abs(size.now) for size in finding.sizes.values())
+            return finding.severity == "critical", max(sizes, default=0.0)
+
+        return max(self.findings, key=gravity)
+
+
+class Spans:
+    """Collects one instrument's findings in place of the open alarms."""
+
+    def __init__(self, open_families: Iterable[str]) -> None:
+        self._open = {family: Span(-inf) for family in open_families}
+        self.found = {family: [span] for family, span in self._open.items()}
+
+    def sound(self, subject: str, family: str, finding: Finding) -> None:
+        if family not in self._open:
+            self._open[family] = Span(finding.time)
+            self.found.setdefault(family, []).append(self._open[family])
+        self._open[family].findings.append(finding)
+
+    def clear(self, subject: str, family: str, time: float, why: str | None = None) -> None:
+        if span := self._open.pop(family, None):
+            span.end, span.why = time, why
+
+
+def reconcile(
+    book: OpenAlarms, subject: str, family: str, spans: Sequence[Span], closed: Sequence[Alarm]
+) -> None:
+    """`spans` and `closed` are those that last beyond the time that changed. Unless the change is
+    live (`book.imported` is false), a condition that is over pages nobody."""
+    stored = [*closed, *book.group(subject, family)]
+    for alarm in stored:
+        if not any(span.overlaps(alarm) for span in spans):
+            withdraw(book, alarm)
+    # An alarm that has become several goes on as the last of them.
+    heirs = [(a, next((s for s in reversed(spans) if s.overlaps(a)), None)) for a in stored]
+    for span in spans:
+        if own := [alarm for alarm, heir in heirs if heir is span]:
+            _continue(book, own[-1], span, first=len(own) == 1)
+            for alarm in own[:-1]:
+                if alarm.cleared_at is None and span.end < inf:
+                    book.end(alarm, span.end, span.why)
+        elif span.findings:
+            _raise(book, subject, family, span)
+
+
+def withdraw(book: OpenAlarms, alarm: Alarm) -> None:
+    time = alarm.latest["time"] if alarm.cleared_at is None else alarm.cleared_at
+    book.end(alarm, time, WITHDRAWN, withdrawn=True)
+
+
+def _raise(book: OpenAlarms, subject: str, family: str, span: Span) -> None:
+    shown = span.findings[-1] if span.end == inf else span.peak
+    alarm = at_present(book.new(subject, family, span.findings[0]), shown)
+    alarm.paged = paged(alarm).of(shown)._asdict()
+    book.tell("raised", alarm)
+    if span.end < inf:
+        book.end(at_present(alarm, span.findings[-1]), span.end, span.why)
+
+
+def _continue(book: OpenAlarms, alarm: Alarm, span: Span, first: bool) -> None:
+    """`first` says that no earlier alarm on record belongs to the same span."""
+    was_open, known, heard = alarm.cleared_at is None, alarm.latest["time"], paged(alarm)
+    if first and span.start > -inf:
+        alarm = _with_onset(alarm, span.findings[0])
+    if not span.findings:
+        if was_open and span.end < inf:
+            book.end(alarm, span.end, span.why)
+        return
+    last, peak, grown = span.findings[-1], span.peak, False
+    for finding in span.findings:
+        if finding.time > known:
+            grown, heard = grown or heard.has_grown(finding.sizes), heard.after(finding.sizes)
+    alarm = replace(alarm, paged=heard._asdict())
+    # A late reading from a live source pages, though newer ones have come since.
+    unheard = {cause: size._replace(lasting=0.0) for cause, size in peak.sizes.items()}
+    graver = peak.severity == "critical" != heard.severity
+    late_news = not book.imported and (
+        graver or (peak.time > heard.time and heard.has_grown(unheard))
+    )
+
+    if span.end == inf and not was_open:
+        notes = {topic: note for topic, note in alarm.notes.items() if topic != "end"}
+        alarm = replace(alarm, cleared_at=None, notes=notes, pages=alarm.pages + 1)
+        book.tell("raised", replace(at_present(alarm, last), paged=heard.of(last)._asdict()))
+    elif span.end == inf:
+        if late_news and peak is not last:
+            book.follow(alarm, peak, grown=True)
+            alarm, grown = book.get(alarm.instrument, alarm.family) or alarm, False
+        book.follow(alarm, last, grown)
+    else:
+        if late_news:
+            book.follow(replace(alarm, cleared_at=None), peak, grown=True)
+            heard, alarm = heard.of(peak, heard), replace(alarm, pages=alarm.pages + 1)
+        severity = "critical" if graver else heard.severity
+        alarm = replace(at_present(alarm, last), paged=heard._replace(severity=severity)._asdict())
+        if was_open or late_news:
+            book.end(alarm, span.end, span.why)
+        else:
+            book.keep(ended(alarm, span.end, span.why))
+
+
+def _with_onset(alarm: Alarm, finding: Finding) -> Alarm:
+    """With its beginning as the record now has it. Its events keep what was said at the time."""
+    anew = raised(alarm.id, alarm.instrument, alarm.family, finding)
+    kept: tuple[str, ...] = "severity", "message", "cleared_at", "stale", "notes", "latest", "paged"
+    kept += "pages", "doubled"
+    evidence = alarm.evidence | anew.evidence
+    return replace(anew, evidence=evidence, **{key: getattr(alarm, key) for key in kept})

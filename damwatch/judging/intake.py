@@ -1,0 +1,124 @@
+"""Sorts what is new in the store: what can be judged at once, and what calls for judging again."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from math import inf
+
+from damwatch.judging.rejudge import Rejudging, Request
+from damwatch.monitor import Monitor
+from damwatch.quality.flags import Flag
+from damwatch.quality.gaps import usual_interval
+from damwatch.quality.samples import Sample, Sampler
+from damwatch.records import DAY, Reading, Status
+from damwatch.store import Store
+
+FAR_BEHIND = (
+    30 * DAY
+)  # a logger's newest reading; if the record has no gap there, its clock is wrong
+
+
+class Intake:
+    def __init__(self, store: Store, monitor: Monitor) -> None:
+        self._store, self._monitor, self._dam = store, monitor, monitor.dam
+        self.sampler = Sampler(self._dam, store.offsets())
+        self.rejudging = Rejudging(store, monitor, lambda: self.sampler)
+        self._readers = self.sampler.readers()
+        self._loads = {channel: load for load, channel in self._dam.loads.channels.items()}
+
+    def resume(self, last: int) -> None:
+        """Take up the readings that were waiting for their loads at the last stop."""
+        for name, instrument in self._monitor.instruments.items():
+            for channel in self.sampler.channels(name):
+                time = self._store.time_after(channel, instrument.state.time, 1, last)
+                for reading in self._store.readings(channel, time, time):
+                    self.rejudging.request(name, Request(time, not reading.imported))
+
+    def changes(self, changes: Iterable[tuple[int, str, float]], last: int) -> None:
+        """Amendments to the readings up to the id `last`, and to the offsets."""
+        earliest: dict[str, float] = {}
+        for _, name, since in changes:
+            earliest[name] = min(since, earliest.get(name, inf))
+        for name, since in earliest.items():
+            if name in self._loads:
+                readings = [r for r in self._store.readings(name, since) if r.id <= last]
+                affected = self._monitor.add_loads(self._loads[name], readings, since)
+                self._request(affected, live=False)
+            for reader in self._readers.get(name, ()):
+                self.rejudging.request(reader, Request(self._reach(reader, since, last)))
+                self._monitor.arrivals.amended(reader)
+
+    def readings(self, readings: Sequence[Reading], uptime: float) -> list[Sample]:
+        """Returns the samples that are in turn, in time order."""
+        by_channel, samples = defaultdict(list), []
+        for reading in readings:
+            by_channel[reading.channel].append(reading)
+        for channel in sorted(by_channel, key=lambda channel: channel not in self._loads):
+            self._check_dates(channel, by_channel[channel], uptime)
+            own = sorted((r for r in by_channel[channel] if not r.status), key=lambda r: r.time)
+            if own and channel in self._loads:
+                affected = self._monitor.add_loads(self._loads[channel], own)
+                self._request(affected, live=not all(reading.imported for reading in own))
+            for name in self._readers.get(channel, ()) if own else ():
+                if channel in self.sampler.channels(name):
+                    samples += self._take(name, own, uptime)
+        return sorted(samples)
+
+    def misplaced(self, reading: Reading, misdated: bool) -> None:
+        self._monitor.book.imported = reading.imported
+        if reading.channel in self._loads:
+            self._monitor.arrivals.misplaced(reading.channel, reading, None, misdated)
+        for name in self._dam.readers.get(reading.channel, ()):
+            # Today's offsets apply, whatever date it claims.
+            sample = self.sampler.sample(name, reading._replace(time=reading.received))
+            value = None if Flag.INVALID in sample.flags or reading.imported else sample.value
+            self._monitor.arrivals.misplaced(name, reading, value, misdated)
+
+    def _take(self, name: str, readings: list[Reading], uptime: float) -> list[Sample]:
+        """Only a live reading that is its instrument's newest is judged at once."""
+        instrument, last = self._monitor.instruments[name], max(r.id for r in readings)
+        newest = inf if self.sampler.is_derived(name) else instrument.newest
+        in_turn = [r for r in readings if r.time > newest and not r.imported]
+        if len(in_turn) < len(readings) or self.rejudging.has_passed(name, readings[0].time):
+            live = any(r.time <= newest and not r.imported for r in readings)
+            request = Request(self._reach(name, readings[0].time, last), live)
+            if instrument.active and all(reading.imported for reading in readings):
+                request = request._replace(
+                    until=readings[-1].time, due=uptime + self._dam.loads.grace
+                )
+            self.rejudging.request(name, request)
+        return [self.sampler.sample(name, reading) for reading in in_turn]
+
+    def _reach(self, name: str, since: float, last: int) -> float:
+        """A sum pairs each reading with its nearest, so a change reaches the reading before."""
+        if not self.sampler.is_derived(name):
+            return since
+        return min(self._store.time_until(c, since, 1, last) for c in self.sampler.channels(name))
+
+    def _request(self, affected: dict[str, float], live: bool) -> None:
+        for name, since in affected.items():
+            self.rejudging.request(name, Request(since, live))
+
+    def _check_dates(self, channel: str, readings: list[Reading], uptime: float) -> None:
+        arrivals = self._monitor.arrivals
+        names = [*[channel] * (channel in self._loads), *self._dam.readers.get(channel, ())]
+        if not names:
+            return
+        own, slow = arrivals.of[names[0]], None
+        for reading in readings:
+            behind = own.newest is not None and reading.time < own.newest - FAR_BEHIND
+            if behind and not reading.imported and reading.act is None:
+                slow = self._overlaps(reading, own.gaps) if slow is None else slow
+                if slow:
+                    self.misplaced(reading, misdated=True)
+                    continue
+            if reading.status == Status.CONFLICT and reading.act is None:
+                self.misplaced(reading, misdated=False)
+            elif not reading.status:
+                for name in names:
+                    arrivals.arrived(name, reading.time, reading.received, uptime)
+
+    def _overlaps(self, reading: Reading, gaps: tuple[float, ...]) -> bool:
+        """Whether it falls where the record was whole. A backlog falls in a gap."""
+        where = reading.channel, reading.time, 1, reading.id - 1
+        before, after = self._store.time_until(*where), self._store.time_after(*where)
+        return bool(reading.status) or before == -inf or after - before < 1.5 * usual_interval(gaps)

@@ -1,0 +1,58 @@
+"""Judging outside the daemon: at the end of a command, and to try an amendment."""
+
+import time
+from math import inf
+
+from damwatch.config import Settings
+from damwatch.dam import Dam
+from damwatch.judging.engine import Engine
+from damwatch.judging.explain import explain_next
+from damwatch.judging.models import ModelCache
+from damwatch.records import Alarm
+from damwatch.store import Store, folder
+
+
+def catch_up(settings: Settings) -> bool:
+    """Judge all that is pending, and say so; or leave it to the process that is judging.
+    Notifications wait for the next daemon."""
+    state_dir, cache, done = settings.site.state_dir, ModelCache(), None
+    with Store(state_dir) as store:
+        # Another command may have stored more, and left it to this one.
+        while done != (done := (store.last_reading(), store.revision())):
+            with folder.lock(state_dir, "scoring") as free:
+                if not free:
+                    return False
+                _finish(Engine(settings.dam, settings.notify, store, cache))
+                while explain_next(store, cache):
+                    pass
+    return True
+
+
+def would_end(dam: Dam, store: Store) -> list[Alarm]:
+    """The open alarms that judging would end. Call it inside the transaction of an amendment,
+    after its writes; it leaves the store as it finds it."""
+    alarms = [a for a in store.alarms(open_only=True) if a.kind not in ("silent", "system")]
+    if not alarms:
+        return []
+    alarmed = {alarm.instrument for alarm in alarms} & dam.instruments.keys()
+    alarmed |= {link for name in alarmed for link in dam.instruments[name].sum}
+    if any(alarm.instrument not in alarmed for alarm in alarms):  # a load's rests on all of them
+        alarmed = set(dam.instruments)
+    instruments = {name: each for name, each in dam.instruments.items() if name in alarmed}
+    part = Dam(name=dam.name, loads=dam.loads, instruments=instruments, alarms=dam.alarms)
+    store.db.execute("SAVEPOINT trial")
+    try:
+        _finish(Engine(part, (), store, ModelCache(), quiet=True))
+        left = {alarm.id for alarm in store.alarms(open_only=True)}
+    finally:
+        store.db.execute("ROLLBACK TO trial")
+        store.db.execute("RELEASE trial")
+    return [alarm for alarm in alarms if alarm.id not in left]
+
+
+def _finish(engine: Engine) -> None:
+    """No reading waits for its loads here. It is judged again when they come."""
+    while engine.step(time.time(), inf) and not engine.failure:
+        pass
+    if engine.failure:
+        raise engine.failure

@@ -1,0 +1,150 @@
+"""Judging instruments again from a time that changed, a little at each step.
+
+A replay starts from the last checkpoint before that time. New readings are judged beside it as
+usual, and it takes over when it reaches the present.
+"""
+
+from collections.abc import Callable
+from math import inf, nextafter
+from typing import NamedTuple
+
+from damwatch.monitor import Monitor
+from damwatch.monitor.replay import Replay
+from damwatch.quality.samples import CONTEXT, Sample, Sampler
+from damwatch.records import Verdict
+from damwatch.store import Store
+
+STEP, LEAST = 3000, 20  # readings in one step; and what an instrument's part counts as, at least
+
+
+class Request(NamedTuple):
+    since: float
+    live: bool = False
+    # An import may wait until `due` for loads that reach `until`.
+    until: float = -inf
+    due: float = -inf
+
+    def merged(self, other: "Request") -> "Request":
+        since, due = min(self.since, other.since), min(self.due, other.due)
+        return Request(since, self.live or other.live, max(self.until, other.until), due)
+
+
+class Progress(NamedTuple):
+    """What a step of one replay must write."""
+
+    instrument: str
+    start: float
+    end: float
+    verdicts: list[Verdict]
+    outdated_after: float | None = None  # its checkpoints, once it has taken over
+    forgotten: tuple[str, ...] = ()  # alarms
+
+    def write(self, store: Store) -> None:
+        store.rewrite_verdicts(self.instrument, self.start, self.end, self.verdicts)
+        if self.outdated_after is not None:
+            store.drop_checkpoints(self.instrument, self.outdated_after)
+        for alarm_id in self.forgotten:
+            store.forget_alarm(alarm_id)
+
+
+class Rejudging:
+    def __init__(self, store: Store, monitor: Monitor, sampler: Callable[[], Sampler]) -> None:
+        self._store, self._monitor, self._sampler = store, monitor, sampler
+        stored = store.pending().items()
+        self._requests = {
+            name: Request(*each) for name, each in stored if name in monitor.instruments
+        }
+        self._replays: dict[str, Replay] = {}
+
+    @property
+    def pending(self) -> dict[str, tuple[float, bool]]:
+        """What a restart would have to do."""
+        found = self._requests.copy()
+        for name, replay in self._replays.items():
+            running = Request(replay.since, replay.live)
+            found[name] = running.merged(found.get(name, running))
+        return {name: (request.since, request.live) for name, request in found.items()}
+
+    def request(self, name: str, request: Request) -> None:
+        replay = self._replays.get(name)
+        if replay and request.since > replay.position:  # it has yet to come to that
+            replay.live |= request.live
+            return
+        if replay and request.since <= replay.since:  # all that it has done is out of date
+            request = request.merged(Request(replay.since, replay.live))
+            del self._replays[name]
+        self._requests[name] = request.merged(self._requests.get(name, request))
+
+    def has_passed(self, name: str, time: float) -> bool:
+        return name in self._replays and time <= self._replays[name].position
+
+    def step(self, last: int, uptime: float) -> list[Progress]:
+        """Go on with the replays that are nearest to the present. They see the readings up to
+        the id `last`. The store must hold all that the monitor has handed over."""
+        horizon = self._monitor.horizon
+        due = {
+            n: r.since for n, r in self._requests.items() if r.due <= uptime or r.until <= horizon
+        }
+        due |= {name: max(replay.position, replay.since) for name, replay in self._replays.items()}
+        parts, room = [], STEP
+        for name in sorted(due, key=due.__getitem__, reverse=True):
+            if room < LEAST:
+                break
+            replay = self._replays.get(name) or self._begin(name)
+            samples, until = self._read(name, replay.position, room, last)
+            judged = len(samples)
+            while until == inf > uptime and judged and self._monitor.may_wait(samples[judged - 1]):
+                judged -= 1
+            parts.append((replay, samples[:judged], samples[judged:], until))
+            room -= max(len(samples), LEAST)
+        verdicts = self._monitor.advance([part[:2] for part in parts])
+        progress = [
+            self._record(replay, own, waiting, until, uptime)
+            for (replay, _, waiting, until), own in zip(parts, verdicts, strict=True)
+        ]
+        if adopted := [replay for replay, *_, until in parts if until == inf]:
+            self._monitor.settle(adopted)
+        return progress
+
+    def _begin(self, name: str) -> Replay:
+        request, judged = self._requests.pop(name), self._monitor.instruments[name].state.time
+        since = min(request.since, nextafter(judged, inf))
+        start = self._store.checkpoint(name, before=since)
+        self._replays[name] = self._monitor.replay(name, start, since, request.live)
+        return self._replays[name]
+
+    def _read(self, name: str, after: float, count: int, last: int) -> tuple[list[Sample], float]:
+        """About `count` samples, and the time up to which they are all that there is."""
+        store, sampler = self._store, self._sampler()
+        channels, readings = sampler.channels(name), []
+        until = store.time_after(channels[0], after, count, last)
+        for channel in channels:
+            start, end = after, until
+            if sampler.is_derived(name):
+                start = store.time_until(channel, after, CONTEXT, last)
+                end = store.time_after(channel, until, CONTEXT, last)
+            readings += [each for each in store.readings(channel, start, end) if each.id <= last]
+        return [
+            each for each in sampler.samples(name, readings) if after < each.time <= until
+        ], until
+
+    def _record(
+        self,
+        replay: Replay,
+        verdicts: list[Verdict],
+        waiting: list[Sample],
+        until: float,
+        uptime: float,
+    ) -> Progress:
+        name, start = replay.instrument.name, max(replay.since, nextafter(replay.position, inf))
+        progress = Progress(name, start, until, [each for each in verdicts if each.time >= start])
+        replay.position = until
+        if until < inf:
+            return progress
+        closed = [a for a in self._store.alarms(name, replay.since) if a.cleared_at is not None]
+        # Jumps that were seen before there was a model are no alarms in its training years.
+        fitted = replay.instrument.fitted_until if replay.instrument.tenures else -inf
+        early = [a for a in closed if a.family == "behaviour" and a.raised_at <= fitted]
+        self._monitor.adopt(replay, waiting, [a for a in closed if a not in early], uptime)
+        del self._replays[name]
+        return progress._replace(outdated_after=replay.start, forgotten=tuple(a.id for a in early))

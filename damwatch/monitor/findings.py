@@ -1,0 +1,74 @@
+"""What the detectors have found, as alarms will state it."""
+
+from math import isfinite
+
+from damwatch.alarms import wording
+from damwatch.alarms.finding import Finding
+from damwatch.dam import Instrument
+from damwatch.detect.behaviour import Behaviour
+from damwatch.detect.limits import Breaches
+from damwatch.detect.movement import Size
+from damwatch.detect.signals import DetectorInput, Signal
+from damwatch.quality.samples import Sample
+from damwatch.quality.sensor import SensorFault
+from damwatch.records import Severity
+
+
+def of_behaviour(
+    name: str,
+    instrument: Instrument,
+    given: DetectorInput,
+    behaviour: Behaviour,
+    size: Size,
+    lead: Signal | None,
+) -> Finding:
+    """`lead` is the signal that the sentence opens with."""
+    assert behaviour.episode
+    expected, half = given.active.expected, size.scale + given.allowance
+    caveats = {
+        "chatter": wording.CHATTER * behaviour.gross.chatters,
+        "loads": wording.IN_DOUBT * bool(given.allowance),
+        "extrapolating": wording.EXTRAPOLATING * bool(given.active.level_excess),
+    }
+    notes = wording.rate(behaviour.episode.movement.rate, instrument.unit)
+    return Finding(
+        lead.kind if lead else "bound",
+        "critical" if behaviour.gross.active else "warning",
+        wording.departure(name, instrument, given.value, expected, half, lead),
+        given.time, given.value, expected, expected - half, expected + half,
+        sizes={"movement": size},
+        notes=notes | {topic: note for topic, note in caveats.items() if note},
+    )  # fmt: skip
+
+
+def of_limits(
+    name: str, instrument: Instrument, time: float, value: float, found: Breaches
+) -> Finding:
+    notes = wording.rate(found.rate, instrument.unit)
+    notes |= {"chatter": wording.CHATTER} if found.chatters else {}
+    message = wording.limit(name, instrument.unit, value, found.worst)
+    return Finding("limit", found.severity, message, time, value, sizes=found.sizes, notes=notes)
+
+
+def of_sensor(
+    instrument: Instrument, sample: Sample, fault: SensorFault, stuck_at: float, moved: bool
+) -> Finding:
+    """`moved` says that the instrument's behaviour is in alarm."""
+    name = sample.instrument
+    severity: Severity = "warning"
+    match fault:
+        case SensorFault.OUT_OF_RANGE:
+            severity, what = "critical", f"is at the end of its range: {wording.MAY_BE_REAL}"
+        case SensorFault.STUCK if moved:
+            severity = "critical"
+            what = f"left its expected value, and stays at {stuck_at:g}: {wording.MAY_BE_REAL}"
+        case SensorFault.STUCK:
+            what = f"is stuck at {stuck_at:g} as loads change"
+        case SensorFault.CHATTERS:
+            what = "chatters: it keeps giving spikes or invalid readings"
+        case SensorFault.UNMATCHED:
+            what = wording.unmatched(name, instrument)
+        case SensorFault.INVALID:
+            what = "gives no valid number"
+    observed = sample.value if isfinite(sample.value) else None
+    return Finding("sensor", severity, f"{name} {what}", sample.time, observed)

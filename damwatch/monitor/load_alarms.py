@@ -1,0 +1,104 @@
+"""Alarms about the loads: one for a load, however many instruments it affects."""
+
+from collections.abc import Mapping
+from math import inf
+
+from damwatch.alarms import wording
+from damwatch.alarms.finding import Finding
+from damwatch.alarms.open_alarms import OpenAlarms
+from damwatch.alarms.reconcile import withdraw
+from damwatch.model.predictions import Predictions
+from damwatch.monitor.instrument import InstrumentMonitor
+from damwatch.quality.gauge import Gauge
+from damwatch.quality.screen import Fault
+
+
+class LoadAlarms:
+    """They state how the loads stand at the newest time of the record."""
+
+    def __init__(
+        self,
+        gauges: Mapping[str, Gauge],
+        instruments: Mapping[str, InstrumentMonitor],
+        book: OpenAlarms,
+    ) -> None:
+        self._gauges, self._instruments, self._book = gauges, instruments, book
+        self._extrapolating: dict[str, InstrumentMonitor] = {}
+        self.time = -inf
+        self._recount()
+
+    def note(self, instrument: InstrumentMonitor) -> None:
+        """It has judged a reading."""
+        if instrument.state.beyond:
+            self._extrapolating[instrument.name] = instrument
+        elif self._extrapolating:
+            self._extrapolating.pop(instrument.name, None)
+
+    def advance(self, time: float) -> None:
+        self.time = max(self.time, time)
+        for channel, family, finding in self._findings():
+            if finding:
+                self._book.sound(channel, family, finding)
+            else:
+                self._book.clear(channel, family, self.time)
+
+    def revise(self, since: float, until: float = inf) -> None:
+        """The record has changed from a time on, and may no longer reach as far. What it holds
+        after `until` is yet to be judged."""
+        self._recount()
+        self.time = min(self.time, until)
+        for channel, family, finding in self._findings():
+            alarm = self._book.get(channel, family)
+            if finding and alarm:
+                self._book.follow(alarm, finding)
+            elif finding:
+                self._book.sound(channel, family, finding)
+            elif alarm and since <= alarm.raised_at:
+                withdraw(self._book, alarm)
+            elif alarm:
+                self._book.end(alarm, self.time)
+
+    def _recount(self) -> None:
+        newest = [time for gauge in self._gauges.values() for time in gauge.times[-1:]]
+        judged = [each.state.time for each in self._instruments.values() if each.tenures]
+        self.time, self._extrapolating = max([-inf, *newest, *judged]), {}
+        for instrument in self._instruments.values():
+            self.note(instrument)
+
+    def _findings(self) -> list[tuple[str, str, Finding | None]]:
+        found = []
+        for name, gauge in self._gauges.items():
+            found.append((gauge.load.channel, "loads", self._fault(name, gauge)))
+            found.append((gauge.load.channel, "extrapolation", self._extrapolation(name, gauge)))
+        return found
+
+    def _fault(self, name: str, gauge: Gauge) -> Finding | None:
+        fault, load = gauge.doubt(self.time).fault, gauge.load
+        if fault is Fault.ABSENT and not self._book.get(load.channel, "loads"):
+            # It matters once a reading has gone without it, unless its silence is told already.
+            needing = (each.state for each in self._instruments.values())
+            missed = any(
+                name in state.doubts and gauge.doubt(state.time).blind for state in needing
+            )
+            fault = fault if missed and not self._book.get(load.channel, "silent") else None
+        if not fault:
+            return None
+        contradicted = False
+        if fault is Fault.STUCK and load.kind.vital:
+            votes = [each.state.outside for each in self._instruments.values()]
+            contradicted = votes.count(True) >= max(votes.count(False), 1)
+        grave = load.kind.vital and (contradicted or fault is not Fault.STUCK)
+        message = wording.gauge(load, fault, contradicted)
+        return Finding("loads", "critical" if grave else "warning", message, self.time)
+
+    def _extrapolation(self, name: str, gauge: Gauge) -> Finding | None:
+        for instrument in self._extrapolating.values():
+            if name in instrument.state.beyond and (model := instrument.active):
+                (column, low, high), time = model.ranges[name], instrument.state.time
+                series = {load: each.series for load, each in self._gauges.items()}
+                value = float(Predictions(series, {}).factors(model, [time])[0, column])
+                message = wording.extrapolation(gauge.load, value, low, high)
+                return Finding(
+                    "extrapolation", "warning", message, self.time, value, None, low, high
+                )
+        return None

@@ -1,0 +1,48 @@
+"""All that is kept of an instrument from one reading to the next."""
+
+from dataclasses import dataclass, field
+from math import inf
+
+from pydantic import ConfigDict, TypeAdapter, with_config
+
+from damwatch.detect.behaviour import Behaviour
+from damwatch.detect.gross_jump import GrossJump
+from damwatch.detect.limits import Limits
+from damwatch.quality.sensor import Sensor
+
+JSON = ConfigDict(ser_json_inf_nan="constants")
+
+
+@with_config(JSON)
+@dataclass
+class State:
+    count: int = 0  # of readings judged
+    time: float = -inf  # of the last
+    tenures: int = 0  # how many have begun
+    shifts: int = 0  # accepted into its baseline
+    model: str | None = None  # that the detectors are anchored to
+    believed: tuple[float, float] | None = None  # the time and value of the last sound reading
+    doubts: dict[str, tuple[float, float]] = field(default_factory=dict)  # age and allowance
+    beyond: list[str] = field(default_factory=list)  # loads outside the trained range
+    outside: bool | None = None  # the band, with no allowance; None if that tells nothing
+    lacks_loads: bool = False
+    lacks_model_since: float | None = None
+    limits: Limits = field(default_factory=Limits)
+    sensor: Sensor = field(default_factory=Sensor)
+    behaviour: Behaviour = field(default_factory=Behaviour)
+    gross_jump: GrossJump | None = None  # until it has a model
+
+    @property
+    def open_families(self) -> list[str]:
+        moved = self.behaviour.episode or (self.gross_jump and self.gross_jump.movement)
+        found = {
+            "behaviour": moved,
+            "limit": self.limits.passed,
+            "sensor": self.sensor.alarm,
+            "loads": self.lacks_loads,
+        }
+        return [family for family, is_open in found.items() if is_open]
+
+
+FAMILIES = ("behaviour", "limit", "sensor", "loads")
+STATE = TypeAdapter(State)

@@ -1,0 +1,112 @@
+"""The checks of one sample of a load: range, rate of change, spike and flat line (QARTOD)."""
+
+import math
+from enum import StrEnum
+from typing import NamedTuple
+
+from damwatch.loads import Load
+from damwatch.quality.debounce import Debounce
+from damwatch.quality.flatline import GaugeFlatLine
+from damwatch.quality.gaps import usual_interval, with_gap
+from damwatch.records import DAY
+
+FLICKER = 2500  # a gauge's range over the span of its converter's noise
+METRE = {"m": 1.0, "cm": 100.0, "mm": 1000.0, "ft": 3.28}
+
+
+class Fault(StrEnum):
+    INVALID = "gives no valid number"
+    NEGATIVE = "reads below zero"
+    OUT_OF_RANGE = "is outside its range"
+    ZERO = "reads zero"
+    IMPOSSIBLE = "has leapt to an impossible value"
+    STUCK = "is stuck"
+    CHATTERS = "chatters: it keeps failing and coming back"
+    ABSENT = "has stopped reporting"
+
+
+class Screen(NamedTuple):
+    """What the samples up to one of them have shown."""
+
+    value: float  # the last accepted
+    low: float
+    high: float
+    trusted: float  # the time of the last sample beyond doubt
+    time: float = -math.inf
+    gaps: tuple[float, ...] = ()
+    interval: float = math.inf
+    fault: Fault | None = None  # of this sample
+    faults: Debounce = Debounce()
+    alarm: Fault | None = None  # what the gauge is in alarm for
+    resolution: float = math.inf
+    still: GaugeFlatLine = GaugeFlatLine()  # at exactly one value
+    hover: GaugeFlatLine = GaugeFlatLine()  # within a digit of one
+    leap: float = 0.0  # as a share of the range seen. Only the next sample tells flood from glitch
+
+    @property
+    def failed(self) -> bool:
+        return self.faults.run >= 2 or self.fault is Fault.STUCK
+
+    def after(self, load: Load, time: float, value: float) -> "Screen":
+        """`value` is NaN where the logger gave no valid number."""
+        gaps = with_gap(self.gaps, time - self.time) if self.time > -math.inf else ()
+        timed = self._replace(time=time, gaps=gaps, interval=usual_interval(gaps), leap=0.0)
+        fault = self._implausible(load, time, value)
+        found = timed._replace(fault=fault) if fault else timed._accept(load, value)
+        faults = self.faults.after(time, found.fault is not None)
+        if faults is self.faults:  # no fault of late
+            return found
+        found = found._replace(faults=faults)
+        alarm = Fault.CHATTERS if faults.chatters else found.fault if found.failed else self.alarm
+        return found._replace(alarm=alarm if faults.active else None)
+
+    def is_leap(self, time: float, value: float) -> bool:
+        intervals = max((time - self.trusted) / self.interval, 1) if self.gaps else math.inf
+        return abs(value - self.value) > 6 * self.still.pace * intervals + self._span / 10
+
+    @property
+    def _span(self) -> float:
+        return self.high - self.low
+
+    def _accept(self, load: Load, value: float) -> "Screen":
+        time, change = self.time, abs(value - self.value)
+        low, high = min(self.low, value), max(self.high, value)
+        if load.kind.amount:
+            return self._replace(value=value, low=low, high=high, trusted=time, fault=None)
+        resolution = min(self.resolution, change) if change > 1e-9 else self.resolution
+        # A stuck float still has a live converter behind it, whose last digit may flicker.
+        steps = resolution, max(3 * resolution, (high - low) / FLICKER)
+        lines = self.still.after(time, value, steps[0]), self.hover.after(time, value, steps[1])
+        trusted, fault = time, None
+        for line, step in zip(lines, steps, strict=True):
+            doubted, stuck = line.judge(step) if line.repeats else (False, False)
+            trusted = min(trusted, line.since) if doubted else trusted
+            fault = Fault.STUCK if stuck else fault
+        leap = change / self._span if self._span and self.is_leap(time, value) else 0.0
+        timing = trusted, time, self.gaps, self.interval
+        faults = fault, self.faults, self.alarm
+        return Screen(value, low, high, *timing, *faults, resolution, *lines, leap)
+
+    def _implausible(self, load: Load, time: float, value: float) -> Fault | None:
+        if math.isnan(value):
+            return Fault.INVALID
+        if load.range and not load.range[0] <= value <= load.range[1]:
+            return Fault.OUT_OF_RANGE
+        if load.kind.amount:
+            return Fault.NEGATIVE if value < 0 else None
+        if self.low <= value <= self.high:
+            return None
+        change, leeway = value - self.value, 10 * self.still.pace
+        if load.kind.name == "level":
+            metre = METRE.get(load.unit, 1.0)
+            if abs(value) < 0.1 * metre < self.low and -change > leeway + 0.5 * metre:
+                return Fault.ZERO
+            leeway += max(10 * metre, self._span / 2) + 3 * metre * (time - self.trusted) / DAY
+            # A flood may pass any record, so a rise must also more than double the reading.
+            leeway = max(3 * leeway, abs(self.value)) if change > 0 else leeway
+        elif load.kind.name == "temperature":
+            beyond = max(value - self.high, self.low - value) > max(12, 0.3 * self._span)
+            leeway = max(15, leeway / 2) if beyond else math.inf
+        else:
+            return None
+        return Fault.IMPOSSIBLE if abs(change) > leeway else None

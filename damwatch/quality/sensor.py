@@ -1,0 +1,40 @@
+"""Is the fault the sensor's? These checks raise an alarm of their own, and end no other."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from damwatch.quality.debounce import CLEAN_SAMPLES, Debounce
+from damwatch.quality.flags import Flag
+from damwatch.quality.flatline import SensorFlatLine
+
+
+class SensorFault(StrEnum):
+    UNMATCHED = "unmatched"
+    OUT_OF_RANGE = "out of range"
+    STUCK = "stuck"
+    CHATTERS = "chatters"
+    INVALID = "invalid"
+
+
+@dataclass
+class Sensor:
+    flat_line: SensorFlatLine = field(default_factory=SensorFlatLine)
+    faults: Debounce = field(default_factory=Debounce)
+    alarm: SensorFault | None = None
+
+    def update(self, time: float, flags: tuple[Flag, ...], spike: bool) -> SensorFault | None:
+        """What the sensor is in alarm for. `spike` says that the reading before was one."""
+        stuck, invalid = self.flat_line.stuck, Flag.INVALID in flags
+        at_end = Flag.OUT_OF_RANGE in flags
+        self.faults = faults = self.faults.after(time, invalid or at_end or stuck or spike)
+        if not faults.active:
+            self.alarm = None
+        elif at_end or Flag.UNMATCHED in flags:
+            self.alarm = SensorFault.OUT_OF_RANGE if at_end else SensorFault.UNMATCHED
+        elif stuck:
+            self.alarm = SensorFault.STUCK
+        elif invalid and faults.run >= CLEAN_SAMPLES and not faults.chatters:
+            self.alarm = SensorFault.INVALID
+        elif faults.chatters:
+            self.alarm = SensorFault.CHATTERS
+        return self.alarm
