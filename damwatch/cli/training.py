@@ -3,11 +3,13 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from damwatch.cli.desk import Yes, amend
 from damwatch.cli.options import DEFAULT_CONFIG, Config, Name, Reason, moment, progress, who
 from damwatch.records import UserError, iso
 from damwatch.store import Store, folder
@@ -89,6 +91,39 @@ def rebaseline(
     if size:
         unit = settings.instruments[name].unit
         print(f"It accepts a movement of {size:+.3g} {unit} since {iso(moved_at)[:10]}.")
+
+
+@commands.command()
+def refit(
+    names: Names = None,
+    reason: Reason = "the record was mended",
+    yes: Yes = False,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Fit again each model that trained on values since changed. It accepts no movement."""
+    from damwatch.training.history import TooLittleHistory
+    from damwatch.training.outdated import outdated_versions
+
+    failures = []
+    with _registry(config, names, who()) as (registry, names):
+        outdated = outdated_versions(registry.settings.dam, registry.store)
+        names = [name for name in names if name in outdated]
+        for name in names:
+            versions = {}
+            try:
+                for old in progress(list(outdated[name]), f"Refitting {name}"):
+                    model, remark = registry.refit(name, old)
+                    versions[old] = model.version
+                    print(f"{name}: {model.version} is {old} fitted again{remark}.", flush=True)
+            except TooLittleHistory as lack:
+                failures.append(f"{lack}{registry.exclusion_note(name)}")
+            else:
+                as_of = registry.started
+                amend(config, yes, methodcaller("refit", name, versions, as_of, reason))
+    if failures:
+        raise UserError("; ".join(failures))
+    if not names:
+        print("No model has trained on values that have since changed.")
 
 
 @commands.command()

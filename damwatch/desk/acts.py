@@ -134,7 +134,9 @@ class Desk:
         """Pin the version that served before the active one."""
         current = self._deployment(name)
         acts = (act for act in self.store.audit(name) if act.act == "deploy")
-        served = list(dict.fromkeys(act.detail["active"] for act in acts))
+        versions, refits = [act.detail["active"] for act in acts], self.store.refits()
+        refits.pop(current.active, None)
+        served = list(dict.fromkeys(refits.get(version, version) for version in versions))
         if current.active in (served[0], current.baseline):
             raise UserError(f"{name} is on its baseline: there is nothing to go back to")
         return self.pin(name, served[served.index(current.active) - 1], reason)

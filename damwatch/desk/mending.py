@@ -17,7 +17,7 @@ from damwatch.desk.record import channels_of
 from damwatch.records import HOUR, YEAR, Alarm, Exclusion, Offset, Reading, Reject, UserError
 from damwatch.report import words
 from damwatch.report.words import counted
-from damwatch.store import Act, Store
+from damwatch.store import Act, Deployment, Store
 from damwatch.store.amendments import UNDOABLE, Amendments
 from damwatch.training.outdated import outdated
 
@@ -209,6 +209,22 @@ class Mender:
                 said.append(f"Readings that now count: {effect.restored:,}.")
             if not first.undone and (kept := self.store.still_counting(first.id)):
                 said.append(f"Readings that still count, as they also came another way: {kept:,}.")
+        return self._outcome(said)
+
+    def refit(self, name: str, versions: dict[str, str], as_of: float, reason: str) -> Outcome:
+        """Put refitted models in the place of the old, for the past too. `as_of` is when the
+        record that they trained on was read."""
+        store, reason = self.store, stated(reason)
+        with self._reviewed() as said:
+            active, baseline, pinned = store.deployments()[name]
+            refitted = Deployment(
+                versions.get(active, active), versions.get(baseline, baseline), pinned
+            )
+            store.deploy(name, refitted, who=self.who, reason=reason, now=self.now)
+            store.add_change(name, -math.inf)
+            detail = {"versions": versions, "as_of": as_of, "reason": reason}
+            store.record("refit", name, detail, who=self.who, now=self.now)
+            said.append(f"The record of {name} is judged again with that.")
         return self._outcome(said)
 
     def channel(self, name: str, verb: str) -> str:

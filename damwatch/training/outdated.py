@@ -31,7 +31,7 @@ def outdated_versions(dam: Dam, store: Store) -> dict[str, dict[str, list[Act]]]
     if not changing:
         return {}
     refitted = {
-        new: act.at
+        new: act.detail["as_of"]
         for act in store.acts_of_kind("refit")
         for new in act.detail["versions"].values()
     }

@@ -23,6 +23,7 @@ class Registry:
         self.per_year = settings.dam.alarms.false_alarms_per_year
         # Only what the monitor has judged may train, or an alarm could come too late to bar it.
         self.scored = store.last_scored()
+        self.started = clock()  # a model is dated so, since it misses what is amended meanwhile
         channels = settings.dam.loads.channels.values()
         loads = (reading for channel in channels for reading in store.readings(channel))
         self.archive = Archive(settings.dam, loads, store.offsets(), store.exclusions())
@@ -60,6 +61,30 @@ class Registry:
         self._deploy(name, Deployment(model.version, model.version), reason)
         return model
 
+    def refit(self, name: str, version: str) -> tuple[Model, str]:
+        """That version again, on its own period as the record now stands, and a remark on it.
+        It sees no later reading, and keeps the accepted shifts, so it accepts nothing new."""
+        old, channels = self._stored(name, version), self.archive.channels(name)
+        readings = (r for c in channels for r in self.store.readings(c, end=old.trained_until))
+        history = self._sound(self.archive.record(name, readings))
+        model = fit(history, self.settings.training, old if old.shifts else None)
+        model.save(self.store.model_path(model.version))
+        self._register(model, f"refit of {version}")
+        return model, "" if old.shifts else shifts.remark(model, history)
+
+    def exclusion_note(self, name: str) -> str:
+        """The exclusions that keep an instrument's readings out of training, to explain a lack."""
+        dam = self.settings.dam
+        named = {name, *dam.instruments[name].sum, *self.archive.channels(name)}
+        named |= set(dam.loads.channels.values())
+        acts = [
+            a for a in self.store.acts_of_kind("exclude") if a.subject in named and not a.undone
+        ]
+        return "".join(
+            f"; line {act.id} of the audit trail excludes {act.subject} for a period"
+            for act in acts
+        )
+
     def drill(self, name: str) -> Drill:
         deployment = self.store.deployments().get(name)
         earlier = self._stored(name, deployment.active) if deployment else None
@@ -95,7 +120,8 @@ class Registry:
     def _enter(self, outcome: fleet.Outcome, before: Deployment | None) -> fleet.Outcome:
         name, model = outcome.instrument, outcome.model
         if model is None:
-            return outcome
+            lacks = outcome.result == "waiting"
+            return outcome._replace(reason=outcome.reason + lacks * self.exclusion_note(name))
         model.save(self.store.model_path(model.version))
         with self.store.transaction():
             if outcome.result == "promoted" and before and before.pinned:
@@ -113,7 +139,7 @@ class Registry:
     def _register(self, model: Model, outcome: str) -> None:
         record = model.record
         self.store.add_model(
-            model.version, record.instrument, record._asdict(), outcome, now=self.clock()
+            model.version, record.instrument, record._asdict(), outcome, now=self.started
         )
 
     def _deploy(self, name: str, deployment: Deployment, reason: str) -> None:
