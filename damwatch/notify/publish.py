@@ -134,12 +134,19 @@ class InfluxPublisher(Publisher):
     def _alarm(self, measurement: str, number: int, event: str, alarm: Alarm) -> Line:
         tags = {"dam": self.settings.site.name, "instrument": alarm.instrument}
         tags |= {"kind": alarm.kind, "event": event}
-        shown = ("id", "severity", "observed", "expected", "lower", "upper", "model")
+        shown = ("id", "severity", "observed", "expected", "lower", "upper", "model", "withdrawn")
         fields = {key: getattr(alarm, key) for key in shown} | {"message": alarm.sentence()}
-        when = alarm.raised_at if alarm.cleared_at is None else alarm.cleared_at
-        text, nanoseconds = line(measurement, tags, fields, when)
+        fields |= {f"latest_{key}": alarm.latest[key] for key in ("observed", "expected")}
+        text, nanoseconds = line(measurement, tags, fields, _event_time(event, alarm))
         # Events of one millisecond would be one point. One that is sent again is still the same.
         return Line(text, nanoseconds + number % 10**6)
+
+
+def _event_time(event: str, alarm: Alarm) -> float:
+    """That of the reading behind it. An alarm that had ended can be raised again."""
+    if event == "raised" and alarm.pages == 1:
+        return alarm.raised_at
+    return alarm.latest["time"] if alarm.cleared_at is None else alarm.cleared_at
 
 
 def _public(verdict: Verdict) -> dict[str, Any]:
@@ -161,6 +168,8 @@ def _escaped(name: str, special: str) -> str:
 
 
 def _field(value: object) -> str | None:
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, str):
         return '"' + re.sub(r'(["\\])', r"\\\1", re.sub(r"[\x00-\x1f]", " ", value)) + '"'
     return repr(float(value)) if isinstance(value, int | float) and math.isfinite(value) else None

@@ -2,6 +2,8 @@
 
 import json
 import re
+from dataclasses import replace
+from math import nan
 from pathlib import Path
 
 import pytest
@@ -65,6 +67,38 @@ def test_it_shows_the_readings_that_count_with_their_band_and_the_alarms(grafana
     assert {(row["lowest"], row["highest"]) for row in (readings, residual, corrected)} == {(-2, 3)}
     assert [band[key] for key in ("lower", "expected", "upper")] == [-1, 0, 1]
     assert (event["event"], event["message"]) == ("raised", "PL1 has moved.")
+
+
+def test_a_verdict_that_changes_or_is_void_leaves_no_old_number_in_view(grafana):
+    grafana.publish(verdict(0, 9), verdict(1, -9), verdict(2, 5), verdict(3, 1))
+    unpredicted = verdict(2, 5, "blind")._replace(expected=nan, lower=nan, upper=nan, corrected=nan)
+    with Store(grafana.settings.site.state_dir) as store:
+        store.rewrite_verdicts("PL1", T0, T0 + 3, [verdict(0, 2), unpredicted, verdict(3, 1)])
+    grafana.publish()
+    [readings], _, [residual], [corrected], _ = grafana.panels()
+    shown = [(row["lowest"], row["highest"]) for row in (readings, residual, corrected)]
+    assert shown == [(1, 5), (1, 2), (1, 2)]
+
+
+def test_each_event_is_a_point_at_its_own_time_though_it_is_sent_twice(grafana):
+    first = Alarm("a", "PL1", "jump", "warning", T0, "PL1 has moved", observed=3.0)
+    grown = [
+        replace(first, latest=first.latest | {"time": T0 + 60, "observed": n}) for n in (6, 12)
+    ]
+    events = [("raised", first), ("raised", replace(first, id="b"))]
+    events += [(name, alarm) for alarm in grown for name in ("escalated", "updated")]
+    events += [("cleared", replace(grown[1], cleared_at=T0 + 60, withdrawn=True))]
+    grafana.publish(events=events)
+    with Store(grafana.settings.site.state_dir) as store:
+        store.set_cursor("influxdb output", "0 0")
+    grafana.publish()
+    rows = grafana.ask('SELECT * FROM "damwatch_alarms"')
+    assert [(r["time"] / 1000 - T0, r["event"], r["latest_observed"]) for r in rows] == [
+        *[(0, "raised", 3)] * 2,
+        *[(60, name, size) for size in (6, 12) for name in ("escalated", "updated")],
+        (60, "cleared", 12),
+    ]
+    assert [row["withdrawn"] for row in rows] == [False] * 6 + [True]
 
 
 def test_it_asks_only_what_influxdb_3_answers():
