@@ -10,6 +10,7 @@ from damwatch.config import Settings
 from damwatch.config.service import Receiver
 from damwatch.notify import mail, services
 from damwatch.notify.endpoint import Undelivered
+from damwatch.records import UserError
 from damwatch.store.outbox import Notice
 
 log = logging.getLogger(__name__)
@@ -53,6 +54,8 @@ def _message(letter: mail.Mail) -> dict[str, Any]:
 
 def _send(receiver: Receiver, message: dict[str, Any], only: Collection[str] | None = None) -> None:
     wanted = {a: service for a, service in _by_address(receiver) if only is None or a in only}
+    if not wanted and only is None:
+        raise Undelivered("its url names no valid address")
     causes = {}
     for address, service in wanted.items():
         try:
@@ -67,6 +70,8 @@ def _send(receiver: Receiver, message: dict[str, Any], only: Collection[str] | N
 
 def _by_address(receiver: Receiver) -> Iterator[tuple[str, services.Service]]:
     for service in services.load(receiver):
+        if service.protocol != "mailto":
+            raise UserError(f"the url of the receiver {receiver.name} mixes mail with another kind")
         copies = [(service.names.get(a), a) for a in sorted(service.cc | service.bcc)]
         for name, address in [*service.targets, *copies]:
             own = copy(service)

@@ -83,3 +83,8 @@ def test_a_mail_failure_gives_its_cause(caplog, scheme, login, refusal, cause):
         with pytest.raises(Undelivered, match=cause) as failure:
             send(box.url.replace("mailto://", f"{scheme}://{login}"))
     assert "hunter2" not in f"{failure.value} {caplog.text}"
+
+
+def test_mail_to_no_valid_address_is_no_delivery():
+    with Mailbox() as box, pytest.raises(Undelivered, match="no valid address"):
+        send(box.url.replace("engineer@example.org", "engineer"))
