@@ -39,7 +39,7 @@ def amend(
     from damwatch.desk.questions import Unconfirmed
     from damwatch.judging import catch_up
 
-    at_terminal = sys.stdin.isatty()
+    at_terminal = bool(sys.stdin) and sys.stdin.isatty() and sys.stdout.isatty()
 
     def review(questions: list["Question"]) -> None:
         if not yes and (at_terminal or any(question.blocking for question in questions)):

@@ -117,13 +117,13 @@ class Mender:
         channel, start, end = self.channel(name, "void"), round(start, 3), round(end, 3)
         detail = self._period(channel, start, end, reason)
         with self._reviewed() as said:
-            had, _ = self.store.extent(channel)
             effect = self._amend.void(channel, start, end, name, detail)
             if not effect.removed:
                 raise UserError(f"no reading of {name} counts {self._between(start, end)}")
             voided = counted(effect.removed, "reading")
-            if effect.removed > max(had / 2, 1):
-                self._ask(f"That voids {voided} of the {had:,} of {name}.")
+            left = self.store.count(channel, up_to=effect.removed)
+            if effect.removed > max(left, 1):
+                self._ask(f"That voids {voided} of the {effect.removed + left:,} of {name}.")
             said.append(f"Voided {voided} of {name}, {self._between(*effect.periods[channel])}.")
         return self._outcome(said)
 

@@ -92,6 +92,10 @@ class Readings(Changes):
         order = "ORDER BY time DESC, id DESC LIMIT ?"
         return select(self, f"{where} {order}", channel, start, end, limit)[::-1]
 
+    def count(self, channel: str, up_to: int) -> int:
+        counting = "SELECT 1 FROM readings WHERE channel = ? AND NOT status LIMIT ?"
+        return self._one(f"SELECT count(*) FROM ({counting})", channel, up_to)
+
     def extent(self, channel: str, outside: Sequence[Sequence[float]] = ()) -> tuple[int, float]:
         """How many readings count outside some periods, and the time from the first to the last."""
         query = f"""

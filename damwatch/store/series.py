@@ -7,7 +7,7 @@ it back from the monitor's thread is slow.
 import json
 from collections.abc import Sequence
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,6 +44,15 @@ _LEVEL = """
     AND time BETWEEN verdicts.time - 86400 AND verdicts.time ORDER BY time DESC LIMIT 1
 """
 COLUMNS = ("time", "observed", "expected", "lower", "upper", "corrected", "level")
+
+
+class TrainingPeriod(NamedTuple):
+    version: str
+    instrument: str
+    made: float
+    start: float
+    end: float
+    loads: list[str]
 
 
 def span(
@@ -99,7 +108,8 @@ def latest_readings(
 ) -> list[Reading]:
     """Newest first, whatever their status; or `only` the superseded, or the conflicts."""
     status = {None: "1", "superseded": "status", "conflicts": IN_CONFLICT}[only]
-    where = f"channel = ? AND time <= ? AND {status} ORDER BY time DESC, id DESC LIMIT ? OFFSET ?"
+    order = "time DESC" if only else "time DESC, id DESC"  # each as an index has it
+    where = f"channel = ? AND time <= ? AND {status} ORDER BY {order} LIMIT ? OFFSET ?"
     return select(store, where, channel, end, limit, skip)
 
 
@@ -127,6 +137,18 @@ def latest_acts(
     where = "coalesce(?1, ?4) IS NULL" if subject is None else own
     query = f"{ACTS} WHERE {where} ORDER BY id DESC LIMIT ?2 OFFSET ?3"
     return list(map(as_act, store.db.execute(query, (subject, limit, skip, channel))))
+
+
+def training_periods(store: Database, made_before: float) -> list[TrainingPeriod]:
+    """Of the baselines and active models. Their whole records are too large to read for a page."""
+    query = """
+        SELECT version, models.instrument, made,
+            json_extract(record, '$.trained_from', '$.trained_until', '$.loads')
+        FROM deployments JOIN models ON version IN (active, baseline)
+        WHERE made < ? ORDER BY models.rowid
+    """
+    rows = store.db.execute(query, [made_before])
+    return [TrainingPeriod._make([*row, *json.loads(fields)]) for *row, fields in rows]
 
 
 def rejects_so_far(store: Database) -> int:

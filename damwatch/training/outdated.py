@@ -5,10 +5,12 @@ from math import inf
 
 from damwatch.dam import Dam
 from damwatch.records import YEAR
-from damwatch.store import Act, ModelVersion, Store
-from damwatch.store.amendments import UNDOABLE
+from damwatch.store import Act, Store, series
+from damwatch.store.amendments import MENDING
 
 LOAD_MEMORY = YEAR  # a load's earlier values still act on the first readings of training
+
+Chain = list[Act]  # an amendment, and the lines that undo and restore it in turn
 
 
 def outdated(dam: Dam, store: Store) -> dict[str, list[Act]]:
@@ -22,50 +24,53 @@ def outdated(dam: Dam, store: Store) -> dict[str, list[Act]]:
 
 def outdated_versions(dam: Dam, store: Store) -> dict[str, dict[str, list[Act]]]:
     """The same, by version."""
-    chains: dict[int, list[Act]] = {}  # each amendment, with the lines that undo and restore it
-    for act in store.acts_of_kind(*UNDOABLE, "undo"):
-        chains.setdefault(act.detail.get("original", act.id), []).append(act)
-    changing = [
-        chain for chain in chains.values() if any(next(_periods(chain, act), 0) for act in chain)
-    ]
-    if not changing:
-        return {}
-    refitted = {
-        new: act.detail["as_of"]
-        for act in store.acts_of_kind("refit")
-        for new in act.detail["versions"].values()
-    }
+    chains = _chains(store)
+    # A refit that changes nothing gives the same version again, which keeps its first date.
+    refits = store.acts_of_kind("refit")
+    read = {new: act.detail["as_of"] for act in refits for new in act.detail["versions"].values()}
     found: dict[str, dict[str, list[Act]]] = {}
-    for name, deployment in store.deployments().items():
-        for model in store.models(name) if name in dam.instruments else ():
-            if model.version in deployment[:2]:
-                # A refit that changes nothing gives the same version again.
-                made = max(model.made, refitted.get(model.version, -inf))
-                if lines := [c[-1] for c in changing if _changed_since(dam, c, model, made)]:
-                    found.setdefault(name, {})[model.version] = lines
+    latest = max((chain[-1].at for chain in chains), default=-inf)
+    for model in series.training_periods(store, made_before=latest):
+        if model.instrument in dam.instruments:
+            made = max(model.made, read.get(model.version, -inf))
+            # An even number of a chain's lines changes nothing.
+            since = (chain for chain in chains if sum(act.at > made for act in chain) % 2)
+            starts = _inputs(dam, model)
+            if lines := [chain[-1] for chain in since if _touches(chain, starts, model.end)]:
+                found.setdefault(model.instrument, {})[model.version] = lines
     return found
 
 
-def _changed_since(dam: Dam, chain: list[Act], model: ModelVersion, made: float) -> bool:
-    """Each line of a chain reverses the one before, so an even number of them changes nothing."""
-    if sum(act.at > made for act in chain) % 2 == 0:
-        return False
-    links = dam.instruments[model.instrument].sum
-    own = {model.instrument, *links}
-    channels = {dam.instruments[name].channel or name for name in own}
-    loads = {dam.loads.channels.get(load) for load in model.record["loads"]}
-    first, last = model.record["trained_from"], model.record["trained_until"]
+def _chains(store: Store) -> list[Chain]:
+    """A plain import or entry changes no valid value, and so matters only once it is undone."""
+    chains: dict[int, Chain] = {}
+    for act in store.acts_of_kind(*MENDING, "undo"):
+        if act.act == "undo":
+            first = store.original(act)
+            chains.setdefault(first.id, [first]).append(act)
+        else:
+            chains[act.id] = [act]
+    return list(chains.values())
+
+
+def _inputs(dam: Dam, model: series.TrainingPeriod) -> dict[str, float]:
+    """The instruments and channels that a model learnt from, each with the time from which."""
+    own = [model.instrument, *dam.instruments[model.instrument].sum]
+    own += [dam.instruments[name].channel or name for name in own]
+    loads = [channel for load, channel in dam.loads.channels.items() if load in model.loads]
+    return dict.fromkeys(own, model.start) | dict.fromkeys(loads, model.start - LOAD_MEMORY)
+
+
+def _touches(chain: Chain, starts: dict[str, float], until: float) -> bool:
+    periods = _periods(chain[0], chain[-1])
     return any(
-        start <= last and end >= first - LOAD_MEMORY * (name in loads)
-        for name, start, end in _periods(chain, chain[-1])
-        if name in own or name in channels or name in loads
+        name in starts and start <= until and end >= starts[name] for name, start, end in periods
     )
 
 
-def _periods(chain: list[Act], line: Act) -> Iterator[tuple[str, float, float]]:
-    """Where a line changed values, or whether they may train."""
-    first = chain[0]
+def _periods(first: Act, last: Act) -> Iterator[tuple[str, float, float]]:
+    """Where a chain's last line changed values, or whether they may train."""
     if first.act in ("offset", "exclude"):
         yield first.subject, *first.period
-    for channel, (start, end) in line.detail.get("periods", {}).items():
+    for channel, (start, end) in last.detail.get("periods", {}).items():
         yield channel, start, end
