@@ -13,13 +13,16 @@ import typer
 from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, Name, Reason, columns, moment, opened
 from damwatch.records import Exclusion, UserError, iso
 from damwatch.report import words
-from damwatch.store import Act
+from damwatch.store import Act, Store
 
 if TYPE_CHECKING:
+    from damwatch.config import Settings
     from damwatch.desk.mending import Mender, Outcome
     from damwatch.desk.questions import Question
 
 commands = typer.Typer()
+
+MAX_LISTED = 10  # alarms
 
 Channel = Annotated[str, typer.Argument(metavar="NAME", help="An instrument or a channel.")]
 AnyChannel = Annotated[str | None, typer.Argument(metavar="[NAME]", help="Default: all.")]
@@ -37,7 +40,7 @@ def amend(
     """Make a change, once what is questioned about it is confirmed; then judge the record anew."""
     from damwatch.desk.mending import Mender, allow
     from damwatch.desk.questions import Unconfirmed
-    from damwatch.judging import catch_up
+    from damwatch.judging import would_end
 
     at_terminal = bool(sys.stdin) and sys.stdin.isatty() and sys.stdout.isatty()
 
@@ -47,7 +50,7 @@ def amend(
         print(*(question.text for question in questions), sep="\n", flush=True)
 
     with opened(config) as (settings, desk):
-        mender = Mender(settings, desk.store, desk.who, desk.now, lambda *_: [], review)
+        mender = Mender(settings, desk.store, desk.who, desk.now, would_end, review)
         try:
             outcome = act(mender)
         except Unconfirmed as refusal:  # asked outside the transaction, which holds up the daemon
@@ -61,8 +64,24 @@ def amend(
                 raise UserError("nothing was changed") from None
             mender.review = allow
             outcome = act(mender)
-    print(*outcome.sentences, sep="\n", flush=True)
-    catch_up(settings)
+        print(*outcome.sentences, sep="\n", flush=True)
+        _judge(settings, desk.store)
+
+
+def _judge(settings: "Settings", store: Store) -> None:
+    from damwatch.judging import catch_up
+
+    before = {(alarm.id, alarm.pages) for alarm in store.alarms(open_only=True)}
+    if not catch_up(settings):
+        print("The daemon judges the record.")
+        return
+    raised = [a for a in store.alarms(open_only=True) if (a.id, a.pages) not in before]
+    for alarm in sorted(raised, key=lambda alarm: alarm.severity)[:MAX_LISTED]:
+        print(f"{alarm.severity.upper()} {alarm.kind} alarm {alarm.id}: {alarm.message}.")
+    if raised:
+        print(
+            f"{words.counted(len(raised), 'alarm')} raised. Nobody is paged until the daemon runs."
+        )
 
 
 def _period(mender: "Mender", start: str | None, end: str | None) -> tuple[float, float]:
@@ -128,13 +147,13 @@ def offset(
 ) -> None:
     """Record a new zero, as after a sensor is replaced. Raw values stay as they came."""
     from damwatch.desk.mending import Mender
-    from damwatch.judging import catch_up
+    from damwatch.judging import catch_up, would_end
 
     with opened(config) as (settings, desk):
         start = moment("--since", since, settings.site.timezone, exact=True)
         catch_up(settings)  # the residuals must be those of the record as it stands
         if amount is None and not (reason or yes):
-            mender = Mender(settings, desk.store, desk.who, desk.now, lambda *_: [])
+            mender = Mender(settings, desk.store, desk.who, desk.now, would_end)
             proposed, text = mender.proposal(name, start)
             print(f"{text}\nTo record it, add --amount {proposed:g} and --reason.")
             return
@@ -166,6 +185,20 @@ def accept(
 ) -> None:
     """Settle conflicts: for each time, the value that came last counts."""
     amend(config, yes, lambda m: m.accept(name, *_period(m, start, end), reason, first=first))
+
+
+@commands.command()
+def rejudge(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[INSTRUMENT]...", help="Default: all.")
+    ] = None,
+    start: Annotated[str | None, typer.Option("--from", metavar="TIME")] = None,
+    reason: Reason = "asked for",
+    yes: Yes = False,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Judge the stored readings again, each with the model that served at its time."""
+    amend(config, yes, lambda m: m.rejudge(names or (), _period(m, start, None)[0], reason))
 
 
 @commands.command()

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from damwatch.config import Settings
 from damwatch.daemon.explainer import Explainer
+from damwatch.desk import record
 from damwatch.judging.engine import Engine
 from damwatch.judging.models import ModelCache
 from damwatch.monitor.health import HealthAlarms, Problem
@@ -61,7 +62,9 @@ class Scorer:
         while not stop.is_set():
             self.wake.clear()
             # First, so that people hear even of a batch that keeps breaking the monitor.
-            engine.report(health, self.problems(), self.clock(), time.monotonic())
+            entries = record.overdue(store, self.clock()).items()
+            problems = {subject: Problem(text, urgent=True) for subject, text in entries}
+            engine.report(health, {**self.problems(), **problems}, self.clock(), time.monotonic())
             self.reported = time.monotonic()
             before, more = engine.cursor, engine.step(self.clock(), self.reported - started)
             self.scoring = True

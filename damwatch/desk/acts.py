@@ -50,10 +50,12 @@ class Desk:
             return alarm
         raise UserError(f"there is no alarm {alarm_id}")
 
-    def acknowledge(self, alarm_id: str, comment: str = "", *, seen: str | None = None) -> None:
-        """Acknowledge or comment. `seen` is the severity that the person was shown."""
+    def acknowledge(
+        self, alarm_id: str, comment: str = "", *, seen: str | None = None, pages: int | None = None
+    ) -> None:
+        """Acknowledge or comment. `seen` and `pages` are the alarm's as the person saw it."""
         with self.store.transaction():
-            alarm, comment = self._as_seen(alarm_id, seen), _cleaned(comment)
+            alarm, comment = self._as_seen(alarm_id, seen, pages), _cleaned(comment)
             first = self.store.mark("acknowledge", alarm_id, self.now)
             if first and not comment:
                 raise UserError(f"{first.who} has acknowledged it already; you can add a comment")
@@ -64,11 +66,17 @@ class Desk:
             self._audit("comment" if first else "acknowledge", alarm, comment=comment)
 
     def shelve(
-        self, alarm_id: str, duration: float, reason: str, *, seen: str | None = None
+        self,
+        alarm_id: str,
+        duration: float,
+        reason: str,
+        *,
+        seen: str | None = None,
+        pages: int | None = None,
     ) -> float:
         """Shelve an alarm, and return the time at which it is unacknowledged again."""
         with self.store.transaction():
-            alarm, reason = self._as_seen(alarm_id, seen), stated(reason)
+            alarm, reason = self._as_seen(alarm_id, seen, pages), stated(reason)
             if alarm.cleared_at is not None:
                 raise UserError("that alarm is over: acknowledge it instead")
             what = f"a {alarm.severity} alarm can be shelved"
@@ -141,10 +149,12 @@ class Desk:
             raise UserError(f"{name} is on its baseline: there is nothing to go back to")
         return self.pin(name, served[served.index(current.active) - 1], reason)
 
-    def _as_seen(self, alarm_id: str, seen: str | None) -> Alarm:
+    def _as_seen(self, alarm_id: str, seen: str | None, pages: int | None) -> Alarm:
         alarm = self.alarm(alarm_id)
         if seen and seen != alarm.severity:
             raise UserError(f"that alarm has become {alarm.severity} meanwhile: look at it again")
+        if pages is not None and pages < alarm.pages:
+            raise UserError("that alarm has grown meanwhile: look at it again")
         return alarm
 
     def _audit(self, act: str, alarm: Alarm, **detail: object) -> None:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from damwatch.config import Settings
+from damwatch.dam import Dam
 from damwatch.desk.acts import known, stated
 from damwatch.desk.questions import Plausibility, Question, Step, Unconfirmed
 from damwatch.desk.record import channels_of
@@ -44,7 +45,7 @@ class Mender:
     who: str
     now: float
     # The open alarms that the changes of the present transaction would end.
-    would_end: Callable[[Settings, Store], list[Alarm]]
+    would_end: Callable[[Dam, Store], list[Alarm]]
     review: Callable[[list[Question]], None] = refuse  # it raises, or the change is made
     _questions: list[Question] = field(default_factory=list)
 
@@ -97,7 +98,8 @@ class Mender:
             )
         doubts = list(self._check.of_value(channel, time, value))
         try:
-            with self._reviewed(*doubts) as said:
+            backdated = bool(self.store.oldest_reading(channel, time))
+            with self._reviewed(*doubts, backdated=backdated) as said:
                 said += self._enter(name, Reading(channel, time, value), reason)
         except Unconfirmed as refusal:
             if doubts:  # it may be a real movement, so it is neither lost nor left unanswered
@@ -221,10 +223,22 @@ class Mender:
                 versions.get(active, active), versions.get(baseline, baseline), pinned
             )
             store.deploy(name, refitted, who=self.who, reason=reason, now=self.now)
+            store.replace_versions(name, versions)
             store.add_change(name, -math.inf)
             detail = {"versions": versions, "as_of": as_of, "reason": reason}
             store.record("refit", name, detail, who=self.who, now=self.now)
             said.append(f"The record of {name} is judged again with that.")
+        return self._outcome(said)
+
+    def rejudge(self, names: Sequence[str], since: float, reason: str) -> Outcome:
+        """The record stays as it is. Readings that an older release left unjudged get verdicts."""
+        names = [known(self.dam, name) for name in names]
+        detail = {"reason": stated(reason)} | ({"since": since} if math.isfinite(since) else {})
+        with self._reviewed() as said:
+            self.store.add_changes(dict.fromkeys(names or self.dam.instruments, since))
+            subject = words.some(names, 3) or "all instruments"
+            self.store.record("rejudge", subject, detail, who=self.who, now=self.now)
+            said.append(f"The record of {subject} is judged again.")
         return self._outcome(said)
 
     def channel(self, name: str, verb: str) -> str:
@@ -286,13 +300,16 @@ class Mender:
         return line
 
     @contextmanager
-    def _reviewed(self, *questions: Question) -> Iterator[list[str]]:
+    def _reviewed(self, *questions: Question, backdated: bool = False) -> Iterator[list[str]]:
         """A transaction that is committed only if `review` lets it. It gives the sentences."""
         self._questions, said = list(questions), list[str]()
         with self.store.transaction():
+            changes = self.store.last_change()
             yield said
             self._line = self.store.revision()
-            ended = self.would_end(self.settings, self.store)
+            # A new reading that ends an alarm is the dam's doing, and needs no question.
+            amends = backdated or self.store.last_change() > changes
+            ended = self.would_end(self.dam, self.store) if amends else []
             for alarm in ended:
                 name = f"{alarm.severity} {alarm.kind} alarm {alarm.id} of {alarm.instrument}"
                 self._ask(f"This ends the open {name}, and the report will say so.")

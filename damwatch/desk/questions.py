@@ -7,6 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from damwatch.config import Settings
+from damwatch.quality.flags import Flag, flags_of
 from damwatch.records import DAY, YEAR, Exclusion, Reading, UserError
 from damwatch.report import words
 from damwatch.store import Store, series
@@ -105,7 +106,9 @@ class Plausibility:
         """The median residual of the readings from `time` on, less that of those before."""
         store = self.store
         start, end = series.around(store, name, time, COMPARED)
-        judged = [v for v in store.verdicts(name, start, end) if "invalid" not in v.quality]
+        judged = [
+            v for v in store.verdicts(name, start, end) if Flag.INVALID not in flags_of(v.quality)
+        ]
         pairs = [(v.time, v.observed - v.expected) for v in judged if isfinite(v.expected)]
         before = [residual for at, residual in pairs if at < time]
         after = [residual for at, residual in pairs if at >= time][:SIDE]

@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 from damwatch.dam import Dam
-from damwatch.records import Reading, UserError
+from damwatch.records import MINUTE, Reading, UserError
 from damwatch.report import words
 from damwatch.store import Act, Store, series
 from damwatch.store.amendments import MENDING
 from damwatch.store.engineer import QuestionedEntry
 from damwatch.training.outdated import outdated
+
+ANSWER_WITHIN = 15 * MINUTE
 
 
 class Conflict(NamedTuple):
@@ -86,6 +88,12 @@ def pending(dam: Dam, store: Store, name: str | None = None) -> Pending:
         conflict_counts(dam, store, name),
         {each: acts for each, acts in outdated(dam, store).items() if name in (None, each)},
     )
+
+
+def overdue(store: Store, now: float) -> dict[str, str]:
+    """The questioned entries that call for an alarm, by its subject. One may be a real movement."""
+    late = (entry for entry in store.unconfirmed() if abs(now - entry.at) >= ANSWER_WITHIN)
+    return {f"entry of {entry.channel}": unanswered(entry) for entry in late}
 
 
 def unanswered(entry: QuestionedEntry) -> str:

@@ -37,6 +37,7 @@ class Deployments:
     def __init__(self, store: Store, cache: ModelCache) -> None:
         self._store, self._cache = store, cache
         self._faults: dict[str, str] = {}  # by version
+        self._refits = len(store.acts_of_kind("refit"))
 
     def load(self, version: str) -> Model | None:
         if version not in self._faults:
@@ -52,6 +53,11 @@ class Deployments:
         """Deploy what has changed. A first model judges the whole record, and each later one the
         readings that are yet to be judged."""
         begun = []
+        if self._refits != (refits := len(self._store.acts_of_kind("refit"))):
+            self._refits, stored = refits, self._store.tenures()  # with new versions in them
+            for name, each in monitor.instruments.items():
+                own = stored.get(name, [])
+                each.tenures = [*own, *each.tenures[len(own) :]]
         for name, (active, baseline, _) in self._store.deployments().items():
             instrument = monitor.instruments.get(name)
             last = instrument.tenures[-1] if instrument and instrument.tenures else None

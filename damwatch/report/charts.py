@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from damwatch.quality.flags import Flag, flags_of
 from damwatch.records import Alarm, Offset, Verdict
 
 Figure = dict[str, Any]
@@ -187,7 +188,7 @@ def wall(times: ArrayLike, zone: tzinfo) -> list[int]:
 def _table(verdicts: History) -> np.ndarray:
     if isinstance(verdicts, np.ndarray):
         return verdicts
-    valid = [(*v[1:6], v.corrected) for v in verdicts if "invalid" not in v.quality]
+    valid = [(*v[1:6], v.corrected) for v in verdicts if Flag.INVALID not in flags_of(v.quality)]
     return np.array(sorted(valid), float).reshape(-1, 6)
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from damwatch.dam import Dam
+from damwatch.quality.flags import Flag, flags_of
 from damwatch.records import YEAR
 from damwatch.report.trend import Trend, trend
 from damwatch.store import Store
@@ -33,9 +34,9 @@ class Figures(NamedTuple):
 
     series: Series
     records: tuple[bool, bool]  # whether its low and its high go beyond all earlier readings
-    predicted: int
+    predicted: int  # readings that a model had not trained on
     outside: int  # of the predicted, those outside their band
-    band: float | None  # its usual width
+    band: float | None  # its usual width; None if no reading has an expected value
     residual: Extreme | None  # the largest, either way
     drift: Trend | None  # over the period, or its last year if that is longer
 
@@ -76,11 +77,17 @@ def credible(dam: Dam, channel: str | None, values: np.ndarray) -> np.ndarray:
 
 def of_instrument(store: Store, name: str, start: float, end: float) -> Figures:
     verdicts = store.verdicts(name, min(start, end - YEAR), end)
-    rows = [(*v[1:6], "invalid" in v.quality) for v in verdicts if "conflict" not in v.quality]
-    time, observed, expected, lower, upper, invalid = np.array(rows, float).reshape(-1, 6).T
+    rows = [
+        (*v[1:6], Flag.INVALID in flags, Flag.FITTED in flags)
+        for v in verdicts
+        if Flag.CONFLICT not in (flags := flags_of(v.quality))
+    ]
+    table = np.array(rows, float).reshape(-1, 7)
+    time, observed, expected, lower, upper, invalid, fitted = table.T
     observed[invalid > 0] = np.nan
     own, residual = series(time, observed, start, end), observed - expected
     judged = (time >= start) & np.isfinite(residual)
+    predicted = judged & (fitted == 0)
     least, most = store.extremes(name, before=start)
     return Figures(
         own,
@@ -88,8 +95,8 @@ def of_instrument(store: Store, name: str, start: float, end: float) -> Figures:
             bool(own.low and least is not None and own.low.value < least),
             bool(own.high and most is not None and own.high.value > most),
         ),
-        predicted=int(judged.sum()),
-        outside=int((judged & ((observed < lower) | (observed > upper))).sum()),
+        predicted=int(predicted.sum()),
+        outside=int((predicted & ((observed < lower) | (observed > upper))).sum()),
         band=float(np.median((upper - lower)[judged])) if judged.any() else None,
         residual=_extreme(time[judged], residual[judged], abs(residual[judged])),
         drift=trend(verdicts),

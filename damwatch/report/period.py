@@ -44,6 +44,7 @@ def gather(
     left_out = dam.instruments.keys() - own.keys()
     alarms = [alarm for alarm in store.alarms(None, *period) if alarm.instrument not in left_out]
     outcomes = [_outcome(store, alarm) for alarm in alarms]
+    alarms = [alarm for alarm in alarms if not alarm.withdrawn]
     acts = [act for act in store.audit(None, *period) if act.subject not in left_out]
     amendments = _amendments(store, period, left_out)
     outdated_models = [name for name in outdated(dam, store) if name in own]
@@ -85,7 +86,7 @@ def _amendments(store: Store, period: tuple[float, float], left_out: set[str]) -
     for act in store.acts_of_kind("end"):
         ended[act.detail["line"]] += filter(None, [store.alarm(act.subject)])
     found = []
-    for act in store.acts_of_kind(*UNDOABLE, "undo"):
+    for act in store.acts_of_kind(*UNDOABLE, "undo", "refit", "rejudge"):
         first, last = store.original(act).period
         alarmed = any(start <= alarm.raised_at <= end for alarm in ended[act.id])
         within = start <= act.at <= end or (first <= end and start <= last) or alarmed
@@ -130,7 +131,7 @@ def _findings(
     """The report in a few sentences."""
     local = partial(words.local, zone=settings.site.timezone)
     alarms = [outcome.alarm for outcome in outcomes]
-    raised = [alarm for alarm in alarms if alarm.raised_at >= period[0]]
+    raised = [alarm for alarm in alarms if alarm.raised_at >= period[0] and not alarm.withdrawn]
     critical = sum(alarm.severity == "critical" for alarm in raised)
     found = [f"Alarms raised: {len(raised)}" + f", of which {critical} critical" * bool(critical)]
     if not any(each.series.valid for each in own.values()):
@@ -139,6 +140,7 @@ def _findings(
         found[0] += f"; the newest stored is of {local(newest)}" if newest else ""
     lists = {
         "Still open": [_named(alarm) for alarm in alarms if alarm.cleared_at is None],
+        "Withdrawn, as the record was mended": [_named(a) for a in alarms if a.withdrawn],
         "Not acknowledged": [_named(each.alarm) for each in outcomes if each.unanswered],
         "Out of service now": [
             f"{mark.subject} until {local(mark.until)}"
@@ -158,7 +160,7 @@ def _findings(
             if (share := own[name].series.availability) is not None and share < POOR_AVAILABILITY
         ],
         "Read, but not predicted by any model": [
-            name for name in own if own[name].series.valid and not own[name].predicted
+            name for name in own if own[name].series.valid and own[name].band is None
         ],
     }
     found += [f"{label}: {words.some(names)}" for label, names in lists.items() if names]
@@ -168,7 +170,7 @@ def _findings(
 
 
 def _jumped(store: Store, name: str, drift: Trend) -> bool:
-    alarms = store.alarms(name, drift.start, drift.end)
+    alarms = [a for a in store.alarms(name, drift.start, drift.end) if not a.withdrawn]
     return any(alarm.kind == "jump" and alarm.raised_at > drift.start for alarm in alarms)
 
 
@@ -210,7 +212,7 @@ def _charts(
         _over_period(charts.behaviour(recent, shown, unit, zone, offsets), settings, period, 500)
     ]
     amended.mark(found[0], store, settings.dam, name, period, zone)
-    if own.predicted:
+    if own.band is not None:
         ends = [(t, own.drift.at(t)) for t in (own.drift.start, own.drift.end)] if own.drift else []
         corrected = charts.corrected(verdicts, unit, zone, offsets, ends)
         found.append(_over_period(corrected, settings, (since, end), 280))

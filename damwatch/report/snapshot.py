@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from damwatch.dam import Instrument
+from damwatch.quality.flags import Flag, flags_of
 from damwatch.records import DAY, Alarm, Reading, Verdict
 from damwatch.report.charts import BLUE, INK, thinned
 
@@ -93,7 +94,9 @@ def _figure(panels: int) -> Iterator[tuple[Figure, list[Axes]]]:
 
 def _columns(verdicts: Sequence[Verdict]) -> np.ndarray:
     """matplotlib counts time in days since 1970."""
-    table = np.array([v[1:6] for v in verdicts if "invalid" not in v.quality]).reshape(-1, 5)
+    table = np.array([v[1:6] for v in verdicts if Flag.INVALID not in flags_of(v.quality)]).reshape(
+        -1, 5
+    )
     return (table[thinned(table[:, 1], table[:, 1] - table[:, 2])] / [DAY, 1, 1, 1, 1]).T
 
 

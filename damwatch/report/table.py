@@ -7,6 +7,7 @@ from math import isnan, nan
 from pathlib import Path
 
 from damwatch.dam import Dam
+from damwatch.quality.flags import Flag
 from damwatch.records import PREDICTION_COLUMNS, Verdict, iso
 from damwatch.report import words
 from damwatch.store import Store
@@ -26,7 +27,7 @@ def history(store: Store, dam: Dam, name: str) -> list[Verdict]:
         verdict = judged.get(reading.id)
         # A verdict on another value predates an offset, and is about to be made again.
         if reading.status or not verdict or abs(verdict.observed - observed) > 1e-9:
-            quality = words.status(reading) if reading.status else "unscored"
+            quality = words.status(reading) if reading.status else Flag.UNSCORED
             blank = nan, nan, nan, nan, nan
             verdict = Verdict(name, reading.time, observed, *blank, quality, None, reading.id)
         rows.append(verdict)

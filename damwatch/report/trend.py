@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from damwatch.quality.flags import Flag, flags_of
 from damwatch.records import DAY, YEAR, Verdict
 
 SHORTEST, FEWEST, MOST_STRETCHES = 60 * DAY, 6, 60
-UNSOUND = ("invalid", "conflict", "stuck", "unwatched")
+UNSOUND = frozenset({Flag.INVALID, Flag.CONFLICT, Flag.STUCK, Flag.UNWATCHED})
 
 
 class Trend(NamedTuple):
@@ -27,7 +28,7 @@ def trend(verdicts: Iterable[Verdict]) -> Trend | None:
     It goes through the medians of equal stretches of time, so that neither a spike nor a spell
     of dense readings pulls it.
     """
-    sound = (v for v in verdicts if v.quality == "good" or not any(f in v.quality for f in UNSOUND))
+    sound = (v for v in verdicts if UNSOUND.isdisjoint(flags_of(v.quality)))
     table = np.array([(v.time, v.corrected) for v in sound], float).reshape(-1, 2)
     table = table[np.isfinite(table[:, 1])]
     if len(table) < FEWEST or np.ptp(table[:, 0]) < SHORTEST:

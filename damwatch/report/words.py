@@ -88,6 +88,8 @@ def particulars(act: Act, zone: tzinfo) -> str:
             what += _tally(detail, removed="taken out", restored="put back")
         case "end":
             what = f"by line {detail['line']}"
+        case "rejudge":
+            what = f"from {local(detail['since'], zone)}" if "since" in detail else ""
         case "refit":
             what = ", ".join(f"{new} in place of {old}" for old, new in detail["versions"].items())
         case "deploy":

@@ -1,7 +1,7 @@
 """What an engineer has decided, and the audit trail that says who and when."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import inf
 from typing import Any, NamedTuple
 
@@ -141,6 +141,13 @@ class EngineerRecords(Audit, Changes):
 
     def drop_unconfirmed(self, channel: str) -> None:
         self._write("DELETE FROM unconfirmed WHERE channel = ?", channel)
+
+    def replace_versions(self, instrument: str, versions: Mapping[str, str]) -> None:
+        """Wherever an old version has served, its refit does."""
+        for role in "active", "baseline":
+            update = f"UPDATE tenures SET {role} = ? WHERE instrument = ? AND {role} = ?"
+            for old, new in versions.items():
+                self._write(update, new, instrument, old)
 
     def refits(self) -> dict[str, str]:
         """For each version that was refitted on a mended record, the one that now stands for it."""

@@ -11,17 +11,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from damwatch.quality.flags import Flag
 from damwatch.records import Alarm, Reading, Verdict
 from damwatch.store.alarms import decode
 from damwatch.store.database import Database
 from damwatch.store.engineer import ACTS, Act, as_act
 from damwatch.store.readings import IN_CONFLICT, select
-from damwatch.store.verdicts import as_verdict
+from damwatch.store.verdicts import STANDS, as_verdict
 
 BUCKETS = 500
 MAX_ROWS = 7 * BUCKETS  # as many as thinning can keep
 
-_VALID = "instrument = :name AND observed IS NOT NULL AND NOT instr(quality, 'invalid')"
+_VALID = f"""
+    instrument = :name AND observed IS NOT NULL
+    AND NOT instr(quality, '{Flag.INVALID}') AND NOT instr(quality, '{Flag.CONFLICT}')
+"""
 _PERIOD = f"FROM verdicts WHERE {_VALID} AND time BETWEEN :start AND :end"
 _BUCKET = f"""
     FROM verdicts WHERE {_VALID}
@@ -86,7 +90,7 @@ def sample(store: Database, name: str, start: float = -inf, end: float = inf) ->
 
 def first(store: Database, name: str, start: float, end: float, limit: int) -> list[Verdict]:
     """The earliest verdicts of a period, invalid ones too."""
-    rows = "FROM verdicts WHERE instrument = :name AND time BETWEEN :start AND :end"
+    rows = f"FROM verdicts WHERE instrument = :name AND time BETWEEN :start AND :end AND {STANDS}"
     values = {"name": name, "start": start, "end": end, "limit": limit}
     page = f"FROM (SELECT * {rows} ORDER BY time, id LIMIT :limit)"
     found = map(as_verdict, _rows(store, Verdict._fields, page, values))
@@ -95,9 +99,9 @@ def first(store: Database, name: str, start: float, end: float, limit: int) -> l
 
 def around(store: Database, name: str, time: float, count: int) -> tuple[float, float]:
     """The period of `count` readings on each side of a time; with no end if there are fewer."""
-    query = "SELECT time FROM verdicts WHERE instrument = ? AND time {} LIMIT 1 OFFSET ?"
+    query = f"SELECT time FROM verdicts WHERE instrument = ? AND {STANDS} AND time"
     before, after = (
-        store.db.execute(query.format(side), (name, time, count)).fetchall()
+        store.db.execute(f"{query} {side} LIMIT 1 OFFSET ?", (name, time, count)).fetchall()
         for side in ("<= ? ORDER BY time DESC", ">= ? ORDER BY time")
     )
     return before[0][0] if before else -inf, after[0][0] if after else inf

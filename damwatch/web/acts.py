@@ -14,14 +14,16 @@ router = APIRouter(prefix="/api", tags=["changing"])
 @router.post("/alarms/{alarm_id}/acknowledge")
 def acknowledge(ctx: Context, alarm_id: str, body: schemas.Acknowledgement) -> Done:
     """Acknowledge an alarm. If it is acknowledged already, add a comment."""
-    ctx.desk.acknowledge(ctx.alarm(alarm_id).id, body.comment, seen=body.seen)
+    ctx.desk.acknowledge(ctx.alarm(alarm_id).id, body.comment, seen=body.seen, pages=body.pages)
     return Done(message="The alarm is acknowledged.")
 
 
 @router.post("/alarms/{alarm_id}/shelve")
 def shelve(ctx: Context, alarm_id: str, body: schemas.Shelf) -> Done:
     """Silence an alarm for a time. The shelf ends early if the alarm worsens."""
-    until = ctx.desk.shelve(ctx.alarm(alarm_id).id, body.duration, body.reason, seen=body.seen)
+    until = ctx.desk.shelve(
+        ctx.alarm(alarm_id).id, body.duration, body.reason, seen=body.seen, pages=body.pages
+    )
     return Done(message=f"The alarm is shelved until {when(until, ctx.zone)}.")
 
 

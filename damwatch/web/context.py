@@ -15,6 +15,7 @@ from damwatch.dam import Instrument
 from damwatch.desk.acts import Desk
 from damwatch.desk.mending import Mender, allow, refuse
 from damwatch.ingest import times
+from damwatch.judging import would_end
 from damwatch.records import Alarm, UserError
 from damwatch.store import Store
 from damwatch.web.importance import Importance
@@ -68,7 +69,7 @@ class RequestContext:
 
     def mender(self, confirmed: bool = False) -> Mender:
         review = allow if confirmed else refuse
-        return Mender(self.settings, self.store, self.desk.who, self.now, lambda *_: [], review)
+        return Mender(self.settings, self.store, self.desk.who, self.now, would_end, review)
 
     def alarm(self, alarm_id: str) -> Alarm:
         if alarm := self.store.alarm(alarm_id):

@@ -9,6 +9,7 @@ import numpy as np
 from damwatch.alarms.wording import DIRECTIONS
 from damwatch.dam import Instrument
 from damwatch.desk.overview import InstrumentState
+from damwatch.quality.flags import Flag, flags_of
 from damwatch.records import BEHAVIOUR, Offset, Verdict
 from damwatch.report import amended, charts
 from damwatch.report.charts import Figure
@@ -64,6 +65,7 @@ def _behaviour(
     """The time axis shows the period only, even if an alarm lasts longer."""
     station, (first, last) = ctx.instrument(name), table[[0, -1], 0]
     alarms, offsets = ctx.store.alarms(name, first, end), _offsets(ctx, name, start, end)
+    alarms = [alarm for alarm in alarms if not alarm.withdrawn]
     alarms = sorted(alarms, key=lambda alarm: alarm.kind in (*BEHAVIOUR, "limit"))[-MAX_ALARMS:]
     figure = charts.behaviour(table, alarms, station.unit, ctx.zone, offsets, _limits(station))
     last = max(last, amended.mark(figure, ctx.store, ctx.dam, name, (first, end), ctx.zone))
@@ -113,4 +115,4 @@ def lines(ctx: RequestContext, rows: list[InstrumentState]) -> list[Line]:
 
 
 def _is_valid(verdict: Verdict) -> bool:
-    return isfinite(verdict.observed) and "invalid" not in verdict.quality
+    return isfinite(verdict.observed) and Flag.INVALID not in flags_of(verdict.quality)

@@ -90,8 +90,22 @@ class Handling(Output):
     until: Time | None
 
 
+class Latest(Output):
+    time: str
+    observed: float | None = None
+    expected: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+
+
+class WhenRaised(Output):
+    severity: Severity
+    message: str
+
+
 class Alarm(Output):
-    """As a webhook gets it, with how it is being handled."""
+    """As a webhook gets it, with how it is being handled. `severity`, `message` and `latest` give
+    the present, and the other numbers are as at `raised_at`."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -109,6 +123,10 @@ class Alarm(Output):
     model: str | None
     base_value: float | None
     attributions: dict[str, float] | None
+    latest: Latest
+    when_raised: WhenRaised
+    pages: int = Field(description="How often it has been raised or escalated.")
+    withdrawn: bool = Field(description="The record was mended, and no longer shows it.")
     handling: Handling
 
 
@@ -149,11 +167,13 @@ class Reason(Section):
 class Acknowledgement(Section):
     comment: str = ""
     seen: Severity | None = Field(None, description="It is refused if the severity is another.")
+    pages: int | None = Field(None, description="It is refused if the alarm has paged since.")
 
 
 class Shelf(Reason):
     duration: DurationText
     seen: Severity | None = None
+    pages: int | None = None
 
 
 class Outage(Reason):

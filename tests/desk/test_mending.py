@@ -92,6 +92,8 @@ def test_a_questioned_value_waits_for_an_answer_and_is_not_lost(mender):
             replace(mender, now=TODAY + later).enter("PL1", NOW + later, 80 + later)
     assert store.unconfirmed() == [("PL1", NOW + HOUR, 3680, "engineer", TODAY)]
     assert "PL1 80 at" in store.rejects()[-1][1].content
+    assert record.overdue(store, TODAY + 60) == {}
+    assert "entered 3680 for PL1" in record.overdue(store, TODAY + HOUR)["entry of PL1"]
     mender.enter("PL1", NOW, 30.2)
     assert store.unconfirmed() == []
 

@@ -63,6 +63,24 @@ def test_an_alarm_that_worsened_unseen_is_not_acknowledged(webapp):
     assert ask(webapp, "alarms/a1")["handling"]["state"] == "unacknowledged"
 
 
+@pytest.mark.parametrize(
+    ("path", "more"), [("acknowledge", {}), ("shelve", {"duration": "1h", "reason": "x"})]
+)
+def test_nor_is_one_that_has_grown_at_the_same_severity(webapp, path, more):
+    webapp.sound(severity="critical", pages=2)
+    reply = webapp.engineer.post(f"/api/alarms/a1/{path}", json={"pages": 1} | more)
+    assert "has grown" in reply.json()["detail"]
+    act(webapp, f"alarms/a1/{path}", pages=2, **more)
+
+
+def test_an_alarm_leads_with_the_present(webapp):
+    first = {"severity": "warning", "message": "PL1 reads 12"}
+    webapp.sound(severity="critical", when_raised=first)
+    page = webapp.reader.get("/alarms/a1").text
+    assert page.index("PL1 has moved") < page.index("it was a warning: PL1 reads 12")
+    assert ask(webapp, "alarms/a1")["when_raised"] == first
+
+
 def test_an_instruments_records_are_made_in_the_sites_zone(webapp):
     own, midnight = f"instruments/{quote(ODD, safe='')}", 1_719_784_800  # 1 July, in Paris
     act(webapp, f"{own}/offset", since="2024-07-01", amount="-1,5", reason="new sensor")

@@ -59,6 +59,7 @@ function replace(old, section) {
   const path = (part) => (part.id ? `#${part.id}` : `#${part.form.id} [name=${part.name}]`);
   const kept = [...old.querySelectorAll("details, .scroll, .chart, select, input:not([type=hidden])")];
   const states = kept.map((part) => [part, path(part), part.scrollTop, part === document.activeElement]);
+  keepSeen(old, section);
   old.replaceWith(section);
   for (const [part, selector, scrolled, focused] of states) {
     const successor = section.querySelector(selector);
@@ -72,6 +73,21 @@ function replace(old, section) {
     else successor.replaceWith(part);
     if (focused) section.querySelector(selector)?.focus({ preventScroll: true });
   }
+}
+
+// An answer that is being typed is about the alarm as it stood then, however it has grown since.
+function keepSeen(old, section) {
+  for (const field of old.querySelectorAll("[data-seen]")) {
+    const typed = [...field.form.querySelectorAll("input:not([type=hidden])")].some((input) => input.value);
+    const successor = section.querySelector(`#${field.form.id} [name=${field.name}]`);
+    if (typed && successor) [successor.dataset.seen, successor.value] = [successor.value, field.value];
+  }
+}
+
+// After a refusal the person has been told, and the next try is about the alarm as it now stands.
+async function renewSeen() {
+  await refresh();
+  for (const field of main.querySelectorAll("[data-seen]")) field.value = field.dataset.seen || field.value;
 }
 
 function filter() {
@@ -118,6 +134,7 @@ async function submit(event) {
   const button = form.querySelector("button");
   button.disabled = true;
   const { message, detail } = await change(form);
+  if (form.querySelector("[data-seen]")) await renewSeen();
   button.disabled = false;
   const shown = document.getElementById(form.id) ?? form; // a refresh may have replaced it
   const refusal = shown.querySelector(".refusal");
