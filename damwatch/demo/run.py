@@ -38,16 +38,20 @@ class Demo:
         self.live_from, self.moved_from = self.now - STREAMED, self.now - MOVED
         years = (HISTORY + STREAMED + AHEAD) / YEAR
         self.simulation = simulate(years, EVERY, STATIONS, start=self.live_from - HISTORY)
-        self.broker, (hook, self.alarms) = servers.start_broker(), servers.start_receiver()
+        self.broker, (self.hook, self.alarms) = servers.start_broker(), servers.start_receiver()
         self.logger = Client(CallbackAPIVersion.VERSION2)
-        file, self.key = folder / "config.toml", new_key()
-        file.write_text(_settings(self.simulation, self.broker, hook, self.key))
-        self.settings = config.load(file)
+        self.file, self.key = folder / "config.toml", new_key()
+        self._configure()
+
+    def _configure(self) -> None:
+        self.file.write_text(_settings(self.simulation, self.broker, self.hook, self.key))
+        self.settings = config.load(self.file)
         self.address = f"http://{self.settings.web.listen}"
 
     def run(self) -> None:
         _print(f"This dam is SIMULATED: a 305 m arch, with {STATIONS} stations on one plumb line.")
         self._train()
+        self._configure()  # again, since the page's port may have been taken meanwhile
         daemon = Daemon(self.settings)
         for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
             signal.signal(number, lambda *_: daemon.stop())
