@@ -17,6 +17,7 @@ from damwatch.cli import (
     models,
     report,
     service,
+    settings,
     state,
     status,
     study,
@@ -40,6 +41,7 @@ app.add_typer(study.commands)
 app.add_typer(init.commands)
 app.add_typer(intake.commands)
 app.add_typer(service.commands)
+app.add_typer(settings.commands)
 app.add_typer(status.commands)
 app.add_typer(handling.commands)
 app.add_typer(report.commands)

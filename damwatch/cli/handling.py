@@ -55,7 +55,7 @@ def acknowledge(
         raise UserError("name an alarm, or give --returned or --all")
     waiting = "returned to normal", "unacknowledged"
     states = waiting if everything else waiting[:1] if returned else ()
-    with opened(config) as (_, desk), desk.store.transaction():
+    with opened(config, guarded=False) as (_, desk), desk.store.transaction():
         found = [find(desk, name, *waiting) for name in names or ()]
         found += [row.alarm for row in listed(desk.store, desk.now) if row.handling.state in states]
         alarms = {alarm.id: alarm for alarm in found}
@@ -69,7 +69,7 @@ def acknowledge(
 def shelve(name: Which, length: Length, reason: Reason, config: Config = DEFAULT_CONFIG) -> None:
     """Silence an alarm: a warning for up to 30 days, a critical one for up to a day."""
 
-    with opened(config) as (settings, desk):
+    with opened(config, guarded=False) as (settings, desk):
         alarm = find(desk, name, "unacknowledged", "acknowledged", "shelved")
         until = desk.shelve(alarm.id, duration("--for", length), reason, seen=alarm.severity)
     print(f"The {named(alarm)} is shelved until {local(until, settings.site.timezone)}.")
@@ -78,7 +78,7 @@ def shelve(name: Which, length: Length, reason: Reason, config: Config = DEFAULT
 @commands.command()
 def unshelve(name: Which, reason: Reason, config: Config = DEFAULT_CONFIG) -> None:
     """Bring a shelved alarm back now, unacknowledged."""
-    with opened(config) as (_, desk):
+    with opened(config, guarded=False) as (_, desk):
         alarm = find(desk, name, "shelved")
         desk.unshelve(alarm.id, reason)
     print(f"The {named(alarm)} is back, and will page until it is acknowledged.")
@@ -90,7 +90,7 @@ def out_of_service(
 ) -> None:
     """Keep an instrument's alarms from paging while it is worked on, for up to 90 days."""
 
-    with opened(config) as (settings, desk):
+    with opened(config, guarded=False) as (settings, desk):
         until = desk.out_of_service(name, reason, duration("--for", length))
         names = ", ".join(desk.with_sums(name))
     print(f"Out of service until {local(until, settings.site.timezone)}: {names}.")
@@ -100,6 +100,6 @@ def out_of_service(
 @commands.command("in-service")
 def in_service(name: Name, reason: Reason, config: Config = DEFAULT_CONFIG) -> None:
     """End an outage now. Alarms that are still open and unacknowledged will page."""
-    with opened(config) as (_, desk):
+    with opened(config, guarded=False) as (_, desk):
         desk.in_service(name, reason)
     print(f"{name} is in service.")

@@ -65,7 +65,7 @@ def rejects(
     as_json: Json = False,
 ) -> None:
     """List the latest input that was refused, and why, oldest first."""
-    with opened(config) as (_, desk):
+    with opened(config, guarded=False) as (_, desk):
         found = desk.store.rejects(limit)
     for received, reject in reversed(found):
         when = iso(int(received))

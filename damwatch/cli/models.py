@@ -36,7 +36,7 @@ def models(
         if config != DEFAULT_CONFIG:
             raise UserError(f"--config goes after {context.invoked_subcommand}")
         return
-    with opened(config) as (settings, desk):
+    with opened(config, guarded=False) as (settings, desk):
         found = _described(desk.store)
     if as_json:
         for model in found:
@@ -61,7 +61,7 @@ def compare(
     config: Config = DEFAULT_CONFIG,
 ) -> None:
     """Show versions side by side: their data, scores, member weights and settings."""
-    with opened(config) as (_, desk):
+    with opened(config, guarded=False) as (_, desk):
         found = {model["version"]: model for model in _described(desk.store)}
     if unknown := [version for version in versions if version not in found]:
         raise UserError(f"there is no model {unknown[0]}; damwatch models lists them")

@@ -33,13 +33,19 @@ def who() -> str:
 
 
 @contextmanager
-def opened(config: Path) -> Iterator[tuple["Settings", "Desk"]]:
+def opened(config: Path, *, guarded: bool = True) -> Iterator[tuple["Settings", "Desk"]]:
+    """It refuses settings that change what the stored readings mean. Alarms must be seen and
+    answered meanwhile, so the commands for that are not `guarded`."""
     from damwatch.config import load
     from damwatch.desk.acts import Desk
+    from damwatch.desk.settings_guard import admit
 
     settings = load(config)
     with Store(settings.site.state_dir) as store:
-        yield settings, Desk(settings.dam, store, who(), time.time())
+        desk = Desk(settings.dam, store, who(), time.time())
+        if guarded:
+            admit(settings, store, desk.who, desk.now)
+        yield settings, desk
 
 
 def progress(steps: Sequence[T], label: str) -> Iterable[T]:

@@ -1,5 +1,6 @@
 """Commands that set up and run the service."""
 
+import sqlite3
 import time
 from typing import TYPE_CHECKING, Annotated, cast
 
@@ -8,6 +9,9 @@ import typer
 from damwatch.cli.options import DEFAULT_CONFIG, Config
 from damwatch.records import BEHAVIOUR, Alarm, Kind, UserError
 from damwatch.report.words import counted, some
+from damwatch.store import Store
+from damwatch.store.database import schema_version
+from damwatch.store.schema import MIGRATIONS
 
 if TYPE_CHECKING:
     from damwatch.config import Settings
@@ -17,14 +21,32 @@ commands = typer.Typer()
 
 @commands.command()
 def check(config: Config = DEFAULT_CONFIG) -> None:
-    """Validate the settings, and list every mistake."""
+    """Validate the settings, list every mistake, and say what a change will do."""
     from damwatch.config import load
 
     settings = load(config, thorough=True)
+    changes = _changes(settings)
     size = counted(len(settings.instruments), "instrument")
     print(f"{config} is valid: {settings.site.name}, {size}.")
-    for caution in _cautions(settings):
-        print(caution)
+    for line in *changes, *_cautions(settings):
+        print(line)
+
+
+def _changes(settings: "Settings") -> list[str]:
+    """How they differ from the settings that the store was judged under. It alters nothing."""
+    from damwatch.desk.settings_advice import harmless
+    from damwatch.desk.settings_guard import verify
+
+    state_dir = settings.site.state_dir
+    try:
+        version = schema_version(state_dir)
+    except (OSError, sqlite3.OperationalError) as error:
+        return [f"They were not compared with the store, which cannot be read here: {error}."]
+    if version < len(MIGRATIONS):
+        older = "The store is of an older damwatch, and is migrated at the next start."
+        return [older] if version else []
+    with Store(state_dir) as store:
+        return [f"Changed: {harmless(change)}" for change in verify(settings, store)]
 
 
 def _cautions(settings: "Settings") -> list[str]:

@@ -8,7 +8,6 @@ import typer
 from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, opened, progress
 from damwatch.cli.status import standing
 from damwatch.report.words import local
-from damwatch.store import Store
 
 commands = typer.Typer()
 
@@ -24,7 +23,7 @@ def alarms(
 
     from damwatch.desk.handling import handling
 
-    with opened(config) as (settings, desk):
+    with opened(config, guarded=False) as (settings, desk):
         found, zone = desk.store.alarms(open_only=open_only), settings.site.timezone
         handled = {} if as_json else {a.id: handling(desk.store, a, desk.now) for a in found}
     for alarm in found:
@@ -47,12 +46,10 @@ def export(
     config: Config = DEFAULT_CONFIG,
 ) -> None:
     """Write every instrument reading, beside what was expected of it."""
-    from damwatch.config import load
     from damwatch.report.table import history, write_predictions
 
-    settings = load(config)
-    with Store(settings.site.state_dir) as store, store.snapshot():
-        names = progress(list(settings.instruments), "Exporting")
+    with opened(config) as (settings, desk), desk.store.snapshot():
+        store, names = desk.store, progress(list(settings.instruments), "Exporting")
         rows = write_predictions(
             (verdict for name in names for verdict in history(store, settings.dam, name)), out
         )

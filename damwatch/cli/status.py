@@ -32,7 +32,7 @@ def status(
     """Show the alarms that need attention, the instruments and the loads, worst first."""
     from damwatch.desk import overview, record
 
-    with opened(config) as (settings, desk), desk.store.snapshot():
+    with opened(config, guarded=False) as (settings, desk), desk.store.snapshot():
         store, now, zone = desk.store, desk.now, settings.site.timezone
         alarms, loads = overview.listed(store, now), overview.loads(desk.dam, store)
         instruments = overview.instruments(desk.dam, store, now)
@@ -147,7 +147,7 @@ def alarm(name: Which, config: Config = DEFAULT_CONFIG) -> None:
     """Show one alarm, with who was told of it and what was done."""
     from damwatch.desk.overview import Listed, handling, story
 
-    with opened(config) as (settings, desk):
+    with opened(config, guarded=False) as (settings, desk):
         found, zone = find(desk, name), settings.site.timezone
         row = Listed(found, handling(desk.store, found, desk.now))
         steps = story(desk.store, found.id)
@@ -167,7 +167,7 @@ def audit(
 ) -> None:
     """List who did what and when, oldest first. Nothing is ever taken from this trail."""
 
-    with opened(config) as (settings, desk):
+    with opened(config, guarded=False) as (settings, desk):
         zone = settings.site.timezone
         first = moment("--from", start, zone) if start else -inf
         last = moment("--to", end, zone, end_of_day=True) if end else inf

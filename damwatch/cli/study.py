@@ -9,9 +9,8 @@ import typer
 
 from damwatch.cli import inputs
 from damwatch.cli.inputs import column
-from damwatch.cli.options import DEFAULT_CONFIG, Config, columns, progress
+from damwatch.cli.options import DEFAULT_CONFIG, Config, columns, opened, progress
 from damwatch.records import UserError
-from damwatch.store import Store
 
 if TYPE_CHECKING:
     from damwatch.config.sources import Layout
@@ -105,15 +104,13 @@ def _read(
 
 
 def _stored(config: Path, name: str, split: float) -> tuple["Prepared", str, str]:
-    from damwatch.config import load
     from damwatch.desk.acts import known
 
-    settings = load(config)
-    unit = settings.instruments[known(settings.dam, name)].unit
-    from damwatch.study.prepare import stored
+    with opened(config) as (settings, desk):
+        unit = settings.instruments[known(settings.dam, name)].unit
+        from damwatch.study.prepare import stored
 
-    with Store(settings.site.state_dir) as store:
-        return stored(settings, store, name, split), settings.site.name, unit
+        return stored(settings, desk.store, name, split), settings.site.name, unit
 
 
 def _run(run: "Study", jobs: int | None, unit: str) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from damwatch.cli.desk import Yes, amend
-from damwatch.cli.options import DEFAULT_CONFIG, Config, Name, Reason, moment, progress, who
+from damwatch.cli.options import DEFAULT_CONFIG, Config, Name, Reason, moment, opened, progress, who
 from damwatch.records import UserError, iso
 from damwatch.store import Store, folder
 
@@ -26,11 +26,10 @@ Names = Annotated[list[str] | None, typer.Argument(metavar="[INSTRUMENT]...", he
 def _registry(
     config: Path, names: list[str] | None, by: str
 ) -> Iterator[tuple["Registry", list[str]]]:
-    from damwatch.config import load
     from damwatch.desk.acts import known
 
-    settings = load(config)
-    names = [known(settings.dam, name) for name in dict.fromkeys(names or settings.instruments)]
+    with opened(config) as (settings, _):
+        names = [known(settings.dam, name) for name in dict.fromkeys(names or settings.instruments)]
     from damwatch.judging import catch_up
     from damwatch.training.registry import Registry
 

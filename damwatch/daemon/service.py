@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import socket
+import sqlite3
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Literal
 
 from damwatch import config
 from damwatch.daemon import systemd
+from damwatch.desk import settings_guard
 from damwatch.monitor.health import Problem
 from damwatch.records import UserError
 from damwatch.store import Store, folder
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-STOP_TIMEOUT = 10.0
+STOP_TIMEOUT, STORE_TIMEOUT = 10.0, 30.0
 
 
 def serve(settings: config.Settings) -> None:
@@ -60,9 +62,13 @@ class Daemon:
         """Run until stopped. Returns whether every worker then ended."""
         state_dir = self._settings.site.state_dir
         # An open connection keeps the WAL index, which cannot be created on a full disk.
-        with Store(state_dir), folder.lock(state_dir, "daemon") as free:
+        with (
+            Store(state_dir, patience=STORE_TIMEOUT) as self._store,
+            folder.lock(state_dir, "daemon") as free,
+        ):
             if not free:
                 raise UserError(f"another damwatch is already running on {state_dir}")
+            settings_guard.verify(self._settings, self._store)
             self._listener = _listen(self._settings)
             try:
                 return self._work()
@@ -75,7 +81,7 @@ class Daemon:
         log.info("starting to watch %s", self._settings.site.name)
         self._cache, self._started = ModelCache(), self._clock()
         self._supervisor = self._supervisor_for(self._settings, self._listener)
-        self._supervisor.start()
+        self._start_workers()
         try:
             while (command := self._next_command()) != "stop":
                 self._reload() if command else self._supervise()
@@ -94,6 +100,15 @@ class Daemon:
         from damwatch.daemon.supervisor import Supervisor
 
         return Supervisor(settings, listener, self._cache, self._started, self._clock)
+
+    def _start_workers(self) -> None:
+        """No engine runs at this point, so none can judge a change under the old settings."""
+        try:
+            settings_guard.adopt(self._settings, self._store, "damwatch", self._clock())
+        except sqlite3.OperationalError as error:  # locked or full; the dam must be watched anyway
+            text = f"the settings are in force, but could not be recorded ({error}): reload again"
+            self._supervisor.reload_problem = Problem(text, urgent=True)
+        self._supervisor.start()
 
     def _stop_workers(self) -> bool:
         busy = self._supervisor.stop(STOP_TIMEOUT)
@@ -127,7 +142,7 @@ class Daemon:
         try:
             self._replace_supervisor(config.load(self._settings.file))
             log.info("the settings are reloaded")
-        except (UserError, OSError) as error:
+        except (UserError, OSError, sqlite3.DatabaseError) as error:
             text = f"the old settings stay in force: {' '.join(str(error).split())}"
             self._supervisor.reload_problem = Problem(text, urgent=True)
             self._logged = {}
@@ -136,6 +151,7 @@ class Daemon:
         """Everything that can fail is done before the old workers are stopped."""
         if settings.site.state_dir != self._settings.site.state_dir:
             raise UserError("a new site.state_dir needs a restart")
+        settings_guard.verify(settings, self._store)
         moved = settings.web.address != self._settings.web.address
         listener = _listen(settings) if moved else self._listener.dup()
         try:
@@ -146,7 +162,7 @@ class Daemon:
         self._stop_workers()
         self._listener.close()
         self._settings, self._listener, self._supervisor = settings, listener, supervisor
-        supervisor.start()
+        self._start_workers()
 
 
 def _listen(settings: config.Settings) -> socket.socket:

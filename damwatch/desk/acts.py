@@ -7,6 +7,7 @@ from damwatch.dam import Dam
 from damwatch.desk.handling import LONGEST_OUTAGE, LONGEST_SHELF, USUAL_OUTAGE, handling, lift
 from damwatch.records import DAY, Alarm, UserError
 from damwatch.store import Deployment, Store
+from damwatch.store.description import SUPERSEDED
 from damwatch.store.handling import Mark
 
 MAX_REASON_LENGTH = 2000  # in characters; comments too
@@ -123,10 +124,12 @@ class Desk:
         """Keep a version active, whatever retraining finds."""
         current = self._deployment(name)
         version = version or current.active
-        records = {model.version: model.record for model in self.store.models(name)}
-        if version not in records:
+        models = {model.version: model for model in self.store.models(name)}
+        if version not in models:
             raise UserError(f"{name} has no model {version}")
-        if records[version]["shifts"] != records[current.baseline]["shifts"]:
+        if models[version].outcome == SUPERSEDED:
+            raise UserError(f"{version} was fitted under settings that no longer hold")
+        if models[version].record["shifts"] != models[current.baseline].record["shifts"]:
             raise UserError(
                 f"{version} is older than the baseline, and knows nothing of what it accepted"
             )

@@ -92,6 +92,10 @@ def particulars(act: Act, zone: tzinfo) -> str:
             what = f"from {local(detail['since'], zone)}" if "since" in detail else ""
         case "refit":
             what = ", ".join(f"{new} in place of {old}" for old, new in detail["versions"].items())
+        case "settings":
+            what = detail["change"]
+        case "rename":
+            what = f"the {' and '.join(detail['of'])} {detail['was']} became {detail['became']}"
         case "deploy":
             what = detail["active"] + ", pinned" * detail["pinned"]
         case _:

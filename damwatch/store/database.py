@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +13,15 @@ from damwatch.store.schema import MIGRATIONS
 
 # SQLite makes a second writer sleep and try again. The threads of a process queue here instead.
 _writers: dict[Path, threading.Lock] = {}
+
+
+def schema_version(state_dir: Path) -> int:
+    """That of the store, or 0 if there is none. Nothing is created or migrated."""
+    path = state_dir / folder.DATABASE
+    if not path.exists():
+        return 0
+    with closing(sqlite3.connect(path)) as db:
+        return db.execute("PRAGMA user_version").fetchone()[0]
 
 
 class Database:

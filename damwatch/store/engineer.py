@@ -1,7 +1,8 @@
 """What an engineer has decided, and the audit trail that says who and when."""
 
 import json
-from collections.abc import Mapping, Sequence
+import sqlite3
+from collections.abc import Iterable, Mapping, Sequence
 from math import inf
 from typing import Any, NamedTuple
 
@@ -58,9 +59,38 @@ class QuestionedEntry(NamedTuple):
     at: float
 
 
-def as_act(row: Sequence[Any]) -> Act:
-    """From a row of `ACTS`."""
-    return Act._make([*row[:4], json.loads(row[4]), *row[5:]])
+def as_acts(db: sqlite3.Connection, rows: Iterable[Sequence[Any]]) -> list[Act]:
+    """From rows of `ACTS`. What has been renamed since a line was written has its new name."""
+    acts = [Act._make([*row[:4], json.loads(row[4]), *row[5:]]) for row in rows]
+    for line, old, new in _renames(db):
+        acts = [_renamed(act, old, new) if act.id < line else act for act in acts]
+    return acts
+
+
+def former_names(db: sqlite3.Connection, name: str | None) -> str:
+    """A name and those that it had before, as a JSON list."""
+    names = {name}
+    for _, old, new in reversed(_renames(db)):
+        names |= {old} if new in names else set()
+    return json.dumps(list(names))
+
+
+def _renames(db: sqlite3.Connection) -> list[tuple[int, str, str]]:
+    query = "SELECT id, json_extract(detail, '$.was'), subject FROM audit WHERE act = 'rename'"
+    return db.execute(f"{query} ORDER BY id").fetchall()
+
+
+def _renamed(act: Act, old: str, new: str) -> Act:
+    if old not in act.names and old not in act.detail.get("periods", ()):
+        return act
+    names, detail = {old: new}, act.detail.copy()
+    if "instrument" in detail:
+        detail["instrument"] = names.get(detail["instrument"], detail["instrument"])
+    if "channels" in detail:
+        detail["channels"] = [names.get(channel, channel) for channel in detail["channels"]]
+    if "periods" in detail:
+        detail["periods"] = {names.get(name, name): at for name, at in detail["periods"].items()}
+    return act._replace(subject=names.get(act.subject, act.subject), detail=detail)
 
 
 class Audit(Database):
@@ -75,8 +105,11 @@ class Audit(Database):
 
     def audit(self, subject: str | None = None, start: float = -inf, end: float = inf) -> list[Act]:
         """Oldest first. The subject of an act on an alarm is the alarm's id."""
-        where = ("? IS NULL" if subject is None else "subject = ?") + " AND at BETWEEN ? AND ?"
-        return self._acts(where, subject, start, end)
+        if subject is None:
+            return self._acts("at BETWEEN ? AND ?", start, end)
+        where = "subject IN (SELECT value FROM json_each(?)) AND at BETWEEN ? AND ?"
+        acts = self._acts(where, former_names(self.db, subject), start, end)
+        return [act for act in acts if act.subject == subject]
 
     def act(self, line: int) -> Act | None:
         return next(iter(self._acts("id = ?", line)), None) if abs(line) < 2**63 else None
@@ -89,7 +122,7 @@ class Audit(Database):
         return self._one("SELECT max(id) FROM audit") or 0
 
     def _acts(self, where: str, *values: object) -> list[Act]:
-        return list(map(as_act, self.db.execute(f"{ACTS} WHERE {where} ORDER BY id", values)))
+        return as_acts(self.db, self.db.execute(f"{ACTS} WHERE {where} ORDER BY id", values))
 
 
 class EngineerRecords(Audit, Changes):

@@ -15,7 +15,7 @@ from damwatch.quality.flags import Flag
 from damwatch.records import Alarm, Reading, Verdict
 from damwatch.store.alarms import decode
 from damwatch.store.database import Database
-from damwatch.store.engineer import ACTS, Act, as_act
+from damwatch.store.engineer import ACTS, Act, as_acts, former_names
 from damwatch.store.readings import IN_CONFLICT, select
 from damwatch.store.verdicts import STANDS, as_verdict
 
@@ -135,12 +135,14 @@ def latest_acts(
 ) -> list[Act]:
     """Newest first. An instrument's acts include those on its alarms, and imports of it."""
     own = """
-        subject IN (SELECT ?1 UNION SELECT id FROM alarms WHERE instrument = ?1)
-        OR coalesce(?4, ?1) IN (SELECT value FROM json_each(detail, '$.channels'))
+        subject IN (SELECT value FROM json_each(?4)
+            UNION SELECT id FROM alarms WHERE instrument = ?1)
+        OR EXISTS (SELECT 1 FROM json_each(detail, '$.channels') JOIN json_each(?5) USING (value))
     """
-    where = "coalesce(?1, ?4) IS NULL" if subject is None else own
+    where = "coalesce(?1, ?4, ?5) NOTNULL" if subject is None else own
     query = f"{ACTS} WHERE {where} ORDER BY id DESC LIMIT ?2 OFFSET ?3"
-    return list(map(as_act, store.db.execute(query, (subject, limit, skip, channel))))
+    names = former_names(store.db, subject), former_names(store.db, channel or subject)
+    return as_acts(store.db, store.db.execute(query, (subject, limit, skip, *names)))
 
 
 def training_periods(store: Database, made_before: float) -> list[TrainingPeriod]:

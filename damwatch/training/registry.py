@@ -61,10 +61,14 @@ class Registry:
         self._deploy(name, Deployment(model.version, model.version), reason)
         return model
 
-    def refit(self, name: str, version: str) -> tuple[Model, str]:
+    def refit(
+        self, name: str, version: str, accepted: list[tuple[float, float]] | None = None
+    ) -> tuple[Model, str]:
         """That version again, on its own period as the record now stands, and a remark on it.
-        It sees no later reading, and keeps the accepted shifts, so it accepts nothing new."""
+        It sees no later reading, and keeps the accepted shifts, so it accepts nothing new.
+        `accepted` gives those shifts anew, where the instrument's sign or scale has changed."""
         old, channels = self._stored(name, version), self.archive.channels(name)
+        old = old._replace(shifts=accepted or old.shifts)
         readings = (r for c in channels for r in self.store.readings(c, end=old.trained_until))
         history = self._sound(self.archive.record(name, readings))
         model = fit(history, self.settings.training, old if old.shifts else None)

@@ -1,0 +1,91 @@
+"""Commands that carry the store over to settings that change what its readings mean."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from damwatch.cli.desk import Yes
+from damwatch.cli.options import DEFAULT_CONFIG, Config, Reason, opened
+from damwatch.records import UserError
+from damwatch.store import folder
+
+if TYPE_CHECKING:
+    from damwatch.config import Settings
+    from damwatch.desk.acts import Desk
+
+commands = typer.Typer()
+
+
+@contextmanager
+def _alone(config: Path) -> Iterator[tuple["Settings", "Desk"]]:
+    """A daemon or a training would go on under the old settings."""
+    with opened(config, guarded=False) as (settings, desk), ExitStack() as locks:
+        for job in "daemon", "scoring", "training":
+            if not locks.enter_context(folder.lock(settings.site.state_dir, job)):
+                raise UserError(
+                    f"damwatch is running on {settings.site.state_dir}: stop it, run this command"
+                    " again, and then start it"
+                )
+        yield settings, desk
+
+
+@commands.command()
+def rename(
+    old: Annotated[str, typer.Argument(metavar="OLD", help="An instrument or a channel.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="Its name in the settings now.")],
+    reason: Reason,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Move an instrument's or a channel's history, models and alarms to its new name."""
+    from damwatch.desk import renaming, settings_guard
+
+    with _alone(config) as (settings, desk):
+        kinds = renaming.rename(settings, desk.store, old, new, reason, who=desk.who, now=desk.now)
+        print(f"The {' and the '.join(kinds)} {old} {'are' if kinds[1:] else 'is'} now {new}.")
+        try:
+            settings_guard.verify(settings, desk.store)
+        except UserError as refusal:
+            print(f"There is more to decide: {refusal}")
+
+
+@commands.command("accept-settings")
+def accept_settings(reason: Reason, yes: Yes = False, config: Config = DEFAULT_CONFIG) -> None:
+    """Apply the changes that `check` refuses to the stored record: refit, and judge it again."""
+    from damwatch.desk import settings_guard
+    from damwatch.desk.acts import stated
+    from damwatch.desk.settings_advice import named, summary
+    from damwatch.judging import catch_up, would_end
+    from damwatch.training.carry_over import carry_over
+    from damwatch.training.registry import Registry
+
+    reason = stated(reason)
+    with _alone(config) as (settings, desk), desk.store.transaction():
+        store, losses = desk.store, False
+        if not (changes := settings_guard.changes(settings, store)):
+            print("The settings have not changed.")
+            return
+        for change in changes:
+            print(f"{change.subject}: {summary(change)}.", flush=True)
+            if change.part == "instrument" and change.before and change.after:
+                store.scale_offsets(change.name, change.ratio)
+        settings_guard.adopt(settings, store, desk.who, desk.now, reason=reason)
+        line = store.revision()
+        for text, lost in carry_over(
+            Registry(settings, store, desk.who, time.time), changes, reason
+        ):
+            print(text, flush=True)
+            losses |= lost
+        for alarm in would_end(settings.dam, store):
+            print(f"This ends the open {named(alarm)}, and its receivers will be told.")
+            detail = {"instrument": alarm.instrument, "severity": alarm.severity, "line": line}
+            store.record("end", alarm.id, detail | {"reason": reason}, who=desk.who, now=desk.now)
+            losses = True
+        if losses and not yes and not (sys.stdin.isatty() and typer.confirm("Go on?")):
+            raise UserError("nothing was changed; if that is right, add --yes")
+    catch_up(settings)
+    print("The settings are accepted, and the record is judged under them.")
