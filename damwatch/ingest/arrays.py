@@ -49,5 +49,5 @@ def _ranked(readings: Iterable[Reading], is_valid: Callable[[float], bool]) -> I
     distinct = list({repr(reading.value): reading for reading in readings}.values())
     counts = next((at for at, reading in enumerate(distinct) if is_valid(reading.value)), 0)
     for at, reading in enumerate(distinct):
-        status = Status.REPLACED if at < counts else Status.CONFLICT
+        status = Status.CONFLICT if is_valid(reading.value) else Status.REPLACED
         yield reading if at == counts else reading._replace(status=status)

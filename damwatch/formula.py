@@ -1,0 +1,108 @@
+"""Arithmetic that an engineer writes in the settings. simpleeval evaluates it."""
+
+import ast
+import math
+import operator
+import warnings
+from bisect import bisect_right
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from typing import NamedTuple
+
+MAX_LENGTH, MAX_TERMS = 1000, 150
+OPERATORS: dict[type, Callable[..., object]] = {
+    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
+    ast.Pow: math.pow,  # always a float, so never a complex or an endless number
+    ast.USub: operator.neg, ast.UAdd: operator.pos,
+    ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge,
+}  # fmt: skip
+_OF_ONE = "sqrt exp log log10 sin cos tan asin acos atan radians degrees"
+FUNCTIONS: dict[str, Callable[..., float]] = {name: getattr(math, name) for name in _OF_ONE.split()}
+FUNCTIONS |= {"abs": abs, "min": min, "max": max}
+_SYNTAX = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.IfExp, ast.Call, ast.Name, ast.Load, *OPERATORS)
+
+Curve = Sequence[tuple[float, float]]  # points, by rising x
+Constants = Mapping[str, float | Curve]
+
+
+class Formula(NamedTuple):
+    text: str
+    tree: ast.expr
+    variables: tuple[str, ...]  # in the order of the text
+    curves: frozenset[str]
+
+    def with_constants(self, constants: Constants) -> Callable[[Mapping[str, float]], float]:
+        """The function of the other variables. Its ValueError says why it has no value."""
+        from simpleeval import SimpleEval
+
+        curves = {n: partial(_on_curve, c) for n, c in constants.items() if isinstance(c, Sequence)}
+        numbers = {name: each for name, each in constants.items() if name not in curves}
+        evaluator = SimpleEval(OPERATORS, FUNCTIONS | curves, {})
+
+        def evaluate(values: Mapping[str, float]) -> float:
+            evaluator.names = {**numbers, **values}
+            try:
+                value = float(evaluator.eval(self.text, self.tree))
+            except ZeroDivisionError:
+                raise ValueError("it divides by zero") from None
+            except OverflowError:
+                value = math.inf
+            except ValueError:
+                raise ValueError("a root, a power, a logarithm or an angle is undefined") from None
+            if not abs(value) < 1e12:
+                raise ValueError("the result is too large")
+            return round(value, 9)  # 0.1 + 0.2 must not pass a limit of 0.3
+
+        return evaluate
+
+
+@cache
+def parse(text: str) -> Formula:
+    """A ValueError says what is wrong with the text."""
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"is longer than the limit of {MAX_LENGTH:,} characters")
+    if "#" in text:  # the rest would be dropped as a comment
+        raise ValueError('cannot hold "#"')
+    text = " ".join(text.split())
+    try:
+        with warnings.catch_warnings(action="error"):
+            tree = ast.parse(text, mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise ValueError('is not arithmetic such as "a * x**2 + b"') from None
+    nodes = list(ast.walk(tree))
+    if sum(isinstance(node, ast.expr) for node in nodes) > MAX_TERMS:
+        raise ValueError(f"has more than the limit of {MAX_TERMS} names, numbers and operations")
+    for node in nodes:
+        _check(node)
+    called = {node.func for node in nodes if isinstance(node, ast.Call)}
+    names = sorted((n for n in nodes if isinstance(n, ast.Name)), key=lambda name: name.col_offset)
+    variables = dict.fromkeys(name.id for name in names if name not in called)
+    curves = frozenset(name.id for name in names if name in called) - FUNCTIONS.keys()
+    return Formula(text, tree, tuple(variables), curves)
+
+
+def _check(node: ast.AST) -> None:
+    match node:
+        case ast.Constant(value=float(value)) if math.isfinite(value):
+            pass
+        case ast.Constant(value=int(value)) if abs(value) < 1e300:
+            node.value = float(value)
+        case ast.Call(func=ast.Name(id=name), args=arguments):
+            several = name in ("min", "max")
+            if not (len(arguments) > 1 if several else len(arguments) == 1):
+                raise ValueError(
+                    f"{name}() takes {'two or more values' if several else 'one value'}"
+                )
+        case ast.BitXor():
+            raise ValueError('has "^"; write a power as "x**2"')
+        case _ if isinstance(node, ast.Call) or not isinstance(node, _SYNTAX):
+            raise ValueError("may hold only numbers, names, + - * / **, functions, and if ... else")
+
+
+def _on_curve(points: Curve, x: float) -> float:
+    """Straight lines between the points, and level beyond the ends."""
+    after = bisect_right(points, x, key=lambda point: point[0])
+    if after in (0, len(points)):
+        return points[max(after - 1, 0)][1]
+    (x0, y0), (x1, y1) = points[after - 1], points[after]
+    return y0 + (y1 - y0) * (x - x0) / (x1 - x0)
