@@ -8,7 +8,7 @@ from damwatch.ingest.names import folded
 FLAG_WORDS = ("quality", "status", "flag", "qc", "q", "code")
 # OPC's flags go on after "Bad", as in BadSensorFailure. "Uncertain" and "suspect" values count.
 BAD = re.compile(
-    r"\s*(?:(?i:bad)(?:[ _:(\[A-Z-].*)?|(?i:invalid|faulty?|fail(ed|ure)?|err(or)?))\s*"
+    r"\s*(?:(?i:bad)(?:(?:[_A-Z]| ?[:(\[-]).*)?|(?i:invalid|faulty?|fail(ed|ure)?|err(or)?))[.\s]*"
 )
 
 

@@ -252,7 +252,7 @@ def test_a_column_that_may_change_the_meaning_is_never_left_out_in_silence(read,
     ("text", "count"),
     [
         (rows("time,n,volts,A", *(f"@ 08:00,{n},12.{n},{n}" for n in range(50))), 50),
-        (rows("time,A,note", "@ 08:00,1,", "@ 08:00,2,read again"), 2),
+        (rows("time,A,note", "@ 08:00,1,", "@ 08:00,2,bad light"), 2),
         (rows("time,A,state", *(f"@ 0{n}:00,{1 + 50 * (n > 3)},{n > 3}" for n in range(8))), 8),
         (rows("time,A,by", *(f"@ 0{n}:00,3.{n},{'xy'[n % 2]}" for n in range(8))), 8),
         (rows("time,A", "2024-03-04,1", "05/03/2024,2", "13/03/2024,3"), 3),
