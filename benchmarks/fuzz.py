@@ -92,8 +92,9 @@ def with_layout(content):
 def formula(written):
     with suppress(ValueError):
         parsed = parse.__wrapped__(written.decode())
-        evaluate = parsed.with_constants({name: [(0, 1), (2, 5)] for name in parsed.curves})
-        assert math.isfinite(evaluate(dict.fromkeys(parsed.variables, 1.5)))
+        curves = {name: [(0, 1), (2, 5)] for name in parsed.curves}
+        if curves.keys().isdisjoint(parsed.variables):  # as the settings demand
+            assert math.isfinite(parsed.value(dict.fromkeys(parsed.variables, 1.5) | curves))
 
 
 def small_workbook():

@@ -3,11 +3,12 @@
 import ast
 import math
 import operator
+import threading
 import warnings
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
-from typing import NamedTuple
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple
 
 MAX_LENGTH, MAX_TERMS = 1000, 150
 OPERATORS: dict[type, Callable[..., object]] = {
@@ -31,29 +32,40 @@ class Formula(NamedTuple):
     variables: tuple[str, ...]  # in the order of the text
     curves: frozenset[str]
 
-    def with_constants(self, constants: Constants) -> Callable[[Mapping[str, float]], float]:
-        """The function of the other variables. Its ValueError says why it has no value."""
-        from simpleeval import SimpleEval
+    def value(self, names: Constants) -> float:
+        """`names` has its variables and its curves. A ValueError says why there is no value."""
+        evaluator = _evaluator(threading.get_ident())
+        curves = {
+            n: partial(_on_curve, c) for n in self.curves if isinstance(c := names[n], Sequence)
+        }
+        evaluator.names, evaluator.functions = names, FUNCTIONS | curves
+        try:
+            value = float(evaluator.eval(self.text, self.tree))
+        except ZeroDivisionError:
+            raise ValueError("it divides by zero") from None
+        except OverflowError:
+            value = math.inf
+        except ValueError:
+            raise ValueError("a root, a power, a logarithm or an angle is undefined") from None
+        if not abs(value) < 1e12:
+            raise ValueError("the result is too large")
+        return round(value, 9)  # 0.1 + 0.2 must not pass a limit of 0.3
 
-        curves = {n: partial(_on_curve, c) for n, c in constants.items() if isinstance(c, Sequence)}
-        numbers = {name: each for name, each in constants.items() if name not in curves}
-        evaluator = SimpleEval(OPERATORS, FUNCTIONS | curves, {})
 
-        def evaluate(values: Mapping[str, float]) -> float:
-            evaluator.names = {**numbers, **values}
-            try:
-                value = float(evaluator.eval(self.text, self.tree))
-            except ZeroDivisionError:
-                raise ValueError("it divides by zero") from None
-            except OverflowError:
-                value = math.inf
-            except ValueError:
-                raise ValueError("a root, a power, a logarithm or an angle is undefined") from None
-            if not abs(value) < 1e12:
-                raise ValueError("the result is too large")
-            return round(value, 9)  # 0.1 + 0.2 must not pass a limit of 0.3
+@lru_cache(maxsize=64)
+def _evaluator(_thread: int) -> Any:
+    """One for each thread, since it holds the names while it works."""
+    from simpleeval import SimpleEval
 
-        return evaluate
+    return SimpleEval(OPERATORS, FUNCTIONS, {})
+
+
+@cache
+def total(count: int) -> Formula:
+    """x0 + x1 + ..., for a sum of so many links."""
+    variables = tuple(f"x{number}" for number in range(count))
+    text = " + ".join(variables)
+    return Formula(text, ast.parse(text, mode="eval").body, variables, frozenset())
 
 
 @cache

@@ -4,7 +4,7 @@ from damwatch.formula import parse
 
 
 def value(text, **values):
-    return parse(text).with_constants({"k": 2.0, "f": [(0, 10), (2, 20), (4, 0)]})(values)
+    return parse(text).value({"k": 2.0, "f": [(0, 10), (2, 20), (4, 0)]} | values)
 
 
 @pytest.mark.parametrize(
