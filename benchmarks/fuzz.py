@@ -38,7 +38,7 @@ SHEET = "xl/worksheets/sheet1.xml"
 MESSAGES = [
     b"12.5",
     b'{"time": "27/10/2024 2:30 am", "value": "1 234,5"}',
-    b'{"d": "2024-03-13", "t": "08:00", "z": "CET", "PL1": nan, "PL1_qc": "Bad", "values": {"a": 1}}',
+    b'{"d": "2024-03-13", "t": "08:00", "z": "CET", "PL1": nan, "qc": "Bad", "values": {}}',
 ]
 TEXTS = [
     b"Timezone;UTC+1\nDate;Time;PL1\n27/10/24;02:30;1.234,5\n27-Oct-24;2:30 pm;NAN\n",

@@ -16,6 +16,7 @@ from damwatch.dam import Dam
 from damwatch.model.explain import explain
 from damwatch.model.version import Model
 from damwatch.monitor import Monitor
+from damwatch.quality.derived import with_loads
 from damwatch.quality.samples import Sampler
 from damwatch.records import Alarm, Reading, Tenure, UserError, Verdict, iso
 from damwatch.report import charts, html
@@ -38,7 +39,9 @@ class Backtest:
     retrainings: list[tuple[float, fleet.Outcome]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        if not any(reading.channel in self.dam.readers for reading in self._between(self.until)):
+        self.readings = with_loads(self.dam, [r for r in self.readings if not r.status])
+        read = {self.dam.channels_of(name)[0] for name in self.dam.instruments}
+        if not any(reading.channel in read for reading in self._between(self.until)):
             raise UserError(f"there is no reading to test on after {iso(self.until)}")
 
     def train(self) -> Iterator[fleet.Outcome]:

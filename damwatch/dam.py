@@ -1,13 +1,24 @@
 """The dam as its engineer describes it: loads, instruments, and the alarms wanted."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Annotated, Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    model_validator,
+)
 
+from damwatch.formula import Formula, parse, total
 from damwatch.loads import KINDS, KindName, Load
 from damwatch.records import DAY, HOUR, MINUTE, YEAR, Offset
 
@@ -43,6 +54,101 @@ def _ascending(bounds: tuple[float, float] | None, key: str) -> None:
         raise ValueError(f"{key} is [low, high], and low must be below high")
 
 
+def _rising(points: tuple[tuple[float, float], ...]) -> tuple[tuple[float, float], ...]:
+    if len(points) < 2 or any(one[0] >= other[0] for one, other in pairwise(points)):
+        raise ValueError("a curve is two or more points [x, y], with x rising")
+    return points
+
+
+Curve = Annotated[tuple[tuple[float, float], ...], AfterValidator(_rising)]
+Constant = Annotated[
+    Annotated[float, Tag("number")] | Annotated[Curve, Tag("curve")],
+    Discriminator(lambda given: "curve" if isinstance(given, list | tuple) else "number"),
+]
+
+
+class Conversion(Section):
+    """How raw values become an instrument's values. It can change, as when a sensor is replaced."""
+
+    sign: Literal[1, -1] = 1
+    scale: float = Field(1.0, gt=0)
+    range: tuple[float, float] | None = None  # of the sensor, in raw values
+    constants: dict[Name, Constant] = Field(default_factory=dict)  # of the formula
+
+    @model_validator(mode="after")
+    def _has_ascending_range(self) -> Self:
+        _ascending(self.range, "range")
+        return self
+
+
+class EarlierConversion(Conversion):
+    until: AwareDatetime  # it holds for the readings before this time
+
+
+class Calibration(Conversion):
+    """The conversions of all times, and the formula whose constants they give."""
+
+    formula: Annotated[str, AfterValidator(lambda text: parse(text).text)] | None = None
+    inputs: dict[Name, Name] = Field(default_factory=dict)  # a variable = a channel or instrument
+    tolerance: Duration = 5 * MINUTE  # between the readings of the inputs
+    earlier: tuple[EarlierConversion, ...] = ()  # oldest first
+
+    @property
+    def expression(self) -> Formula | None:
+        return parse(self.formula) if self.formula else None
+
+    @property
+    def variables(self) -> list[str]:
+        names = self.expression.variables if self.expression else ()
+        return [name for name in names if name not in self.constants]
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The channel or instrument of each variable; none, if there is no formula."""
+        return tuple(self.inputs.get(name, name) for name in self.variables) if self.formula else ()
+
+    def conversion(self, time: float) -> Conversion:
+        """The one that holds for a reading of that time."""
+        for earlier in self.earlier:
+            if time < earlier.until.timestamp():
+                return earlier
+        return self
+
+    def result(self, values: Iterable[float], time: float) -> float:
+        """Of the formula, given a value of each part. A ValueError says why there is none."""
+        assert self.expression
+        names = dict(zip(self.variables, values, strict=True))
+        return self.expression.value(self.conversion(time).constants | names)
+
+    def calibrated(self, raw: float, time: float, offsets: Iterable[Offset]) -> float:
+        """A raw value or a formula's result, in the unit and sign. `offsets` are its own."""
+        conversion = self.conversion(time)
+        value = raw * conversion.sign * conversion.scale
+        for offset in offsets:
+            if offset.since <= time:
+                value += offset.amount
+        return value
+
+    @model_validator(mode="after")
+    def _fits_its_formula(self) -> Self:
+        if any(first.until >= second.until for first, second in pairwise(self.earlier)):
+            raise ValueError("list the tables of earlier by their until, oldest first")
+        if any(each.constants.keys() != self.constants.keys() for each in self.earlier):
+            raise ValueError("each table of earlier must give all the constants, and no others")
+        if not self.formula:
+            if self.inputs or self.constants:
+                raise ValueError("inputs and constants need a formula")
+            return self
+        for constants in self.constants, *(each.constants for each in self.earlier):
+            parse(self.formula).check_names(self.inputs, constants)
+        return self
+
+
+class LoadFormula(Calibration):
+    formula: Annotated[str, AfterValidator(lambda text: parse(text).text)]
+    counter: bool = False  # it gives a running total
+
+
 class Loads(Section):
     """The channels that carry the loads."""
 
@@ -50,6 +156,7 @@ class Loads(Section):
     temperature: Name | None = None
     rainfall: Name | None = None
     others: dict[Name, KindName] = Field(default_factory=dict)  # by channel
+    formulas: dict[Name, LoadFormula] = Field(default_factory=dict)  # by channel
     level_range: tuple[float, float] | None = None
     level_unit: Literal["m", "cm", "mm", "ft"] = "m"
     grace: Duration = MINUTE
@@ -101,29 +208,10 @@ class Limit(Section):
         return self
 
 
-class Conversion(Section):
-    """How raw values become an instrument's values. It can change, as when a sensor is replaced."""
-
-    sign: Literal[1, -1] = 1
-    scale: float = Field(1.0, gt=0)
-    range: tuple[float, float] | None = None  # of the sensor, in raw values
-
-    @model_validator(mode="after")
-    def _has_ascending_range(self) -> Self:
-        _ascending(self.range, "range")
-        return self
-
-
-class EarlierConversion(Conversion):
-    until: AwareDatetime  # it holds for the readings before this time
-
-
-class Instrument(Conversion):
+class Instrument(Calibration):
     unit: str = "mm"
     channel: Name | None = None  # the instrument's own name, unless given
     sum: tuple[Name, ...] = ()  # other instruments, added up in place of a channel
-    tolerance: Duration = 5 * MINUTE  # between the readings of a sum's links
-    earlier: tuple[EarlierConversion, ...] = ()  # oldest first
     line: Name | None = None  # the plumb line that it is a station of
     elevation: float | None = None
     axis: Literal["radial", "tangential"] | None = None
@@ -138,28 +226,20 @@ class Instrument(Conversion):
     def has_limits(self) -> bool:
         return self.warning != Limit() or self.critical != Limit()
 
-    def conversion(self, time: float) -> Conversion:
-        """The one that holds for a reading of that time."""
-        for earlier in self.earlier:
-            if time < earlier.until.timestamp():
-                return earlier
-        return self
+    @property
+    def expression(self) -> Formula | None:
+        return total(len(self.sum)) if self.sum else super().expression
 
-    def calibrated(self, raw: float, time: float, offsets: Iterable[Offset]) -> float:
-        """A raw value in the instrument's unit and sign. `offsets` are this instrument's."""
-        conversion = self.conversion(time)
-        value = raw * conversion.sign * conversion.scale
-        for offset in offsets:
-            if offset.since <= time:
-                value += offset.amount
-        return value
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return self.sum or super().parts
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
-        if any(first.until >= second.until for first, second in pairwise(self.earlier)):
-            raise ValueError("list the tables of earlier by their until, oldest first")
-        if self.sum and self.channel:
-            raise ValueError("an instrument reads a channel or is a sum, not both")
+        if sum(map(bool, (self.channel, self.sum, self.formula))) > 1:
+            raise ValueError(
+                "an instrument reads a channel, or is a sum or a formula: give only one"
+            )
         return self
 
 
@@ -183,13 +263,43 @@ class Dam(Section):
         """The instruments that read each channel."""
         found: dict[str, list[str]] = {}
         for name, instrument in self.instruments.items():
-            if not instrument.sum:
+            if not instrument.parts:
                 found.setdefault(instrument.channel or name, []).append(name)
         return found
 
     @cached_property
     def channels(self) -> list[str]:
-        return list(dict.fromkeys([*self.loads.channels.values(), *self.readers]))
+        inputs = [part for formula in self.loads.formulas.values() for part in formula.parts]
+        inputs += [channel for name in self.instruments for channel in self.channels_of(name)]
+        return list(dict.fromkeys([*self.loads.channels.values(), *self.readers, *inputs]))
+
+    @cached_property
+    def raw_channels(self) -> list[str]:
+        """Those that take readings from outside: all but those of the loads that are formulas."""
+        return [channel for channel in self.channels if channel not in self.loads.formulas]
+
+    def is_link(self, part: str, name: str) -> bool:
+        """Whether a part of an instrument's formula is another instrument, and not a channel."""
+        return part != name and part in self.instruments
+
+    def links(self, name: str) -> list[str]:
+        """The instruments that a formula or a sum rests on, directly or through others."""
+        found, pending = [], [name]
+        while pending:
+            own = pending.pop(0)
+            for part in self.instruments[own].parts:
+                if self.is_link(part, own) and part not in found:
+                    found.append(part)
+                    pending.append(part)
+        return found
+
+    def channels_of(self, name: str) -> list[str]:
+        """Those from which an instrument's values come. The first one's readings each give one."""
+        instrument = self.instruments[name]
+        if name in self.links(name):  # a mistake, which `mistakes` reports
+            return []
+        parts = (self.channels_of(p) if self.is_link(p, name) else [p] for p in instrument.parts)
+        return list(dict.fromkeys(chain(*parts))) or [instrument.channel or name]
 
     def loads_of(self, instrument: str) -> list[str]:
         """The names of the loads that an instrument's model may use."""
@@ -201,13 +311,13 @@ class Dam(Section):
         own = self.instruments[name]
         if own.neighbours is not None:
             return list(own.neighbours)
-        # A sum and its links share a sensor, so neither can vouch for the other.
-        sensors = set(own.sum or [name])
+        # A formula and its links share a sensor, so neither can vouch for the other.
+        sensors = {name, *self.links(name)}
         alike = [
             other
             for other, station in self.instruments.items()
             if (station.line, station.axis, station.unit) == (own.line, own.axis, own.unit)
-            and sensors.isdisjoint(station.sum or [other])
+            and sensors.isdisjoint([other, *self.links(other)])
         ]
         return alike if own.line or len(alike) < FEW else []
 
@@ -215,6 +325,7 @@ class Dam(Section):
         """References that lead nowhere, each with its key path."""
         if len(set(self.loads.channels.values())) < len(self.loads.channels):
             yield "loads", "two loads name the same channel"
+        yield from self._formula_mistakes()
         for name, instrument in self.instruments.items():
             for channel in instrument.loads or ():
                 if channel not in self.loads.channels.values():
@@ -228,3 +339,29 @@ class Dam(Section):
                         yield f"instruments.{name}.{key}", f"{other} is not another instrument"
                     elif key == "sum" and self.instruments[other].sum:
                         yield f"instruments.{name}.sum", f"{other} is a sum itself; list its links"
+
+    def _formula_mistakes(self) -> Iterator[tuple[str, str]]:
+        """A channel must be named under `inputs`, or a misspelt constant would pass for one."""
+        loads = {load.channel: load for load in self.loads.measured.values()}
+        for channel, formula in self.loads.formulas.items():
+            key = f"loads.formulas.{channel}"
+            if channel not in loads:
+                yield key, f"{channel} is not the channel of a load"
+            elif formula.counter and not loads[channel].kind.amount:
+                yield f"{key}.counter", "only an amount, such as rain, can be a running total"
+            for part in self.loads.formulas.keys() & formula.parts:
+                yield f"{key}.inputs", f"{part} is a formula; give the load another channel"
+            yield from _undeclared(key, formula, loads)
+        for name, instrument in self.instruments.items():
+            if instrument.formula:
+                yield from _undeclared(
+                    f"instruments.{name}", instrument, {*loads, *self.instruments}
+                )
+                if name in self.links(name):
+                    yield f"instruments.{name}.formula", "rests on itself, through other formulas"
+
+
+def _undeclared(key: str, own: Calibration, known: Container[str]) -> Iterator[tuple[str, str]]:
+    for name in own.variables:
+        if name not in own.inputs and name not in known:
+            yield f"{key}.formula", f"{name} is unknown; give it under constants or inputs"

@@ -6,7 +6,7 @@ import operator
 import threading
 import warnings
 from bisect import bisect_right
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -31,6 +31,21 @@ class Formula(NamedTuple):
     tree: ast.expr
     variables: tuple[str, ...]  # in the order of the text
     curves: frozenset[str]
+
+    def check_names(self, inputs: Collection[str], constants: Constants) -> None:
+        """Raise a ValueError unless each name is given once, and is of the kind that is used."""
+        curves = {name for name, each in constants.items() if isinstance(each, Sequence)}
+        mistakes = {
+            "is under both inputs and constants": constants.keys() & inputs,
+            "is neither a function nor a curve under constants": self.curves - curves,
+            "is a curve, which is called as in curve(x)": curves & {*self.variables},
+            "is not in the formula": {*inputs, *constants} - {*self.variables, *self.curves},
+        }
+        for mistake, names in mistakes.items():
+            if names:
+                raise ValueError(f"{min(names)} {mistake}")
+        if not set(self.variables) - constants.keys():
+            raise ValueError("the formula has no input")
 
     def value(self, names: Constants) -> float:
         """`names` has its variables and its curves. A ValueError says why there is no value."""

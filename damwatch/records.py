@@ -40,6 +40,14 @@ class Status(IntEnum):
     UNDONE = 4  # every import or entry that brought it has been undone
 
 
+class Origin(IntEnum):
+    """Where a reading's time and value come from."""
+
+    STATED = 0
+    RECEIPT = 1  # its message had no time
+    FORMULA = 2  # a load's formula gave it
+
+
 class Reading(NamedTuple):
     """A value as a channel gave it. NaN stands for a logger's "no number"."""
 
@@ -52,6 +60,7 @@ class Reading(NamedTuple):
     imported: bool = False  # it is history: only what is still in alarm at its end pages
     status: int = Status.COUNTS
     act: int | None = None  # the line of the audit trail, if a person imported or typed it
+    origin: int = Origin.STATED
 
     @property
     def conflict(self) -> bool:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from damwatch.dam import Instrument
+from damwatch.dam import Calibration, Instrument
 from damwatch.detect.limits import Breach
 from damwatch.detect.movement import Rate
 from damwatch.detect.signals import Signal
@@ -78,8 +78,25 @@ def limit(name: str, unit: str, value: float, breach: Breach) -> str:
     return f"{name} reads {value:g} {unit}, {how} {its}"
 
 
+UNDEFINED = (
+    "cannot be formed: with its inputs as they are, its formula divides by zero or is otherwise"
+    " undefined. damwatch formulas shows them"
+)
+
+
+def needs(formula: Calibration | None) -> str:
+    """What a silent formula or sum lacks."""
+    if not (formula and formula.parts):
+        return ""
+    within = f" within {formula.tolerance / MINUTE:g} minutes of each other" * bool(
+        formula.parts[1:]
+    )
+    names = " and ".join(formula.parts)
+    return f". It needs readings of {names}{within}; damwatch formulas shows which is missing"
+
+
 def unmatched(name: str, instrument: Instrument) -> str:
-    links, minutes = " and ".join(instrument.sum), instrument.tolerance / MINUTE
+    links, minutes = " and ".join(instrument.parts), instrument.tolerance / MINUTE
     return (
         f"cannot be formed: {links} are read more than {minutes:g} minutes apart."
         f" Raise instruments.{name}.tolerance, or read them together"

@@ -11,6 +11,7 @@ from damwatch.cli import (
     backtest,
     demo,
     desk,
+    formulas,
     handling,
     init,
     intake,
@@ -43,6 +44,7 @@ app.add_typer(intake.commands)
 app.add_typer(service.commands)
 app.add_typer(settings.commands)
 app.add_typer(status.commands)
+app.add_typer(formulas.commands)
 app.add_typer(handling.commands)
 app.add_typer(report.commands)
 app.add_typer(state.commands)

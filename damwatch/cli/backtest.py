@@ -69,7 +69,9 @@ def backtest(
     every = duration("--retrain-every", retrain_every) if retrain_every else None
     if every is not None and every < DAY:
         raise UserError("--retrain-every: the least is 1d")
-    contents = files.read(file, dam.channels, zone, options, require=True)
+    contents = files.read(
+        file, dam.raw_channels, zone, options, require=True, is_valid=dam.alarms.is_valid
+    )
     print(f"{file}: {inputs.summary(contents._replace(skipped=[]))}")
 
     run = Backtest(dam, contents.readings, until, training)

@@ -21,6 +21,12 @@ USUAL_NAMES = {
     "rainfall": r"(?<![a-z])rain|precip|pluie|niederschlag|pioggia|lluvia",  # not a drain
 }
 UNITS = r"[mcµμu]?m|in|ft|[kMh]?Pa|m?bar|psi|[lL]/(?:s|min)|°[CF]?|m?rad|[kM]N|[µμ]ε"
+COUNTER = """
+[loads.formulas.{rain}]
+formula = "total"
+inputs = {{ total = {total} }}
+counter = true
+"""
 DRAFT = """\
 # Drafted from {source}. docs/settings.md has every key; `damwatch check` lists any mistakes.
 
@@ -30,7 +36,7 @@ timezone = {zone}  # of times that carry no offset
 
 [loads]
 {loads}
-
+{counter}
 # Give each instrument its unit, and your fixed limits, such as:
 #   warning = {{ low = -10, high = 40, rate = 2 }}
 # Remove any that is no instrument of the dam.
@@ -61,7 +67,7 @@ def init(
 ) -> None:
     """Draft a settings file from the columns of a history file."""
     from damwatch.ingest import files
-    from damwatch.ingest.counters import calendar_columns
+    from damwatch.ingest.counters import calendar_columns, is_running_total
 
     if config.exists():
         raise UserError(f"{config} exists already; name another file with --config")
@@ -76,7 +82,13 @@ def init(
         print(f"left out, as parts of the date or numbers of rows: {', '.join(sorted(counting))}")
     loads, rest = _assign([name for name in contents.channels if name not in counting], given)
     tables = (f"\n[instruments.{_key(name)}]\nunit = {_text(_unit(name))}" for name in rest)
+    total, counter = loads.get("rainfall"), ""
+    if total and is_running_total([r.value for r in contents.readings if r.channel == total]):
+        print(f"{total} seems to be a running total, so the rain is its rise")
+        loads["rainfall"] = rain = "rain since last" if "rain" in contents.channels else "rain"
+        counter = COUNTER.format(rain=_key(rain), total=_text(total))
     text = DRAFT.format(
+        counter=counter,
         source=_text(file.name),
         name=_text(file.stem),
         zone=_text(str(options.timezone or "UTC")),

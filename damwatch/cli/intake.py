@@ -37,7 +37,7 @@ def import_files(
     if replace and not dry_run:
         stated(reason)  # before a large file is read
     settings = load(config)
-    channels, zone, now = settings.dam.channels, settings.site.timezone, time.time()
+    channels, zone, now = settings.dam.raw_channels, settings.site.timezone, time.time()
     with files.uncollected():
         found = [
             files.read(path, channels, zone, layout.of(path, settings), now=now)

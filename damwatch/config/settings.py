@@ -58,7 +58,7 @@ class Settings(Section):
             if table:
                 targets |= {f"{key}.fields.{name}": to for name, to in table.fields.items()}
         for key, channel in targets.items():
-            if channel not in self.dam.channels:
+            if channel not in self.dam.raw_channels:
                 yield key, f"{channel} is not the channel of any load or instrument"
 
     @field_validator("notify")

@@ -116,8 +116,8 @@ class Desk:
                 lift(self.store, mark, stated(reason), who=self.who, now=self.now)
 
     def with_sums(self, name: str) -> list[str]:
-        """An instrument, and the sums that it is a link of."""
-        sums = [total for total, each in self.dam.instruments.items() if name in each.sum]
+        """An instrument, and the sums and formulas that it is a link of."""
+        sums = [total for total in self.dam.instruments if name in self.dam.links(total)]
         return [known(self.dam, name), *sums]
 
     def pin(self, name: str, version: str | None, reason: str) -> str:

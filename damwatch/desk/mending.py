@@ -246,8 +246,9 @@ class Mender:
         if name in self.dam.channels:
             return name
         channels = channels_of(self.dam, name)
-        if links := self.dam.instruments[name].sum:
-            raise UserError(f"{name} is a sum: {verb} {' and '.join(links)}")
+        if (instrument := self.dam.instruments[name]).parts:
+            kind = "sum" if instrument.sum else "formula"
+            raise UserError(f"{name} is a {kind}: {verb} {' and '.join(instrument.parts)}")
         return channels[0]
 
     def _enter(self, name: str, reading: Reading, reason: str) -> list[str]:

@@ -119,7 +119,7 @@ def _unseen(verdict: Verdict | None) -> bool:
 
 def _behind(dam: Dam, store: Store, name: str, verdict: Verdict | None, now: float) -> bool:
     """Whether its newest reading should have had a verdict by now."""
-    newest = store.newest_reading(dam.instruments[name].channel or name)
+    newest = store.newest_reading(dam.channels_of(name)[0])
     if not (newest and verdict) or newest.time <= verdict.time:
         return False
     return abs(now - newest.received) > 2 * dam.loads.grace

@@ -42,8 +42,8 @@ class Pending(NamedTuple):
 
 def channels_of(dam: Dam, name: str) -> list[str]:
     """Those that an instrument reads, or the channel of that name."""
-    if instrument := dam.instruments.get(name):
-        return [dam.instruments[link].channel or link for link in instrument.sum or [name]]
+    if name in dam.instruments:
+        return dam.channels_of(name)
     if name not in dam.channels:
         names = dict.fromkeys([*dam.instruments, *dam.loads.channels.values()])
         raise UserError(f"there is no instrument {name}; there are {words.some([*names], 30)}")
@@ -55,7 +55,7 @@ def amendments(dam: Dam, store: Store, name: str | None = None) -> list[Act]:
     acts = [act for act in store.acts_of_kind(*MENDING) if not act.undone]
     if name is None:
         return acts
-    links = dam.instruments[name].sum if name in dam.instruments else ()
+    links = dam.links(name) if name in dam.instruments else ()
     names = {name, *links, *channels_of(dam, name)}
     return [act for act in acts if not names.isdisjoint(act.names)]
 

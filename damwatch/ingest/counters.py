@@ -1,7 +1,8 @@
 """Columns that count, and so measure nothing themselves."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import tzinfo
+from itertools import pairwise
 
 import pandas as pd
 
@@ -26,3 +27,9 @@ def calendar_columns(readings: Iterable[Reading], zone: tzinfo) -> set[str]:
         if numbered or any((own.value == part).all() for part in parts):
             found.add(str(name))
     return found
+
+
+def is_running_total(amounts: Sequence[float]) -> bool:
+    """Whether rain seldom falls back once it is above 0. Amounts do so about every other time."""
+    falls = [after < before for before, after in pairwise(amounts) if before > 0]
+    return len(falls) > 1 and sum(falls) < len(falls) / 5

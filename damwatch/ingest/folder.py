@@ -59,7 +59,7 @@ class FolderSource(Source):
         self._table = settings.folder
         self._readers: dict[str | None, tuple[Reader, str]] = {}
         for name, own in [(None, Layout()), *settings.layouts.items()]:
-            layout, channels = self._table.under(own), settings.dam.channels
+            layout, channels = self._table.under(own), settings.dam.raw_channels
             reader = Reader(channels, settings.site.timezone, layout)
             self._readers[name] = reader, _names_digest(channels, layout)
         self._seen: dict[Path, _FileState] = {}

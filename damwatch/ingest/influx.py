@@ -41,7 +41,7 @@ class InfluxSource(Source):
     def prepare(self, settings: Settings) -> None:
         assert settings.influxdb
         self._table = table = settings.influxdb
-        self._channels = Channels(settings.dam.channels, table.fields)
+        self._channels = Channels(settings.dam.raw_channels, table.fields)
         self._key = f"influxdb {digest(table.database, table.retention_policy, table.measurement)}"
         # With other names, the same points give other readings, and must be read again.
         self._naming = digest(

@@ -13,7 +13,7 @@ from damwatch.config.sources import Mqtt, Route
 from damwatch.ingest import formats, numbers, times, zones
 from damwatch.ingest.formats import LONE, Age, Entry
 from damwatch.ingest.names import Channels, folded, listed, quoted
-from damwatch.records import MINUTE, Reading, Reject
+from damwatch.records import MINUTE, Origin, Reading, Reject
 
 log = logging.getLogger(__name__)
 
@@ -115,7 +115,8 @@ class Decoder:
             time = now - entry.time.seconds
             if last and not entry.time.seconds and -0.001 < last.time - time < MINUTE:
                 time = last.time + 0.001  # a burst keeps its order, and none of it is a duplicate
-        return Reading(channel, round(time, 3), value)
+        origin = Origin.RECEIPT if isinstance(entry.time, Age) else Origin.STATED
+        return Reading(channel, round(time, 3), value, origin=origin)
 
 
 def _reshaped(path: jmespath.parser.ParsedResult, message: object) -> object:

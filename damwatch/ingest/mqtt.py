@@ -38,7 +38,7 @@ class MqttSource(Source):
     def prepare(self, settings: Settings) -> None:
         assert settings.mqtt
         self._mqtt = mqtt = settings.mqtt
-        self._decoder = Decoder(mqtt, settings.dam.channels, settings.site.timezone)
+        self._decoder = Decoder(mqtt, settings.dam.raw_channels, settings.site.timezone)
         self._own = tuple(f"{mqtt.publish}/{k}/" for k in ("verdicts", "alarms") if mqtt.publish)
         self._session: Session | None = None
         self._queue_check = QueueCheck(mqtt)

@@ -3,10 +3,12 @@
 import logging
 import sqlite3
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from math import inf
 
 from damwatch.config.service import Receiver
 from damwatch.dam import Dam
+from damwatch.judging import derived
 from damwatch.judging.intake import Intake
 from damwatch.judging.models import Deployments, ModelCache
 from damwatch.judging.rejudge import Progress, Request
@@ -77,6 +79,8 @@ class Engine:
         nothing waits, no silence is judged, and an import's pages stay held.
         """
         room = len(self._unsaved.verdicts) < MAX_UNSAVED
+        with suppress(sqlite3.OperationalError):  # the commit below will report it
+            derived.update(self._store, self.monitor.dam, now)
         caught_up = room and self._take(uptime) < BATCH
         if caught_up and self._ticked + 1 <= uptime < inf:
             self._ticked, self.monitor.book.imported = uptime, False
@@ -139,7 +143,7 @@ class Engine:
             self._intake.rejudging.request(name, Request(since))
 
     def _note_derived(self, now: float, uptime: float) -> None:
-        """A sum has no channel, so its values arrive when they are formed."""
+        """A formula has no channel, so its values arrive when they are formed."""
         for each in self._progress:
             if self._intake.sampler.is_derived(each.instrument):
                 for verdict in each.verdicts:

@@ -9,7 +9,7 @@ from damwatch.monitor import Monitor
 from damwatch.quality.flags import Flag
 from damwatch.quality.gaps import usual_interval
 from damwatch.quality.samples import Sample, Sampler
-from damwatch.records import DAY, Reading, Status
+from damwatch.records import DAY, Origin, Reading, Status
 from damwatch.store import Store
 
 FAR_BEHIND = (
@@ -24,6 +24,13 @@ class Intake:
         self.rejudging = Rejudging(store, monitor, lambda: self.sampler)
         self._readers = self.sampler.readers()
         self._loads = {channel: load for load, channel in self._dam.loads.channels.items()}
+        # For each channel, what takes its times from it. A sum's links speak for themselves.
+        self._led: dict[str, list[str]] = defaultdict(list)
+        for name, instrument in self._dam.instruments.items():
+            if not instrument.sum:
+                self._led[self.sampler.channels(name)[0]].append(name)
+        for channel, formula in self._dam.loads.formulas.items():
+            self._led[formula.parts[0]].append(channel)
 
     def resume(self, last: int) -> None:
         """Take up the readings that were waiting for their loads at the last stop."""
@@ -65,13 +72,19 @@ class Intake:
 
     def misplaced(self, reading: Reading, misdated: bool) -> None:
         self._monitor.book.imported = reading.imported
-        if reading.channel in self._loads:
-            self._monitor.arrivals.misplaced(reading.channel, reading, None, misdated)
-        for name in self._dam.readers.get(reading.channel, ()):
-            # Today's offsets apply, whatever date it claims.
-            sample = self.sampler.sample(name, reading._replace(time=reading.received))
-            value = None if Flag.INVALID in sample.flags or reading.imported else sample.value
-            self._monitor.arrivals.misplaced(name, reading, value, misdated)
+        for load in self._loads.keys() & {reading.channel, *self._led.get(reading.channel, ())}:
+            self._monitor.arrivals.misplaced(load, reading, None, misdated)
+        for name in self._led.get(reading.channel, ()):
+            if name in self._dam.instruments:
+                value = None if reading.imported else self._value_now(name, reading)
+                self._monitor.arrivals.misplaced(name, reading, value, misdated)
+
+    def _value_now(self, name: str, reading: Reading) -> float | None:
+        """With today's constants and offsets, whatever its date, and the newest other inputs."""
+        inputs = filter(None, map(self._store.newest_reading, self.sampler.channels(name)[1:]))
+        now = [r._replace(time=reading.received, status=Status.COUNTS) for r in (reading, *inputs)]
+        valid = (s.value for s in self.sampler.samples(name, now) if Flag.INVALID not in s.flags)
+        return next(valid, None)
 
     def _take(self, name: str, readings: list[Reading], uptime: float) -> list[Sample]:
         """Only a live reading that is its instrument's newest is judged at once."""
@@ -89,7 +102,7 @@ class Intake:
         return [self.sampler.sample(name, reading) for reading in in_turn]
 
     def _reach(self, name: str, since: float, last: int) -> float:
-        """A sum pairs each reading with its nearest, so a change reaches the reading before."""
+        """A formula pairs each reading with its nearest, so a change reaches the one before."""
         if not self.sampler.is_derived(name):
             return since
         return min(self._store.time_until(c, since, 1, last) for c in self.sampler.channels(name))
@@ -101,12 +114,13 @@ class Intake:
     def _check_dates(self, channel: str, readings: list[Reading], uptime: float) -> None:
         arrivals = self._monitor.arrivals
         names = [*[channel] * (channel in self._loads), *self._dam.readers.get(channel, ())]
-        if not names:
+        if not (known := names or self._led.get(channel)):
             return
-        own, slow = arrivals.of[names[0]], None
+        own, slow = arrivals.of[known[0]], None
         for reading in readings:
             behind = own.newest is not None and reading.time < own.newest - FAR_BEHIND
-            if behind and not reading.imported and reading.act is None:
+            sent = not reading.imported and reading.act is None and reading.origin != Origin.FORMULA
+            if behind and sent:
                 slow = self._overlaps(reading, own.gaps) if slow is None else slow
                 if slow:
                     self.misplaced(reading, misdated=True)

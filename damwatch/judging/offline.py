@@ -35,7 +35,7 @@ def would_end(dam: Dam, store: Store) -> list[Alarm]:
     if not alarms:
         return []
     alarmed = {alarm.instrument for alarm in alarms} & dam.instruments.keys()
-    alarmed |= {link for name in alarmed for link in dam.instruments[name].sum}
+    alarmed |= {link for name in alarmed for link in dam.links(name)}
     if any(alarm.instrument not in alarmed for alarm in alarms):  # a load's rests on all of them
         alarmed = set(dam.instruments)
     instruments = {name: each for name, each in dam.instruments.items() if name in alarmed}

@@ -121,8 +121,8 @@ class Rejudging:
         for channel in channels:
             start, end = after, until
             if sampler.is_derived(name):
-                start = store.time_until(channel, after, CONTEXT, last)
-                end = store.time_after(channel, until, CONTEXT, last)
+                start = store.time_until(channel, after - sampler.margin(name), CONTEXT, last)
+                end = store.time_after(channel, until + sampler.margin(name), CONTEXT, last)
             readings += [each for each in store.readings(channel, start, end) if each.id <= last]
         return [
             each for each in sampler.samples(name, readings) if after < each.time <= until

@@ -129,6 +129,8 @@ class ArrivalAlarms:
             expected = stated or not (load and load.kind.amount)
             if expected and not alarm and uptime >= min(allowance, CATCH_UP):
                 message = wording.silence(name, own.newest, own.stragglers >= CLEAN_SAMPLES)
+                formulas = self._dam.loads.formulas if load else self._dam.instruments
+                message += wording.needs(formulas.get(name))
                 self._mark(name, stale=True)
                 self._book.sound(name, "silent", Finding("silent", _severity(load), message, now))
 

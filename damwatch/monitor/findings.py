@@ -68,6 +68,8 @@ def of_sensor(
             what = "chatters: it keeps giving spikes or invalid readings"
         case SensorFault.UNMATCHED:
             what = wording.unmatched(name, instrument)
+        case SensorFault.UNDEFINED:
+            what = wording.UNDEFINED
         case SensorFault.INVALID:
             what = "gives no valid number"
     observed = sample.value if isfinite(sample.value) else None

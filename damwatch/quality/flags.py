@@ -8,6 +8,8 @@ from functools import cache
 class Flag(StrEnum):
     INVALID = "invalid"
     UNMATCHED = "unmatched"
+    UNDEFINED = "undefined"
+    DATED_AT_RECEIPT = "dated_at_receipt"
     OUT_OF_RANGE = "out_of_range"
     SUSPECT = "suspect"
     STUCK = "stuck"

@@ -1,24 +1,29 @@
-"""From raw readings to an instrument's values: signs, offsets, and sums of links."""
+"""From raw readings to an instrument's values: signs, offsets, formulas and sums."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from math import inf, nan
+from math import nan
 from typing import NamedTuple
 
-from damwatch.dam import Dam
+from damwatch.dam import Calibration, Dam
 from damwatch.quality.flags import Flag
-from damwatch.records import Offset, Reading
+from damwatch.quality.matching import rounds
+from damwatch.records import Offset, Origin, Reading, Status
 
-CONTEXT = 3  # readings of each link, on either side of a period, that decide its sums
+CONTEXT = 3  # readings of each input that decide the values of a period, beyond its margin
 
 
 class Sample(NamedTuple):
     time: float
-    reading: int  # Reading.id; for a sum, that of its last link
+    reading: int  # Reading.id; for a formula, that of its last input
     instrument: str
     value: float
     flags: tuple[Flag, ...]
     imported: bool
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether a model may learn from it."""
+        return self.flags in ((), (Flag.DATED_AT_RECEIPT,))
 
 
 class Sampler:
@@ -30,66 +35,110 @@ class Sampler:
 
     def channels(self, name: str) -> list[str]:
         """Those from which an instrument's values come."""
-        links = self.dam.instruments[name].sum or (name,)
-        return list(dict.fromkeys(self.dam.instruments[link].channel or link for link in links))
+        return self.dam.channels_of(name)
 
     def readers(self) -> dict[str, list[str]]:
         """For each channel or instrument, the instruments whose values rest on it."""
         found: dict[str, list[str]] = {}
-        for name, instrument in self.dam.instruments.items():
-            for source in dict.fromkeys([name, *instrument.sum, *self.channels(name)]):
+        for name in self.dam.instruments:
+            for source in dict.fromkeys([name, *self.dam.links(name), *self.channels(name)]):
                 found.setdefault(source, []).append(name)
         return found
 
     def is_derived(self, name: str) -> bool:
-        """Whether a value of it takes more than one reading."""
-        return bool(self.dam.instruments[name].sum)
+        """Whether it is a formula or a sum."""
+        return bool(self.dam.instruments[name].parts)
+
+    def margin(self, name: str) -> float:
+        """How far from a value's time the readings that decide it may be."""
+        own = (self.dam.instruments[each] for each in (name, *self.dam.links(name)))
+        return sum(2 * each.tolerance for each in own if each.parts[1:])
 
     def sample(self, name: str, reading: Reading) -> Sample:
         """Of an instrument that reads one channel."""
-        instrument, (_, time, raw, number, _, imported, *_) = self.dam.instruments[name], reading
-        if not self.dam.alarms.is_valid(raw):
-            return Sample(time, number, name, raw, (Flag.INVALID,), imported)
-        ends = instrument.conversion(time).range
+        instrument, sample = self.dam.instruments[name], _raw(self.dam, name, reading)
+        time, number, _, raw, flags, imported = sample
+        if Flag.INVALID in flags:
+            return sample
+        if _beyond(instrument, time, raw):
+            flags += (Flag.OUT_OF_RANGE,)
         value = instrument.calibrated(raw, time, self._offsets[name])
-        flags = (Flag.OUT_OF_RANGE,) if ends and not ends[0] < raw < ends[1] else ()
         return Sample(time, number, name, value, flags, imported)
 
     def samples(self, name: str, readings: Iterable[Reading]) -> list[Sample]:
-        """An instrument's samples in time order. Of two values for one time, the first counts."""
-        if self.is_derived(name):
-            readings = list(readings)
-            links = [self.samples(link, readings) for link in self.dam.instruments[name].sum]
-            valid = [[each for each in link if Flag.INVALID not in each.flags] for link in links]
-            return list(self._sums(name, valid)) if all(valid) else []
-        (channel,), first = self.channels(name), {}  # type: ignore[var-annotated]
-        for reading in readings:
-            if reading.channel == channel:
-                first.setdefault(reading.time, reading)
-        return [self.sample(name, first[time]) for time in sorted(first)]
+        """An instrument's samples in time order."""
+        if not self.is_derived(name):
+            return [self.sample(name, each) for each in _counting(self.channels(name)[0], readings)]
+        instrument, inputs = self.dam.instruments[name], self.inputs(name, list(readings))
+        links = [self.dam.is_link(part, name) for part in instrument.parts]
+        return list(formed(name, instrument, inputs, links, self._offsets[name]))
 
-    def _sums(self, name: str, links: Sequence[list[Sample]]) -> Iterator[Sample]:
-        """Links are added where each is the nearest in time to the first link, and it to each."""
-        instrument, times = self.dam.instruments[name], [[s.time for s in link] for link in links]
-        for at, first in enumerate(times[0]):
-            places = [_nearest(own, first) for own in times]
-            parts = [link[place] for link, place in zip(links, places, strict=True)]
-            if any(_nearest(times[0], part.time) != at for part in parts):
-                continue
-            last = max(parts)
-            spread = last.time - min(parts).time
-            gaps = (own[n] - own[n - 1] for own, n in zip(times, places, strict=True) if n)
-            if spread <= instrument.tolerance:
-                total = round(sum(part.value for part in parts), 9)
-                value = instrument.calibrated(total, last.time, self._offsets[name])
-                yield last._replace(instrument=name, value=value, flags=())
-            elif spread < min(gaps, default=inf) / 4:  # one round of readings, but too slow a one
-                yield last._replace(
-                    instrument=name, value=nan, flags=(Flag.INVALID, Flag.UNMATCHED)
+    def inputs(self, name: str, readings: Sequence[Reading]) -> list[list[Sample]]:
+        """Of each part of a formula: another instrument's samples, or a channel's raw ones."""
+        return [
+            self.samples(part, readings)
+            if self.dam.is_link(part, name)
+            else raw_samples(self.dam, part, readings)
+            for part in self.dam.instruments[name].parts
+        ]
+
+
+def raw_samples(dam: Dam, channel: str, readings: Iterable[Reading]) -> list[Sample]:
+    return [_raw(dam, channel, reading) for reading in _counting(channel, readings)]
+
+
+def formed(
+    name: str,
+    calibration: Calibration,
+    inputs: Sequence[Sequence[Sample]],
+    links: Sequence[bool],
+    offsets: Sequence[Offset] = (),
+) -> Iterator[Sample]:
+    """A formula's samples. `links` marks the inputs that are instruments, with their own alarms."""
+    times = [[sample.time for sample in samples] for samples in inputs]
+    for places, matched in rounds(times, calibration.tolerance):
+        parts = [samples[place] for samples, place in zip(inputs, places, strict=True)]
+        failed = [
+            link for part, link in zip(parts, links, strict=True) if Flag.INVALID in part.flags
+        ]
+        if any(failed):
+            continue
+        time, number, *_, imported = max(parts)
+        value, flags = nan, (Flag.INVALID, *[Flag.UNMATCHED] * (not matched))
+        if matched and not failed:
+            try:
+                result = calibration.result([part.value for part in parts], time)
+            except ValueError:
+                flags = Flag.INVALID, Flag.UNDEFINED
+            else:
+                value = calibration.calibrated(result, time, offsets)
+                flags = _passed_on(
+                    parts, not links[0] and _beyond(calibration, time, parts[0].value)
                 )
+        yield Sample(time, number, name, value, flags, imported)
 
 
-def _nearest(times: list[float], time: float) -> int:
-    after = bisect_left(times, time)
-    beside = range(max(after - 1, 0), min(after + 1, len(times)))
-    return min(beside, key=lambda at: abs(times[at] - time))
+def _passed_on(parts: Sequence[Sample], out_of_range: bool) -> tuple[Flag, ...]:
+    undated = any(Flag.DATED_AT_RECEIPT in part.flags for part in parts)
+    return (Flag.DATED_AT_RECEIPT,) * undated + (Flag.OUT_OF_RANGE,) * out_of_range
+
+
+def _beyond(calibration: Calibration, time: float, raw: float) -> bool:
+    ends = calibration.conversion(time).range
+    return bool(ends and not ends[0] < raw < ends[1])
+
+
+def _raw(dam: Dam, name: str, reading: Reading) -> Sample:
+    flags: tuple[Flag, ...] = () if dam.alarms.is_valid(reading.value) else (Flag.INVALID,)
+    if reading.origin == Origin.RECEIPT:
+        flags += (Flag.DATED_AT_RECEIPT,)
+    return Sample(reading.time, reading.id, name, reading.value, flags, reading.imported)
+
+
+def _counting(channel: str, readings: Iterable[Reading]) -> list[Reading]:
+    """A channel's readings in time order. Of two that count for one time, the first is taken."""
+    first: dict[float, Reading] = {}
+    for reading in readings:
+        if reading.channel == channel and reading.status == Status.COUNTS:
+            first.setdefault(reading.time, reading)
+    return [first[time] for time in sorted(first)]

@@ -10,6 +10,7 @@ from damwatch.quality.flatline import SensorFlatLine
 
 class SensorFault(StrEnum):
     UNMATCHED = "unmatched"
+    UNDEFINED = "undefined"
     OUT_OF_RANGE = "out of range"
     STUCK = "stuck"
     CHATTERS = "chatters"
@@ -31,6 +32,8 @@ class Sensor:
             self.alarm = None
         elif at_end or Flag.UNMATCHED in flags:
             self.alarm = SensorFault.OUT_OF_RANGE if at_end else SensorFault.UNMATCHED
+        elif Flag.UNDEFINED in flags:
+            self.alarm = SensorFault.UNDEFINED
         elif stuck:
             self.alarm = SensorFault.STUCK
         elif invalid and faults.run >= CLEAN_SAMPLES and not faults.chatters:

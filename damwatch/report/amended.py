@@ -24,15 +24,14 @@ def mark(
 ) -> float:
     """Add them to an instrument's chart, and return the time of the last reading added."""
     instrument, points = dam.instruments[name], []
-    if not instrument.sum:
+    if not instrument.parts:
         offsets = [offset for offset in store.offsets() if offset.instrument == name]
         points = [
             (r.time, instrument.calibrated(r.value, r.time, offsets), words.status(r))
             for r in store.superseded(instrument.channel or name, *period, MAX_DRAWN)
             if dam.alarms.is_valid(r.value)
         ]
-    own = {name, *instrument.sum}
-    names = own | {dam.instruments[n].channel or n for n in own} | {*dam.loads.channels.values()}
+    names = {name, *dam.links(name), *dam.channels_of(name), *dam.loads.channels.values()}
     exclusions = [each for each in store.exclusions() if each.name in names]
     _add(figure, points, exclusions, zone)
     return max((point[0] for point in points), default=period[0])

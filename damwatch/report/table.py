@@ -16,7 +16,7 @@ from damwatch.store import Store
 def history(store: Store, dam: Dam, name: str) -> list[Verdict]:
     """An instrument's verdicts by time, with a blank one for each reading that has none."""
     verdicts, instrument = store.verdicts(name), dam.instruments[name]
-    if instrument.sum:
+    if instrument.parts:
         return verdicts
     judged, rows = {verdict.reading: verdict for verdict in verdicts}, []
     offsets = [offset for offset in store.offsets() if offset.instrument == name]

@@ -1,6 +1,7 @@
 """Everything that damwatch remembers: one SQLite file, and the model files beside it."""
 
 from damwatch.store.amendments import Amendable
+from damwatch.store.derived import Derived
 from damwatch.store.description import Described
 from damwatch.store.engineer import Act
 from damwatch.store.handling import Marks
@@ -13,5 +14,5 @@ from damwatch.store.verdicts import Verdicts
 __all__ = ["Act", "Added", "Deployment", "ModelVersion", "Store"]
 
 
-class Store(Amendable, Verdicts, Outbox, Marks, Models, Judging, Described):
+class Store(Amendable, Derived, Verdicts, Outbox, Marks, Models, Judging, Described):
     """One connection to a state folder. Each thread opens its own; processes may share a folder."""

@@ -15,6 +15,7 @@ MAX_REJECTS = 10_000
 MAX_REJECT_LENGTH = 2_000
 
 IN_CONFLICT = f"status = {Status.CONFLICT:d}"  # spelt as in its index
+_SET_ORIGIN = "UPDATE readings SET origin = ? WHERE channel = ? AND time = ? AND +id > ?"
 # Hops along the index from one channel to the next, where DISTINCT would read all of it.
 _CHANNELS = """
     WITH RECURSIVE channels (name) AS (
@@ -49,10 +50,13 @@ class Readings(Changes):
 
         `is_valid` is the site's own, where its settings may list other error codes.
         """
-        values = as_values(readings)
+        readings = list(readings)
         with self.transaction():
+            before = self.last_reading()
             edit = Edit(self.db, is_valid or _default_validity(), now, imported=imported)
-            edit.offer(values)
+            edit.offer(as_values(readings))
+            marks = ((r.origin, r.channel, round(r.time, 3), before) for r in readings if r.origin)
+            self.db.executemany(_SET_ORIGIN, marks)
             self.add_changes(edit.finish())
             self._add_rejects(list(rejects)[-MAX_REJECTS:], now)
             if cursor:
@@ -136,7 +140,7 @@ class Readings(Changes):
 
 
 def select(store: Database, where: str, *values: object) -> list[Reading]:
-    columns = "channel, time, value, id, received, imported, status, act"
+    columns = "channel, time, value, id, received, imported, status, act, origin"
     rows = store.db.execute(f"SELECT {columns} FROM readings WHERE {where}", values)
     return [
         Reading(channel, time, nan if value is None else value, rowid, at, file > 0, *rest)

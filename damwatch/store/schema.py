@@ -150,4 +150,5 @@ MIGRATIONS: list[str | Callable[[Connection], None]] = [
     CREATE TABLE pending (instrument TEXT PRIMARY KEY, since REAL NOT NULL, live INTEGER NOT NULL);
     """,
     monitor_state_1.migrate,
+    "ALTER TABLE readings ADD COLUMN origin INTEGER NOT NULL DEFAULT 0;",
 ]

@@ -40,7 +40,7 @@ def stored(settings: Settings, store: Store, name: str, share: float) -> Prepare
     loads = [r for channel in dam.loads.channels.values() for r in store.readings(channel)]
     archive = Archive(dam, (), store.offsets(), store.exclusions())
     readings = [r for channel in archive.channels(name) for r in store.readings(channel)]
-    alarms = [a for own in (name, *dam.instruments[name].sum) for a in store.alarms(instrument=own)]
+    alarms = [a for own in (name, *dam.links(name)) for a in store.alarms(instrument=own)]
     deployment = store.deployments().get(name)
     active = [m for m in store.models(name) if deployment and m.version == deployment.active]
     shifts = active[0].record["shifts"] if active else []
@@ -82,14 +82,14 @@ def prepare(
 def _valid(archive: Archive, name: str, readings: Sequence[Reading]) -> tuple[History, int]:
     """Unlike the daemon's record, it keeps the readings that fell in a load's gap."""
     samples = archive.sampler.samples(name, readings)
-    first = {s.time: s.value for s in reversed(samples) if not s.flags}
+    first = {s.time: s.value for s in reversed(samples) if s.is_sound}
     times, values = np.array(sorted(first.items())).reshape(-1, 2).T
     loads = {key: gauge.series for key, gauge in gauges(archive.dam, readings).items()}
     level = _known(loads["level"], times)
     for key in set(loads) - {"level"}:
         if (level & _known(loads[key], times)).sum() < ENOUGH_OF_A_LOAD * level.sum():
             del loads[key]
-    return History(name, times, values, loads), sum(bool(s.flags) for s in samples)
+    return History(name, times, values, loads), sum(not s.is_sound for s in samples)
 
 
 def _split(history: History, share: float) -> int:

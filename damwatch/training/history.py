@@ -76,7 +76,7 @@ class Archive:
 
     def record(self, instrument: str, readings: Iterable[Reading]) -> History:
         """Every valid reading whose loads are known."""
-        samples = [each for each in self.sampler.samples(instrument, readings) if not each.flags]
+        samples = [each for each in self.sampler.samples(instrument, readings) if each.is_sound]
         times, values = np.array([(s.time, s.value) for s in samples], float).reshape(-1, 2).T
         history = History(instrument, times, values, self._loads)
         known = {load: _known(gauge, times) for load, gauge in self._gauges.items()}
@@ -90,7 +90,7 @@ class Archive:
     def sound(self, record: History, alarms: Iterable[Alarm]) -> History:
         """What may train: nothing frozen, in alarm, or excluded by an engineer."""
         name = record.instrument
-        own = {name, *self.dam.instruments[name].sum}
+        own = {name, *self.dam.links(name)}
         named = own | self.channels(name) | {self.dam.loads.channels[load] for load in record.loads}
         periods = [(e.start, e.end) for e in self.exclusions if e.name in named]
         for alarm in alarms:

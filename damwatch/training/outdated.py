@@ -55,9 +55,9 @@ def _chains(store: Store) -> list[Chain]:
 
 def _inputs(dam: Dam, model: series.TrainingPeriod) -> dict[str, float]:
     """The instruments and channels that a model learnt from, each with the time from which."""
-    own = [model.instrument, *dam.instruments[model.instrument].sum]
-    own += [dam.instruments[name].channel or name for name in own]
+    own = [model.instrument, *dam.links(model.instrument), *dam.channels_of(model.instrument)]
     loads = [channel for load, channel in dam.loads.channels.items() if load in model.loads]
+    loads += [p for load, each in dam.loads.formulas.items() if load in loads for p in each.parts]
     return dict.fromkeys(own, model.start) | dict.fromkeys(loads, model.start - LOAD_MEMORY)
 
 

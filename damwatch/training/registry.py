@@ -79,7 +79,7 @@ class Registry:
     def exclusion_note(self, name: str) -> str:
         """The exclusions that keep an instrument's readings out of training, to explain a lack."""
         dam = self.settings.dam
-        named = {name, *dam.instruments[name].sum, *self.archive.channels(name)}
+        named = {name, *dam.links(name), *self.archive.channels(name)}
         named |= set(dam.loads.channels.values())
         acts = [
             a for a in self.store.acts_of_kind("exclude") if a.subject in named and not a.undone
@@ -111,7 +111,7 @@ class Registry:
         return self.archive.record(name, (r for r in readings if r.id <= self.scored or not judged))
 
     def _sound(self, record: History) -> History:
-        links = self.settings.dam.instruments[record.instrument].sum
+        links = self.settings.dam.links(record.instrument)
         alarms = (
             a for name in (record.instrument, *links) for a in self.store.alarms(instrument=name)
         )

@@ -2,6 +2,9 @@ import pytest
 
 from damwatch.cli import main
 from damwatch.config import load
+from damwatch.judging import catch_up
+from damwatch.store import Store
+from tests.ingest.kit import SAMPLES
 
 
 @pytest.fixture
@@ -70,3 +73,13 @@ def test_calendar_columns_are_left_out_and_the_options_are_kept(tmp_path, capsys
     assert list(load(tmp_path / "a.toml").instruments) == ["PL1"]
     assert main(["import", *given]) == 0
     assert "Stored 24 readings" in capsys.readouterr().out
+
+
+def test_a_rain_counter_is_drafted_as_one_and_gives_the_rain(tmp_path):
+    given = [str(SAMPLES / "rain-counter.csv"), "--config", str(tmp_path / "a.toml")]
+    assert (main(["init", *given]), main(["import", *given])) == (0, 0)
+    settings = load(tmp_path / "a.toml")
+    catch_up(settings)
+    with Store(settings.site.state_dir) as store:
+        rain = store.readings(settings.loads.rainfall)
+    assert (list(settings.instruments), [each.value for each in rain]) == (["PL1"], [0, 4.4])

@@ -5,6 +5,7 @@ import threading
 import zipfile
 from contextlib import contextmanager
 from datetime import datetime
+from pathlib import Path
 
 import openpyxl
 
@@ -13,6 +14,7 @@ from damwatch.store import Store
 from tests.servers import wait_until
 
 CHANNELS = ["PL1", "reservoir", "air"]
+SAMPLES = Path(__file__).parent / "samples"
 
 
 def at(text):

@@ -12,9 +12,8 @@ from damwatch.config import load
 from damwatch.config.sources import Layout
 from damwatch.ingest import files
 from damwatch.records import UserError
-from tests.ingest.kit import NOW, at, plain, rejected, stored
+from tests.ingest.kit import NOW, SAMPLES, at, plain, rejected, stored
 
-SAMPLES = Path(__file__).parent / "samples"
 NAMES = ["PL1", "PL2", "PZ1", "PZ2", "T", "PZ1-pressure", "PL1 Radial", "PL2 Radial", "PL2-Y(mm)"]
 
 
