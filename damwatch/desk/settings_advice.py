@@ -31,7 +31,7 @@ def harmless(change: Difference) -> str:
     if not change.before:
         effect = "The next training may use it" if change.part == "load" else "It will be watched"
     else:
-        effect = "No stored value changes"
+        effect = "It applies from now on"
     return f"{change.subject}: {summary(change)}. {effect}."
 
 

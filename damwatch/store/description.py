@@ -1,11 +1,10 @@
 """The settings that the store is judged under, and carrying its contents over to new ones."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from math import inf
 from typing import Any
 
-from damwatch.records import Tenure
 from damwatch.store.database import Database
 
 SUPERSEDED = "superseded"  # the outcome of a model that was fitted under other settings
@@ -72,14 +71,10 @@ class Described(Database):
                 "UPDATE offsets SET amount = amount * ? WHERE rowid = ?", ratio(since), rowid
             )
 
-    def set_tenures(self, instrument: str, tenures: Sequence[Tenure]) -> None:
-        """With none, the instrument waits for a model again."""
-        with self.transaction():
-            self.db.execute("DELETE FROM tenures WHERE instrument = ?", [instrument])
-            rows = [(instrument, *tenure) for tenure in tenures]
-            self.db.executemany("INSERT INTO tenures VALUES (?, ?, ?, ?, ?, ?)", rows)
-            if not tenures:
-                self.db.execute("DELETE FROM deployments WHERE instrument = ?", [instrument])
+    def undeploy(self, instrument: str) -> None:
+        """The instrument waits for a model again, as if none had served."""
+        for table in "tenures", "deployments":
+            self._write(f"DELETE FROM {table} WHERE instrument = ?", instrument)
 
     def set_outcome(self, versions: Iterable[str], outcome: str) -> None:
         for version in versions:

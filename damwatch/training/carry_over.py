@@ -7,7 +7,6 @@ from typing import NamedTuple
 from damwatch.config.description import Difference
 from damwatch.loads import is_redundant
 from damwatch.model.version import Record
-from damwatch.records import Tenure
 from damwatch.store import Deployment, ModelVersion
 from damwatch.store.description import SUPERSEDED
 from damwatch.training.history import TooLittleHistory
@@ -33,7 +32,7 @@ def carry_over(registry: Registry, changes: Sequence[Difference], reason: str) -
             try:
                 yield from _refit(registry, name, stale, own, reason)
             except TooLittleHistory as lack:
-                store.set_tenures(name, [])
+                store.undeploy(name)
                 yield Carried(f"{name} loses its models, until the next training: {lack}.", True)
 
 
@@ -69,15 +68,9 @@ def _refit(
             yield Carried(f"{name}: it uses fewer loads than {version} did.", True)
         if any(was and not now for (_, was), (_, now) in zip(old.shifts, shifts, strict=True)):
             yield Carried(f"{name}: a movement that was accepted must be accepted again.", True)
-
-    def serving(active: str, baseline: str) -> tuple[str, str]:
-        baseline = new.get(baseline, baseline)
-        return new.get(active, baseline if active in stale else active), baseline
-
-    tenures = [Tenure(t.since, *serving(t.active, t.baseline), *t[3:]) for t in tenures]
-    if tenures:
-        store.set_tenures(name, tenures)
-    deployment = Deployment(*serving(active, baseline), pinned)
+    stand_ins = {t.active: new.get(t.baseline, t.baseline) for t in tenures if t.active in stale}
+    store.replace_versions(name, stand_ins | new)
+    deployment = Deployment(new.get(active, active), new.get(baseline, baseline), pinned)
     store.deploy(name, deployment, who=registry.who, reason=reason, now=registry.clock())
 
 

@@ -16,7 +16,7 @@ from damwatch.cli import main
 from damwatch.daemon import supervisor, workers
 from damwatch.daemon.service import Daemon
 from damwatch.monitor import Monitor
-from damwatch.records import YEAR
+from damwatch.records import DAY, YEAR
 from tests.receivers import Webhook
 from tests.running import BEARER, READER, Service
 from tests.servers import wait_until
@@ -52,9 +52,9 @@ def hear(manager, field):
 
 
 @contextmanager
-def running(site):
+def running(site, clock=time.time):
     """The daemon on a thread, and a function that asks it for its health."""
-    daemon = Daemon(site.settings)
+    daemon = Daemon(site.settings, clock)
     thread = threading.Thread(target=daemon.run)
     thread.start()
 
@@ -185,11 +185,16 @@ def test_a_reload_takes_good_settings_and_leaves_the_old_for_bad_ones(site, days
         daemon.reload()
         assert "colour: unknown key" in hook.wait_for(instrument="settings")["message"]
 
+        site.configure(HASTY + "instruments.PL13-1.sign = -1", hooks=[hook], port=port)
+        daemon.reload()
+        wait_until(lambda: "sign changes" in health()["problems"].get("settings", ""))
+
         site.configure(HASTY + "instruments.PL13-1.critical.high = -999", hooks=[hook], port=port)
         daemon.reload()
         hook.wait_for(instrument="settings", event="cleared")
         store.add(days(1, 1), now=time.time())
         hook.wait_for(instrument="PL13-1", kind="limit")
+        assert store.audit("PL13-1")[-1].detail["change"].endswith("to { high = -999 }")
         assert health()["status"] == "ok"
 
 
@@ -247,3 +252,20 @@ def test_a_refused_file_is_a_warning_and_does_not_hide_the_loss_of_its_folder(si
         assert health()["status"] == "degraded"
         drop.rename(site.folder / "moved")
         assert hook.wait_for(instrument="folder")["severity"] == "critical"
+
+
+@pytest.mark.parametrize("step", [30 * DAY, -30 * DAY])
+def test_health_alarms_come_and_go_across_steps_of_the_clock(site, hook, step):
+    drop, error = site.folder / "drop", [step]
+    settings = 'service.alarm_after = "1s"\nfolder = { path = "drop", poll_every = "100ms" }'
+    with running(site.configure(settings, hooks=[hook]), lambda: time.time() + error[0]) as (
+        _,
+        ask,
+    ):
+        wait_until(lambda: "folder" in ask()["problems"])
+        error[0] = 0
+        alarm = hook.wait_for(instrument="folder", event="raised")
+        drop.mkdir()
+        wait_until(lambda: "folder" not in ask()["problems"])
+        error[0] = step
+        hook.wait_for(id=alarm["id"], event="cleared")

@@ -110,7 +110,7 @@ def test_a_change_of_meaning_is_refused_by_all_that_judges(site, old, new, said)
 def test_a_harmless_change_is_announced_and_audited(site):
     site.edit("high = 50", "high = 60", "crack =", "new = {}\ncrack =")
     said = site.run("check")
-    assert "weir: critical changes from { high = 50 } to { high = 60 }. No stored value" in said
+    assert "weir: critical changes from { high = 50 } to { high = 60 }. It applies" in said
     assert "new: the instrument is added" in said
     site.run("export --out x")
     assert [act["subject"] for act in site.listed("audit")[-2:]] == ["weir", "new"]
@@ -219,7 +219,7 @@ def test_a_sign_from_a_date_on_leaves_the_past_and_the_models(site):
     site.edit("sign = -1", "sign = 1")
     line = re.search("earlier = .*", site.run("check", 1))[0]
     site.edit("sign = 1", f"sign = 1, {line}")
-    assert "No stored value changes" in site.run("check")
+    assert "It applies from now on" in site.run("check")
     site.run("enter inverted -4.9 --at 2012-05-11T02:00 --yes")
     assert site.column("inverted", "observed") == same([*observed, 0.1])
     assert site.listed("models") == models

@@ -145,3 +145,15 @@ def test_monitoring_goes_on_with_the_same_alarms_and_no_second_page(state, mosqu
 def drifting(values, day):
     """A little different each day, so that no sensor seems stuck."""
     return {name: value if value == -9999 else value - day / 50 for name, value in values.items()}
+
+
+def test_the_acknowledged_movement_pages_when_it_has_doubled(state, mosquitto, monkeypatch):
+    with running(state, mosquitto, monkeypatch) as (hook, store, scan):
+        scan(0, **LOADS, **STILL)
+        heard = []
+        for day in range(1, 13):  # from 8 mm, by 1 mm a day
+            scan(day, **{"PL13-1": 7.6 + day}, **drifting(LOADS | STILL, day))
+            heard.append([post["event"] for post in hook.matching(instrument="PL13-1")])
+        assert (heard[3], heard[-1]) == ([], ["escalated"])
+        assert hook.matching(instrument="PL13-1")[0]["id"] == ID["PL13-1"]
+        assert answers(store)[0] == "unacknowledged"
