@@ -59,7 +59,7 @@ def accept_settings(reason: Reason, yes: Yes = False, config: Config = DEFAULT_C
     from damwatch.desk import settings_guard
     from damwatch.desk.acts import stated
     from damwatch.desk.settings_advice import named, summary
-    from damwatch.judging import catch_up, would_end
+    from damwatch.judging import catch_up, derived, would_end
     from damwatch.training.carry_over import carry_over
     from damwatch.training.registry import Registry
 
@@ -74,6 +74,7 @@ def accept_settings(reason: Reason, yes: Yes = False, config: Config = DEFAULT_C
             if change.part == "instrument" and change.before and change.after:
                 store.scale_offsets(change.name, change.ratio)
         settings_guard.adopt(settings, store, desk.who, desk.now, reason=reason)
+        derived.update(store, settings.dam, desk.now)  # the refits read the loads
         line = store.revision()
         for text, lost in carry_over(
             Registry(settings, store, desk.who, time.time), changes, reason

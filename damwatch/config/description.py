@@ -9,7 +9,7 @@ from math import inf
 from typing import Any, Literal, NamedTuple
 
 from damwatch.config.settings import Settings
-from damwatch.dam import Conversion, Instrument
+from damwatch.dam import Calibration, Conversion, Instrument
 from damwatch.loads import kind_of
 
 Part = Literal["site", "load", "instrument"]
@@ -62,15 +62,16 @@ def describe(settings: Settings) -> Description:
     dam, loads = settings.dam, settings.loads
     read = {name: channel for channel, names in dam.readers.items() for name in names}
     instruments = {
-        name: each.model_dump(mode="json") | {"channel": read.get(name), "sum": sorted(each.sum)}
+        name: _dumped(each) | {"channel": read.get(name), "sum": sorted(each.sum)}
         for name, each in dam.instruments.items()
     }
     per_load = {"level", "temperature", "rainfall", "others", "level_range", "level_unit"}
-    shared = loads.model_dump(mode="json", exclude=per_load)
+    shared = loads.model_dump(mode="json", exclude={*per_load, "formulas"})
     measured = {
         name: {"channel": load.channel, "range": load.range and [*load.range]}
         | ({"level_unit": load.unit} if kind_of(name).name == "level" else {})
         | {key: value for key, value in shared.items() if key not in NEUTRAL}
+        | _of_formula(loads.formulas.get(load.channel))
         for name, load in loads.measured.items()
     }
     alarms = dam.alarms.model_dump() | {"invalid_values": sorted(dam.alarms.invalid_values)}
@@ -80,6 +81,18 @@ def describe(settings: Settings) -> Description:
         "alarms": alarms,
     }
     return {"site": site, "load": measured, "instrument": instruments}
+
+
+def _dumped(own: Calibration) -> Entry:
+    """With every input of a formula spelt out, so that a rename finds them in one place."""
+    inputs = dict(zip(own.variables, own.parts, strict=True)) if own.formula else {}
+    return own.model_dump(mode="json") | {"inputs": inputs}
+
+
+def _of_formula(formula: Calibration | None) -> Entry:
+    """A load has a range of its own, which its sensor's must not hide."""
+    entry = _dumped(formula) if formula else {}
+    return {"sensor_range" if key == "range" else key: value for key, value in entry.items()}
 
 
 def differences(old: Description, new: Description) -> Iterator[Difference]:

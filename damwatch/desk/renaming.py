@@ -1,9 +1,10 @@
 """Moving all that is stored of an instrument or a channel to its new name in the settings."""
 
+import re
 from typing import Any
 
 from damwatch.config import Settings
-from damwatch.config.description import Description, describe
+from damwatch.config.description import Description, Entry, describe
 from damwatch.desk.acts import stated
 from damwatch.records import UserError
 from damwatch.store import Store
@@ -26,6 +27,8 @@ def rename(
             _rename_channel(before, old, new)
         if "instrument" in kinds or was_a_load:
             store.rename_subject(old, new)
+        for entry in *before["instrument"].values(), *before["load"].values():
+            _rename_input(entry, old, new)
         store.rename_either(old, new, keep_old=any(old in names for names in _names(before)))
         store.set_description(before)
         store.record(
@@ -60,7 +63,9 @@ def _kinds(store: Store, before: Description, after: Description, old: str, new:
 def _names(description: Description) -> tuple[set[str], set[str]]:
     """Its instruments, and its channels."""
     entries = *description["instrument"].values(), *description["load"].values()
-    return set(description["instrument"]), {entry["channel"] for entry in entries}
+    instruments = set(description["instrument"])
+    inputs = {name for entry in entries for name in entry.get("inputs", {}).values()}
+    return instruments, {entry["channel"] for entry in entries} | (inputs - instruments)
 
 
 def _rename_instrument(description: Description, old: str, new: str) -> None:
@@ -76,6 +81,15 @@ def _rename_channel(description: Description, old: str, new: str) -> None:
         entry |= {
             key: _swapped(entry[key], old, new) for key in ("channel", "loads") if key in entry
         }
+
+
+def _rename_input(entry: Entry, old: str, new: str) -> None:
+    """A formula that used the name itself is taken to use the new one, if that is a plain word."""
+    if inputs := entry.get("inputs"):
+        if inputs.get(old) == old and new.isidentifier():
+            inputs[new] = inputs.pop(old)
+            entry["formula"] = re.sub(rf"\b{old}\b", new, entry["formula"])
+        entry["inputs"] = {variable: _swapped(name, old, new) for variable, name in inputs.items()}
 
 
 def _swapped(value: Any, old: str, new: str) -> Any:

@@ -247,7 +247,30 @@ def test_a_load_follows_its_inputs_and_keeps_what_was_read_before_its_formula(si
             return [reading.value for reading in store.readings("reservoir")]
 
     site(LEVEL.split("[loads.f")[0], "time,reservoir\n2024-03-11,1849\n2024-03-12,1850.1\n")
+    Path("config.toml").write_text(LEVEL)
+    assert main(["accept-settings", "--reason", "a transducer"]) == 0
     site(LEVEL, "time,p\n2024-03-12,50\n2024-03-13,51\n2024-03-14,52\n")
     assert levels() == [1849, 1850.1, 1851, 1852]
     assert main(["void", "p", "--from", "2024-03-13", "--to", "2024-03-13", "--reason", "a"]) == 0
     assert levels() == [1849, 1850.1, 1852]
+    earlier = "earlier = [{ until = 2024-03-15T00:00:00Z, constants = { zero = 1800 } }]"
+    site(LEVEL.replace("1800", "1810") + earlier, "time,p\n2024-03-15,43\n")
+    assert levels() == [1849, 1850.1, 1852, 1853]  # a dated constant needs no decision
+
+
+@pytest.mark.parametrize(("old", "new"), [("PZ1_temp", "T 1"), ("PZ1", "P1"), ("reservoir", "H")])
+def test_a_rename_follows_a_name_into_formulas(site, old, new):
+    site(EXAMPLES, RAW)
+    Path("config.toml").write_text(re.sub(rf"\b{old}\b", new, EXAMPLES), encoding="utf-8")
+    assert main(["rename", old, new, "--reason", "a"]) == 0
+    assert main(["export", "--out", "a.csv"]) == 0
+    catch_up(load("config.toml"))
+    assert observed("uplift") == pytest.approx([29.55], rel=3e-4)
+
+
+def test_accepted_constants_hold_for_the_past(site):
+    site(EXAMPLES, RAW)
+    Path("config.toml").write_text(EXAMPLES.replace("916.2", "926.2"), encoding="utf-8")
+    assert main(["import", "raw.csv"]) == 1
+    assert main(["accept-settings", "--reason", "mistyped"]) == 0
+    assert observed("PZ1") + observed("uplift") == pytest.approx([218.5, 31.41], rel=3e-4)
