@@ -44,7 +44,7 @@ class Mender:
     store: Store
     who: str
     now: float
-    # The open alarms that the changes of the present transaction would end.
+    # The open alarms that the changes of the present transaction would end or lower.
     would_end: Callable[[Dam, Store], list[Alarm]]
     review: Callable[[list[Question]], None] = refuse  # it raises, or the change is made
     _questions: list[Question] = field(default_factory=list)
@@ -310,20 +310,20 @@ class Mender:
             self._line = self.store.revision()
             # A new reading that ends an alarm is the dam's doing, and needs no question.
             amends = backdated or self.store.last_change() > changes
-            ended = self.would_end(self.dam, self.store) if amends else []
-            for alarm in ended:
+            eased = []
+            for then in self.would_end(self.dam, self.store) if amends else ():
+                alarm = self.store.alarm(then.id) or then
+                eased.append((alarm, "end" if alarm.severity == then.severity else "lower"))
+            for alarm, verb in eased:
                 name = f"{alarm.severity} {alarm.kind} alarm {alarm.id} of {alarm.instrument}"
-                self._ask(f"This ends the open {name}, and the report will say so.")
+                self._ask(f"This {verb}s the open {name}, and the report will say so.")
             if self._questions:
                 self.review(self._questions)
-            for alarm in ended:  # in the alarm's own story, and beside it in the report
-                detail: dict[str, Any] = {
-                    "instrument": alarm.instrument,
-                    "severity": alarm.severity,
-                }
-                line = self.store.act(self._line)
-                detail |= {"line": self._line, "reason": line.words if line else ""}
-                self.store.record("end", alarm.id, detail, who=self.who, now=self.now)
+            line = self.store.act(self._line)
+            for alarm, verb in eased:  # for the alarm's own history, and the report
+                detail: dict[str, Any] = {"instrument": alarm.instrument, "line": self._line}
+                detail |= {"severity": alarm.severity, "reason": line.words if line else ""}
+                self.store.record(verb, alarm.id, detail, who=self.who, now=self.now)
 
     def _outcome(self, said: list[str]) -> Outcome:
         line = self._line

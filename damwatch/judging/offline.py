@@ -29,8 +29,9 @@ def catch_up(settings: Settings) -> bool:
 
 
 def would_end(dam: Dam, store: Store) -> list[Alarm]:
-    """The open alarms that judging would end. Call it inside the transaction of an amendment,
-    after its writes; it leaves the store as it finds it."""
+    """The open alarms that judging would end; and the critical ones that it would lower, as the
+    warnings they would be. Call it inside the transaction of an amendment, after its writes; it
+    leaves the store as it finds it."""
     alarms = [a for a in store.alarms(open_only=True) if a.kind not in ("silent", "system")]
     if not alarms:
         return []
@@ -43,11 +44,13 @@ def would_end(dam: Dam, store: Store) -> list[Alarm]:
     store.db.execute("SAVEPOINT trial")
     try:
         _finish(Engine(part, (), store, ModelCache(), quiet=True))
-        left = {alarm.id for alarm in store.alarms(open_only=True)}
+        left = {alarm.id: alarm for alarm in store.alarms(open_only=True)}
     finally:
         store.db.execute("ROLLBACK TO trial")
         store.db.execute("RELEASE trial")
-    return [alarm for alarm in alarms if alarm.id not in left]
+    critical = [left[a.id] for a in alarms if a.id in left and a.severity == "critical"]
+    lowered = [alarm for alarm in critical if alarm.severity != "critical"]
+    return [alarm for alarm in alarms if alarm.id not in left] + lowered
 
 
 def _finish(engine: Engine) -> None:

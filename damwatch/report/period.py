@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
 
 class Amendment(NamedTuple):
     act: Act
-    ended: list[Alarm]  # they were open, and it took away their cause
+    eased: list[tuple[Act, Alarm]]  # the open alarms that it ended or lowered
 
 
 def gather(
@@ -82,20 +82,17 @@ def gather(
 
 def _amendments(store: Store, period: tuple[float, float], left_out: set[str]) -> list[Amendment]:
     """Those made in the period, and all others that bear on its readings or its alarms."""
-    (start, end), ended = period, defaultdict[int, list[Alarm]](list)
-    for act in store.acts_of_kind("end"):
-        ended[act.detail["line"]] += filter(None, [store.alarm(act.subject)])
+    (start, end), eased = period, defaultdict[int, list[tuple[Act, Alarm]]](list)
+    for act in store.acts_of_kind("end", "lower"):
+        if alarm := store.alarm(act.subject):
+            eased[act.detail["line"]].append((act, alarm))
     found = []
     for act in store.acts_of_kind(*UNDOABLE, "undo", "refit", "rejudge"):
-        first, last = store.original(act).period
-        alarmed = any(start <= alarm.raised_at <= end for alarm in ended[act.id])
-        within = start <= act.at <= end or (first <= end and start <= last) or alarmed
-        if (
-            (act.act in (*MENDING, "undo") or ended[act.id])
-            and within
-            and act.subject not in left_out
-        ):
-            found.append(Amendment(act, ended[act.id]))
+        own, (first, last) = eased[act.id], store.original(act).period
+        times = [act.at, *(alarm.raised_at for _, alarm in own)]
+        within = any(start <= time <= end for time in times) or (first <= end and start <= last)
+        if (own or act.act in (*MENDING, "undo")) and within and act.subject not in left_out:
+            found.append(Amendment(act, own))
     return found
 
 
@@ -105,8 +102,10 @@ def _record_findings(amendments: list[Amendment], outdated_models: list[str]) ->
             f"{count} {kind}"
             for kind, count in Counter(each.act.act for each in amendments).items()
         ],
-        "Alarms ended by an amendment": [
-            _named(alarm) for each in amendments for alarm in each.ended
+        "Alarms ended or lowered by an amendment": [
+            f"{alarm.instrument} ({act.detail['severity']} {alarm.kind})"
+            for each in amendments
+            for act, alarm in each.eased
         ],
         "Trained on values since changed, and not yet refitted": outdated_models,
     }

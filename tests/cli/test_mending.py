@@ -14,7 +14,7 @@ from damwatch.store import Store
 SETTINGS = """
 site.name = "Dam"
 loads.level = "reservoir"
-instruments.PL1 = { channel = "c1", scale = 2, critical.high = 100 }
+instruments.PL1 = { channel = "c1", scale = 2, warning.high = 70, critical.high = 100 }
 """
 WHY = "--reason", "a slip"
 
@@ -97,8 +97,16 @@ def test_an_amendment_that_ends_an_alarm_says_so_first_and_is_in_the_report(run)
     assert said.index("This ends") < said.index("Voided 2 readings")
     assert "No alarm is open" in run("alarms", "--open")
     findings = run("report", "--from", "2024-01-01", "--to", "2024-01-31")
-    assert "Alarms ended by an amendment: PL1 (critical" in findings
+    assert "Alarms ended or lowered by an amendment: PL1 (critical" in findings
     page = Path("report.html").read_text().partition("<body>")[2]
     assert "&lt;b&gt;tenths" in page
     assert "It ended the critical limit alarm of PL1" in page
     assert "withdrawn" in page
+
+
+def test_so_does_one_that_makes_a_critical_alarm_a_warning(run):
+    run("import", write([300, 301], first=21))
+    said = run("import", write([40, 41], first=21), "--replace", *WHY)
+    assert "This lowers the open critical limit alarm" in said
+    assert "warning limit" in run("alarms", "--open")
+    assert "lowered by an amendment: PL1 (critical limit)" in run("report")
