@@ -11,7 +11,7 @@ from damwatch.demo.simulate import START, simulate
 from damwatch.desk.acts import Desk
 from damwatch.judging.engine import Engine
 from damwatch.judging.models import ModelCache
-from damwatch.records import BEHAVIOUR, DAY, YEAR
+from damwatch.records import BEHAVIOUR, DAY, YEAR, Reading
 from damwatch.store import Deployment, Store
 from damwatch.training.fit import fit
 from damwatch.training.history import Archive
@@ -61,6 +61,14 @@ def moved(readings, first, last, amount, channel=TOP):
     return list(changed(readings, channel, first, last, lambda value, _: value + amount))
 
 
+def series(values, every=DAY, channel=TOP):
+    return [Reading(channel, day(0) + every * n, value) for n, value in enumerate(values, 1)]
+
+
+def level(first, last, size):
+    return dict.fromkeys(range(first, last + 1), size)
+
+
 @cache
 def sound_verdicts(name=TOP):
     return Rig(name).feed(days(1, 720)).verdicts
@@ -107,25 +115,31 @@ class Rig:
         self.names, self._folder = names or (TOP,), TemporaryDirectory()
         template = _template(self.names if trained else (), years).name
         shutil.copytree(template, self._folder.name, dirs_exist_ok=True)
-        own = {name: {"line": "PL13", "axis": "radial"} | instrument for name in self.names}
-        self.settings = Settings.model_validate(
-            {
-                "site": {"name": "dam", "state_dir": self._folder.name},
-                "loads": {"level": "reservoir", "temperature": "air", **(loads or {})},
-                "instruments": own | (others or {}),
-                "notify": [{"name": "hook", "url": "http://127.0.0.1:9/"}],
-            }
-        )
-        self.dam, self.store = self.settings.dam, Store(self._folder.name)
+        self._loads, self._others = loads or {}, others or {}
+        self.configure(**instrument).store = Store(self._folder.name)
         self.store.db.execute("PRAGMA synchronous = OFF")
         weakref.finalize(self, self.store.close)
         self.now, self.cache = TRAINED, ModelCache()
         self.restart()
 
-    def restart(self):
+    def configure(self, **instrument):
+        """New settings, which the next restart takes."""
+        own = {name: {"line": "PL13", "axis": "radial"} | instrument for name in self.names}
+        self.settings = Settings.model_validate(
+            {
+                "site": {"name": "dam", "state_dir": self._folder.name},
+                "loads": {"level": "reservoir", "temperature": "air", **self._loads},
+                "instruments": own | self._others,
+                "notify": [{"name": "hook", "url": "http://127.0.0.1:9/"}],
+            }
+        )
+        self.dam = self.settings.dam
+        return self
+
+    def restart(self, work=True):
         self.engine = Engine(self.dam, self.settings.notify, self.store, self.cache)
         self.uptime = 0.0
-        return self.work()
+        return self.work() if work else self
 
     def work(self):
         while self.engine.step(self.now, self.uptime):
@@ -184,6 +198,11 @@ class Rig:
     def verdict(self, on, name=TOP):
         (verdict,) = self.store.verdicts(name, day(on), day(on))
         return verdict
+
+
+def bare(**loads):
+    """With no model, and a level gauge that has no past."""
+    return Rig(trained=False, loads={"level": "pool", "temperature": None, **loads})
 
 
 def number(time):

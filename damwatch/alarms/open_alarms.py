@@ -144,12 +144,13 @@ def at_present(alarm: Alarm, finding: Finding) -> Alarm:
 
 
 def ended(alarm: Alarm, time: float, why: str | None) -> Alarm:
-    _, message, severity, _ = paged(alarm)
+    """A movement is over when it is small, so it keeps the sentence that people last heard."""
+    _, message, severity, sizes = paged(alarm)
     notes = {topic: note for topic, note in alarm.notes.items() if topic not in ("rate", "end")}
     return replace(
         alarm,
         severity=severity,
-        message=message,
+        message=message if sizes else alarm.message,
         cleared_at=max(time, alarm.raised_at),
         stale=False,
         notes=notes | {"end": why} if why else notes,

@@ -13,6 +13,7 @@ from damwatch.alarms.open_alarms import OpenAlarms, at_present, ended, paged, ra
 from damwatch.records import Alarm
 
 WITHDRAWN = "It is withdrawn: the record has changed since, and no longer shows it"
+ONSET = "kind raised_at observed expected lower upper model factors when_raised"  # its fields
 
 
 @dataclass
@@ -68,7 +69,10 @@ def reconcile(
     heirs = [(a, next((s for s in reversed(spans) if s.overlaps(a)), None)) for a in stored]
     for span in spans:
         if own := [alarm for alarm, heir in heirs if heir is span]:
-            _continue(book, own[-1], span, first=len(own) == 1)
+            first = own[0]
+            if span.start > -inf:
+                first = raised(first.id, subject, family, span.findings[0])
+            _continue(book, _with_onset(own[-1], first), span)
             for alarm in own[:-1]:
                 if alarm.cleared_at is None and span.end < inf:
                     book.end(alarm, span.end, span.why)
@@ -90,11 +94,8 @@ def _raise(book: OpenAlarms, subject: str, family: str, span: Span) -> None:
         book.end(at_present(alarm, span.findings[-1]), span.end, span.why)
 
 
-def _continue(book: OpenAlarms, alarm: Alarm, span: Span, first: bool) -> None:
-    """`first` says that no earlier alarm on record belongs to the same span."""
+def _continue(book: OpenAlarms, alarm: Alarm, span: Span) -> None:
     was_open, known, heard = alarm.cleared_at is None, alarm.latest["time"], paged(alarm)
-    if first and span.start > -inf:
-        alarm = _with_onset(alarm, span.findings[0])
     if not span.findings:
         if was_open and span.end < inf:
             book.end(alarm, span.end, span.why)
@@ -132,10 +133,7 @@ def _continue(book: OpenAlarms, alarm: Alarm, span: Span, first: bool) -> None:
             book.keep(ended(alarm, span.end, span.why))
 
 
-def _with_onset(alarm: Alarm, finding: Finding) -> Alarm:
+def _with_onset(alarm: Alarm, first: Alarm) -> Alarm:
     """With its beginning as the record now has it. Its events keep what was said at the time."""
-    anew = raised(alarm.id, alarm.instrument, alarm.family, finding)
-    kept: tuple[str, ...] = "severity", "message", "cleared_at", "stale", "notes", "latest", "paged"
-    kept += "pages", "doubled"
-    evidence = alarm.evidence | anew.evidence
-    return replace(anew, evidence=evidence, **{key: getattr(alarm, key) for key in kept})
+    onset = {key: getattr(first, key) for key in ONSET.split()}
+    return replace(alarm, evidence=alarm.evidence | first.evidence, **onset)

@@ -77,6 +77,7 @@ def _alarm(row: "Listed", zone: tzinfo) -> str:
     what = f"{alarm.severity.upper()} {alarm.kind}{', stale' * alarm.stale}"
     head = f"{what}  {alarm.instrument}  {local(alarm.raised_at, zone)}  {alarm.id}"
     news = ". ".join([alarm.message, *alarm.notes.values()])
+    news += f".\n  When raised: {alarm.when_raised['message']}" * alarm.has_changed
     return f"{head}\n  {news}.\n  {standing(row.handling, zone)}"
 
 

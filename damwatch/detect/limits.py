@@ -59,7 +59,7 @@ class Limits:
             self.passed = {}
             return None
         for each in out:
-            scale = min(3 * jitter, abs(each.limit) / 10 or inf) or each.excess
+            scale = min(3 * jitter, _tenth(each)) or each.excess
             self.passed.setdefault(each.name, Movement(scale))
         breaches = [each for each in breaches if each.name in self.passed]
         if not breaches:  # those limits have left the settings
@@ -73,7 +73,7 @@ class Limits:
 
     def _is_near(self, breach: Breach, jitter: float) -> bool:
         """Within the deadband of a limit that is in alarm."""
-        deadband = breach.limit / 5 if breach.side == "rate" else jitter / 2
+        deadband = breach.limit / 5 if breach.side == "rate" else min(jitter / 2, _tenth(breach))
         alarm = self.critical if breach.severity == "critical" else self.warning
         return alarm.active and breach.name in self.passed and breach.excess > -deadband
 
@@ -89,6 +89,11 @@ class Limits:
             _, low, high = recent.pop()
         self.hours = [*recent, (time, min(low, value), max(high, value))]
         return max(rates, default=0.0)
+
+
+def _tenth(breach: Breach) -> float:
+    """Of the limit: what is more than that is no scatter, however restless the readings."""
+    return abs(breach.limit) / 10 or inf
 
 
 def _breaches(instrument: Instrument, value: float, rate: float) -> list[Breach]:

@@ -116,13 +116,13 @@ class Intake:
         names = [*[channel] * (channel in self._loads), *self._dam.readers.get(channel, ())]
         if not (known := names or self._led.get(channel)):
             return
-        own, slow = arrivals.of[known[0]], None
+        own, fitted_until, slow = arrivals.of[known[0]], self._fitted_until(known[0]), None
         for reading in readings:
-            behind = own.newest is not None and reading.time < own.newest - FAR_BEHIND
+            behind = reading.time < max(own.newest or -inf, fitted_until) - FAR_BEHIND
             sent = not reading.imported and reading.act is None and reading.origin != Origin.FORMULA
             if behind and sent:
                 slow = self._overlaps(reading, own.gaps) if slow is None else slow
-                if slow:
+                if slow or reading.time <= fitted_until:
                     self.misplaced(reading, misdated=True)
                     continue
             if reading.status == Status.CONFLICT and reading.act is None:
@@ -130,6 +130,11 @@ class Intake:
             elif not reading.status:
                 for name in names:
                     arrivals.arrived(name, reading.time, reading.received, uptime)
+
+    def _fitted_until(self, name: str) -> float:
+        """A live reading of the training years would raise no alarm, so its date must."""
+        instrument = self._monitor.instruments.get(name)
+        return instrument.fitted_until if instrument and instrument.tenures else -inf
 
     def _overlaps(self, reading: Reading, gaps: tuple[float, ...]) -> bool:
         """Whether it falls where the record was whole. A backlog falls in a gap."""

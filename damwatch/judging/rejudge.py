@@ -147,4 +147,6 @@ class Rejudging:
         early = [a for a in closed if a.family == "behaviour" and a.raised_at <= fitted]
         self._monitor.adopt(replay, waiting, [a for a in closed if a not in early], uptime)
         del self._replays[name]
+        if replay.began_too_late(self._monitor.book):
+            self.request(name, Request(replay.start))
         return progress._replace(outdated_after=replay.start, forgotten=tuple(a.id for a in early))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf
-from statistics import median_high
+from statistics import median_low
 
 from pydantic import TypeAdapter, with_config
 
@@ -45,7 +45,10 @@ class Arrivals:
         if stated or not self.gaps:
             return stated or DAY
         usual = usual_interval(self.gaps)
-        upload = 1.5 * median_high(self.waits) if self.waits else 0.0
+        # One upload alone may have been a backlog, so it shows at most a daily routine.
+        upload = (
+            1.5 * median_low([*self.waits, DAY][: max(len(self.waits), 2)]) if self.waits else 0
+        )
         return max(MISSED_READINGS * usual, upload, SHORTEST_SILENCE)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from math import inf
 
+from damwatch.alarms.open_alarms import OpenAlarms
 from damwatch.alarms.reconcile import Spans
 from damwatch.monitor.instrument import InstrumentMonitor
 from damwatch.records import Checkpoint
@@ -17,3 +18,11 @@ class Replay:
     start: float  # the time of the checkpoint
     position: float = -inf  # the record has been read up to here
     checkpoints: dict[int, Checkpoint] = field(default_factory=dict)  # by slot
+
+    def began_too_late(self, book: OpenAlarms) -> bool:
+        """Whether an open alarm shows a reading that is gone, and the replay met none before it."""
+        for family, spans in self.spans.found.items():
+            alarm = book.get(self.instrument.name, family)
+            if alarm and not spans[-1].findings and alarm.latest["time"] > self.start:
+                return True
+        return False

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from damwatch.loads import Load
-from damwatch.quality.debounce import Debounce
+from damwatch.quality.debounce import CHATTER, Debounce
 from damwatch.quality.flatline import GaugeFlatLine
 from damwatch.quality.gaps import usual_interval, with_gap
 from damwatch.records import DAY
@@ -41,6 +41,7 @@ class Screen(NamedTuple):
     resolution: float = math.inf
     still: GaugeFlatLine = GaugeFlatLine()  # at exactly one value
     hover: GaugeFlatLine = GaugeFlatLine()  # within a digit of one
+    change: float = 0.0  # the mean between samples, over the last twenty or so
     leap: float = 0.0  # as a share of the range seen. Only the next sample tells flood from glitch
 
     @property
@@ -56,13 +57,16 @@ class Screen(NamedTuple):
         faults = self.faults.after(time, found.fault is not None)
         if faults is self.faults:  # no fault of late
             return found
+        if faults.bursts == 1 and faults.clean == 1 and self.faults.run < CHATTER:
+            faults = faults._replace(bursts=2)  # so brief a fault is likely to come back
         found = found._replace(faults=faults)
         alarm = Fault.CHATTERS if faults.chatters else found.fault if found.failed else self.alarm
         return found._replace(alarm=alarm if faults.active else None)
 
     def is_leap(self, time: float, value: float) -> bool:
         intervals = max((time - self.trusted) / self.interval, 1) if self.gaps else math.inf
-        return abs(value - self.value) > 6 * self.still.pace * intervals + self._span / 10
+        usual = max(self.still.pace, self.change)
+        return abs(value - self.value) > 6 * usual * intervals + self._span / 10
 
     @property
     def _span(self) -> float:
@@ -85,7 +89,8 @@ class Screen(NamedTuple):
         leap = change / self._span if self._span and self.is_leap(time, value) else 0.0
         timing = trusted, time, self.gaps, self.interval
         faults = fault, self.faults, self.alarm
-        return Screen(value, low, high, *timing, *faults, resolution, *lines, leap)
+        change = self.change + (change - self.change) / 20
+        return Screen(value, low, high, *timing, *faults, resolution, *lines, change, leap)
 
     def _implausible(self, load: Load, time: float, value: float) -> Fault | None:
         if math.isnan(value):

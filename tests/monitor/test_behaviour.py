@@ -19,16 +19,13 @@ from tests.rig import (
     day,
     days,
     history,
+    level,
     model,
     moved,
     number,
     on_expected,
     simulation,
 )
-
-
-def level(first, last, size):
-    return dict.fromkeys(range(first, last + 1), size)
 
 
 @pytest.mark.parametrize(

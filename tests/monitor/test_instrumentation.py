@@ -6,18 +6,22 @@ import numpy as np
 import pytest
 
 from damwatch.records import DAY, HOUR, MINUTE, Reading
-from tests.rig import MIDDLE, TOP, Rig, changed, day, days, history, moved, number, on_expected
+from tests.rig import (
+    MIDDLE,
+    TOP,
+    Rig,
+    bare,
+    changed,
+    day,
+    days,
+    history,
+    moved,
+    number,
+    on_expected,
+    series,
+)
 
 ALL = "PL13-1", "PL13-2", "PL13-3"
-
-
-def series(values, every=DAY, channel=TOP):
-    return [Reading(channel, day(0) + every * n, value) for n, value in enumerate(values, 1)]
-
-
-def bare(**loads):
-    """With no model, and a level gauge that has no past."""
-    return Rig(trained=False, loads={"level": "pool", "temperature": None, **loads})
 
 
 def frozen(readings, channel, first, last, flicker=0.0):

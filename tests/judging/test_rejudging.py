@@ -1,0 +1,134 @@
+"""A record that changes is judged again, and its alarms follow."""
+
+import pytest
+
+from damwatch.desk.handling import handling
+from damwatch.desk.overview import instruments
+from damwatch.judging import rejudge, would_end
+from damwatch.records import Reading
+from damwatch.store.amendments import Amendments
+from tests.rig import (
+    LOADS,
+    TOP,
+    TRAINED,
+    Rig,
+    day,
+    days,
+    model,
+    moved,
+    number,
+    on_expected,
+    simulation,
+)
+
+
+def amend(rig):
+    return Amendments(rig.store, rig.dam.alarms.is_valid, "engineer", rig.now)
+
+
+def of(readings, *channels):
+    return [reading for reading in readings if reading.channel in channels]
+
+
+@pytest.mark.parametrize("waited", [8, 600])
+def test_readings_imported_before_their_loads_are_judged_as_if_those_had_come_first(waited):
+    readings = moved(days(1, 40), 20, 40, 5)
+    rig = Rig().feed(of(readings, TOP), imported=True).wait(waited)
+    rig.feed(of(readings, *LOADS), imported=True).wait(2)
+    assert rig.story("bound", "jump", "drift")[-1] == ("bound", "critical", 20, None)
+    assert len(rig.store.alarms(open_only=True)) == 1
+    assert waited > 60 or rig.paged() == [("raised", 40)]
+
+
+def test_an_alarm_whose_cause_is_gone_is_withdrawn_and_whoever_was_told_hears_so():
+    rig = Rig().feed(moved(days(1, 12), 10, 12, 9))
+    with rig.store.transaction():
+        amend(rig).add("replace", "file", {}, of(days(10, 12), TOP))
+        (alarm,) = would_end(rig.dam, rig.store)
+    assert rig.of() == [alarm]  # the trial has changed nothing
+    raised, withdrawn = rig.work().pages()
+    assert (withdrawn.event, withdrawn.alarm.as_json()["withdrawn"]) == ("cleared", True)
+    assert handling(rig.store, withdrawn.alarm, rig.now).state == "withdrawn"
+    assert rig.store.events(alarm.id)[0][2].message == raised.alarm.message
+
+
+def test_an_alarm_that_outlives_a_mend_keeps_its_id_and_its_answer_and_pages_nobody():
+    rig = Rig().feed(moved(days(1, 30), 10, 30, 9))
+    (alarm,) = rig.of()
+    rig.desk.acknowledge(alarm.id)
+    amend(rig).void(TOP, day(8), day(11), TOP, {})
+    (now,) = rig.work().of()
+    assert (now.id, number(now.raised_at), len(rig.pages())) == (alarm.id, 12, 1)
+    assert handling(rig.store, now, rig.now).state == "acknowledged"
+
+
+@pytest.mark.parametrize(("imported", "pages"), [(True, []), (False, ["raised", "cleared"])])
+def test_a_movement_in_a_gap_that_is_over_pages_only_if_it_came_live(imported, pages):
+    readings = moved(days(1, 70), 20, 25, 15)
+    gap = [r for r in of(readings, TOP) if day(10) <= r.time <= day(35)]
+    rig = Rig().feed(r for r in readings if r not in gap).feed(gap, imported=imported)
+    assert (rig.story(), [page.event for page in rig.pages()]) == (
+        [("bound", "critical", 20, 29)],
+        pages,
+    )
+
+
+def test_only_the_verdicts_that_change_are_published_again():
+    rig = Rig().feed(days(1, 30))
+    last = rig.store.last_verdict()
+    amend(rig).void(TOP, day(28), day(28), TOP, {})
+    again = [(number(v.time), v.quality) for _, v in rig.work().store.verdicts_after(last, 99)]
+    assert sorted(again) == [(28, "void"), (29, "good"), (30, "good")]
+    assert day(28) not in [verdict.time for verdict in rig.verdicts]
+
+
+def test_each_reading_is_judged_again_by_the_model_that_served_then():
+    rig, newer = Rig().feed(days(1, 10)), model().shifted(0, 0.2)
+    before = [v.model for v in rig.deploy(newer, model()).feed(days(11, 20)).verdicts]
+    amend(rig).add("replace", "file", {}, of(moved(days(3, 3), 3, 3, 0.1, "air"), "air"))
+    assert (
+        [v.model for v in rig.work().verdicts]
+        == before
+        == [model().version] * 10 + [newer.version] * 10
+    )
+
+
+def test_the_training_years_get_verdicts_that_are_marked_and_raise_no_alarm():
+    past = moved(of(simulation().readings(end=TRAINED), TOP), -400, -390, 30)
+    rig = Rig(trained=False).feed(past, imported=True)
+    assert len(rig.behaviour) == 1
+    verdicts = rig.deploy(model(), model()).store.verdicts(TOP)
+    assert ({v.quality for v in verdicts}, len(verdicts), rig.of()) == ({"fitted"}, len(past), [])
+    assert sum(v.lower < v.observed < v.upper for v in verdicts) > 0.98 * len(past)
+
+
+def test_the_cost_of_a_mend_follows_the_period_and_not_the_record(monkeypatch):
+    rig, judged = Rig().feed(days(1, 700)), []
+    advance = rig.engine.monitor.advance
+
+    def counting(parts):
+        judged.extend(sample for _, samples in parts for sample in samples)
+        return advance(parts)
+
+    monkeypatch.setattr(rig.engine.monitor, "advance", counting)
+    amend(rig).void(TOP, day(693), day(693), TOP, {})
+    rig.work()
+    assert 7 <= len(judged) <= 4 * 7
+
+
+def test_a_live_reading_pages_during_a_long_replay_which_outlives_a_kill(monkeypatch):
+    rig = Rig().feed(on_expected(300))
+    monkeypatch.setattr(rejudge, "STEP", 30)
+    amend(rig).void(TOP, day(2), day(2), TOP, {})
+    rig.store.add(moved(days(301, 301), 301, 301, 9), now=day(301))
+    assert rig.engine.step(day(301), 0)
+    assert (rig.paged("bound"), list(rig.store.pending())) == ([("raised", 301)], [TOP])
+    assert (rig.restart().store.pending(), rig.paged("bound")) == ({}, [("raised", 301)])
+    assert len(rig.verdicts) == 300
+
+
+def test_an_instrument_whose_readings_are_not_judged_is_not_shown_as_normal():
+    rig = Rig().feed(days(1, 5))
+    assert instruments(rig.dam, rig.store, rig.now)[0].state == "normal"
+    rig.store.add([Reading(TOP, day(6), 99)], now=rig.now)
+    assert instruments(rig.dam, rig.store, day(7))[0].state == "not fully watched"
