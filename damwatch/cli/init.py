@@ -62,6 +62,7 @@ def init(
     level: Annotated[str | None, column("The reservoir's level, if its name does not say.")] = None,
     temperature: inputs.Temperature = None,
     rainfall: inputs.Rainfall = None,
+    load: inputs.Others = None,
     *,
     layout: inputs.LayoutOptions,
 ) -> None:
@@ -80,28 +81,41 @@ def init(
     counting = calendar_columns(contents.readings, options.timezone or UTC) - {*given.values()}
     if counting:
         print(f"left out, as parts of the date or numbers of rows: {', '.join(sorted(counting))}")
-    loads, rest = _assign([name for name in contents.channels if name not in counting], given)
+    others = {
+        _column(name, contents.channels): kind for name, kind in inputs.other_loads(load).items()
+    }
+    names = [name for name in contents.channels if name not in {*counting, *others}]
+    loads, rest = _assign(names, given, needs_level=not (others or temperature or rainfall))
     tables = (f"\n[instruments.{_key(name)}]\nunit = {_text(_unit(name))}" for name in rest)
     total, counter = loads.get("rainfall"), ""
     if total and is_running_total([r.value for r in contents.readings if r.channel == total]):
         print(f"{total} seems to be a running total, so the rain is its rise")
         loads["rainfall"] = rain = "rain since last" if "rain" in contents.channels else "rain"
         counter = COUNTER.format(rain=_key(rain), total=_text(total))
+    named: dict[str, Any] = loads | {"others": others}
     text = DRAFT.format(
         counter=counter,
         source=_text(file.name),
         name=_text(file.stem),
         zone=_text(str(options.timezone or "UTC")),
-        loads="\n".join(f"{load} = {_text(name)}" for load, name in loads.items()),
+        loads="\n".join(f"{key} = {_value(value)}" for key, value in named.items() if value),
         instruments="\n".join(tables),
         layout=_layout(file.name, layout.keys),
     )
     config.write_text(text, encoding="utf-8")
-    print(*(f"{load}: {name}" for load, name in loads.items()), sep="\n")
+    print(*(f"{kind}: {name}" for kind, name in loads.items()), sep="\n")
     print(f"instruments: {', '.join(rest)}\nWrote {config}. Check its units and its time zone.")
 
 
-def _assign(names: list[str], given: dict[str, str | None]) -> tuple[dict[str, str], list[str]]:
+def _column(name: str, names: list[str]) -> str:
+    if found := [own for own in names if own.casefold() == name.casefold()]:
+        return found[0]
+    raise UserError(f"--load: the file has no column {name}; it has {', '.join(names)}")
+
+
+def _assign(
+    names: list[str], given: dict[str, str | None], needs_level: bool
+) -> tuple[dict[str, str], list[str]]:
     """The column of each load, and the columns left for instruments."""
     loads, rest = {}, list(names)
     bare = {name: re.split(r" ?[(\[]", name)[0].lower() for name in names}
@@ -113,7 +127,7 @@ def _assign(names: list[str], given: dict[str, str | None]) -> tuple[dict[str, s
             # A second thermometer is no instrument, but a piezometer may well be named a level.
             unwanted = found + likely if load == "temperature" else found
             rest = [name for name in rest if name not in unwanted]
-        elif found or chosen or load == "level":
+        elif found or chosen or (load == "level" and needs_level):
             raise UserError(f"say with --{load} which column it is: {', '.join(found or rest)}")
     if not rest:
         raise UserError("the file has loads, but no column is left for an instrument")

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import threading
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -115,7 +116,7 @@ class FolderSource(Source):
             return
         cursors = {}
         if watched != "" and self._table.path.exists():  # "" is the folder that 0.1.0 watched
-            for path in self._versions():
+            for path in self._versions(["*"]):  # `patterns` may be widened later
                 with suppress(UserError):  # it is refused when it is read
                     cursors[f"history of {_key(path)}"] = json.dumps(Prefix.of(grids.load(path)))
         with store.transaction():
@@ -123,7 +124,7 @@ class FolderSource(Source):
                 store.set_cursor(*cursor)
 
     def _due(self, now: float) -> list[Path]:
-        versions, due = self._versions(), []
+        versions, due = self._versions(self._table.patterns), []
         self._seen = {path: seen for path, seen in self._seen.items() if path in versions}
         for path, version in versions.items():
             seen = self._seen.get(path)
@@ -136,12 +137,12 @@ class FolderSource(Source):
                 due.append(path)
         return due
 
-    def _versions(self) -> dict[Path, str]:
+    def _versions(self, patterns: Sequence[str]) -> dict[Path, str]:
         """The files to read, oldest first, each with a text that changes when it does."""
         found = []
         try:
             for path in self._table.path.iterdir():
-                wanted = matches_file(path.name, self._table.patterns)
+                wanted = matches_file(path.name, patterns)
                 if wanted and not path.name.startswith((".", "~$")) and path.is_file():
                     status = path.stat()
                     found.append((status.st_mtime_ns, status.st_ctime_ns, status.st_size, path))
@@ -157,10 +158,10 @@ class FolderSource(Source):
         version, size, checksum = json.loads(store.cursor(key) or '["", 0, ""]')
         if version == seen.version:
             return
-        before = Prefix(size, checksum.removeprefix(prefix))
+        before = Prefix(size, checksum[len(prefix) :])
         history = Prefix(*json.loads(store.cursor(f"history of {key}") or "[]"))
         patient = abs(horizon.now - seen.changed) < UNFINISHED_FOR
-        given = path, reader, horizon, before, history, patient
+        given = path, reader, horizon, before, history, patient, not checksum.startswith(prefix)
         try:
             if grids.is_workbook(path) or not _is_small(path):
                 news = unless_stopped(stop, lambda: self._worker.call(progress.read, *given))

@@ -36,11 +36,18 @@ class News(NamedTuple):
 
 
 def read(
-    path: Path, reader: Reader, horizon: Horizon, before: Prefix, history: Prefix, patient: bool
+    path: Path,
+    reader: Reader,
+    horizon: Horizon,
+    before: Prefix,
+    history: Prefix,
+    patient: bool,
+    again: bool,
 ) -> News:
-    """With `patient`, a last line that has no line end is left for later."""
+    """With `patient`, a last line that has no line end is left for later. With `again`, the rows
+    that were read before give readings once more, but no more news of a wrong clock."""
     content, encoding = grids.load(path), reader.layout.encoding
-    finished, after_line = True, 0
+    finished, known_lines = True, 0
     history_lines = math.inf if history == Prefix.of(content) else 0
     if not grids.is_workbook(path):
         if not history_lines and history.starts(content):
@@ -50,10 +57,11 @@ def read(
             end = max(content.rfind(b"\n"), content.rfind(b"\r")) + 1
             content, finished = content[:end], end == len(content)
         if before.starts(content):
-            after_line = _lines(content[: before.size])
+            known_lines = _lines(content[: before.size])
     if not content:
         return News([], [], [], before, finished)
-    found = reader.of_utf8().read(path, content, horizon, after_line, history_lines)
+    after_line, old_lines = 0 if again else known_lines, max(history_lines, known_lines)
+    found = reader.of_utf8().read(path, content, horizon, after_line, old_lines)
     return News(
         [each.only(each.lines <= history_lines) for each in found.series],
         [each.only(each.lines > history_lines) for each in found.series],

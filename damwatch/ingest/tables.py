@@ -1,9 +1,11 @@
 """Finding the table in a file: its header below any title, and its first rows."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from functools import cached_property
+from itertools import compress, count, islice, takewhile, zip_longest
 
 from damwatch.config.sources import Layout
 from damwatch.ingest import numbers, times
@@ -13,6 +15,7 @@ from damwatch.records import UserError
 
 HEADER_WITHIN = 100  # rows
 SAMPLE = 20  # rows
+TOA5 = "TOA5"  # the first cell of a Campbell logger's file
 
 Cells = list[str]
 
@@ -29,7 +32,7 @@ class Table:
 
     @property
     def is_toa5(self) -> bool:
-        return bool(self.titles) and self.titles[0][0] == "TOA5"
+        return bool(self.titles) and self.titles[0][0] == TOA5
 
     def rows(self) -> Iterator[Row]:
         return islice(self.grid(), self.start, None)
@@ -57,9 +60,25 @@ class Table:
         return UserError(f"has no column {what}. Its columns are {names}{advice}")
 
     def cells(self, at: int) -> Cells:
-        """Those of the sample that are filled."""
-        cells = (row[at].strip() for row in self.sample if at < len(row))
-        return [cell for cell in cells if not numbers.is_absent(cell)]
+        """The first few of a column that are filled."""
+        return self._first_cells.get(at, [])
+
+    @cached_property
+    def _first_cells(self) -> dict[int, Cells]:
+        """A column may be filled only from some year on, so the empty ones are read to the end."""
+        found: dict[int, Cells] = defaultdict(list)
+        for row in self.sample:
+            for at, cell in enumerate(row):
+                if not numbers.is_absent(cell):
+                    found[at].append(cell.strip())
+        empty = {at for at in range(len(self.header)) if at not in found}
+        for _, row, _ in takewhile(lambda _: empty, self.rows()):
+            for at in empty.intersection(compress(count(), row)):
+                if not numbers.is_absent(row[at]) and row[at].strip() != self.header[at]:
+                    found[at].append(row[at].strip())
+                    if len(found[at]) == SAMPLE:
+                        empty.remove(at)
+        return found
 
     def holds(self, at: int, kind: Callable[[str], object]) -> bool:
         """Whether at least half of a column's first cells are of a kind."""
@@ -85,7 +104,10 @@ def find(grids: Sequence[Grid], layout: Layout, known: Callable[[Cells], int]) -
     if not best or best[0] <= (0, 1):
         return None
     (score, _), grid, rows, at = best
-    start = next((n for n in range(at + 1, len(rows)) if _is_data(rows[n][1])), at + 1)
+    # A logger's new file has its rows of units before it has any readings.
+    only_units = rows[0][1][:1] == [TOA5] and len(rows) <= 4
+    data = (n for n in range(at + 1, len(rows)) if _is_data(rows[n][1]))
+    start = next(data, len(rows) if only_units else at + 1)
     titles, header, units = _filled(rows[:at]), rows[at][1], _filled(rows[at + 1 : start])
     if layout.header_rows > 1:
         titles, units = _filled(rows[:start]), []

@@ -45,6 +45,12 @@ def test_it_needs_a_level_and_never_overwrites(init, capsys):
     assert "exists already" in capsys.readouterr().err
 
 
+def test_other_loads_may_stand_in_for_the_level(init, tmp_path):
+    assert init("Date,Tailwater,B", "--load", "tailwater=level") == 0
+    settings = load(tmp_path / "a.toml")
+    assert (settings.loads.others, list(settings.instruments)) == ({"Tailwater": "level"}, ["B"])
+
+
 def test_a_header_as_people_type_it_gives_its_loads_and_units(init, tmp_path):
     assert init('Date,H (m),T [°C],Drain 3 (l/s),Strain,"PZ1\n[kPa]",PL1 (crest)') == 0
     settings = load(tmp_path / "a.toml")

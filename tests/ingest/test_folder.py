@@ -240,3 +240,14 @@ def test_a_cut_row_never_counts_and_the_whole_one_does_when_it_comes(watched):
     assert watched.poll(1, after=5 * MINUTE) == [812.41]
     watched.append("2.42\n")
     assert watched.poll() == [812.41, 812.42]
+
+
+def test_wider_patterns_find_history_and_a_new_name_repeats_no_wrong_clock(tmp_path, watched):
+    watched.append(HEADER + "2024-03-10,1\n", "old.lev")
+    watched.poll()
+    watched.append("time,PL1,x\n2024-03-11,2,3\n2099-01-01,4,5\n")
+    watched.poll()
+    watched = Watched(tmp_path, patterns=["*"], fields={"x": "air"})
+    assert (watched.poll(), history(watched)) == ([2, 1, 3], [1])
+    with Store(watched.settings.site.state_dir) as store:
+        assert [reading.value for reading in store.misdated_after(0)] == [4]

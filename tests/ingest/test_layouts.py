@@ -211,6 +211,16 @@ def test_other_files_of_those_kinds(read, text, layout):
     assert (plain(found.readings), found.rejects) == (on_13_march("A", ("08:00", 1)), [])
 
 
+def test_a_time_of_day_that_starts_far_down_the_file_is_used(read):
+    early = (f"{year}-03-13,,2" for year in range(1990, 2020) for _ in range(10))
+    found = read(rows("Date,Clock,A", *early, "@,08:00,1"))
+    assert plain(found.readings)[-1:] == on_13_march("A", ("08:00", 1))
+
+
+def test_a_loggers_new_file_with_no_row_yet_is_not_refused(read):
+    assert read(rows("TOA5,a", "TIMESTAMP,RECORD,A", "TS,RN,mm", ",,Smp"))[:2] == ([], [])
+
+
 def test_a_clock_with_no_leading_zeros_keeps_its_hour(read):
     text = rows("d,hm,A", *(f"@,{clock},1" for clock in (0, 30, 100, 2400)))
     found = read(text, time=["d", "hm"], time_format="%Y-%m-%d %H%M")
