@@ -141,7 +141,8 @@ class Backtest:
         past, per_year = self._between(end=now), self.dam.alarms.false_alarms_per_year
         archive, jobs = Archive(self.dam, past), []
         for name in self.dam.instruments:
-            own = (reading for reading in past if reading.channel == name)
+            channels = archive.channels(name)
+            own = (reading for reading in past if reading.channel in channels)
             history = archive.sound(archive.record(name, own), self.alarms.values())
             jobs.append(fleet.Job(history, per_year, active.get(name), self.baselines.get(name)))
         return jobs

@@ -19,7 +19,7 @@ from damwatch.quality.matching import rounds
 from damwatch.quality.samples import Sampler
 from damwatch.records import DAY, HOUR, MINUTE, Reading, Reject, UserError, iso
 from damwatch.store import Store
-from tests.rig import TRAINED, Rig, day
+from tests.rig import TOP, TRAINED, Rig, day, simulation
 
 MANUAL = (Path(__file__).parents[2] / "docs/formulas.md").read_text(encoding="utf-8")
 SITE = '[site]\nname = "a"\n'
@@ -274,3 +274,25 @@ def test_accepted_constants_hold_for_the_past(site):
     assert main(["import", "raw.csv"]) == 1
     assert main(["accept-settings", "--reason", "mistyped"]) == 0
     assert observed("PZ1") + observed("uplift") == pytest.approx([218.5, 31.41], rel=3e-4)
+
+
+def test_a_backtest_forms_them_too_and_takes_the_first_of_two_values(site):
+    def run(settings, header, *rows):
+        training = '[training]\nbudget = 0.1\nmembers = []\ncombiners = ["linear"]\n'
+        Path("config.toml").write_text(settings + training)
+        Path("a.csv").write_text("\n".join([header, *rows, ""]))
+        until = iso(TRAINED)[:10]
+        options = "--config", "config.toml", "--train-until", until, "--out", "out", "--no-report"
+        assert main(["backtest", "a.csv", *options]) == 0
+        return Path("out/predictions.csv").read_text()
+
+    past = simulation().readings(TRAINED - 800 * DAY, day(20))
+    levels = {r.time: round(r.value) for r in past if r.channel == "reservoir"}
+    read = [(iso(r.time), levels[r.time], round(r.value, 2)) for r in past if r.channel == TOP][::3]
+    plain = run(
+        LEVEL.split("[loads.f")[0], "time,reservoir,PL1", *(f"{t},{h},{x}" for t, h, x in read)
+    )
+    raw = [f"{t},{h - 1800},{x + 7}" for t, h, x in read]
+    second = [f"{t},{h - 1790},{x + 30}" for t, h, x in read[::9]]
+    settings = LEVEL.replace("PL1]", 'PL1]\nformula = "r - 7"\ninputs = { r = "raw" }')
+    assert run(settings, "time,p,raw", *raw, *second) == plain
