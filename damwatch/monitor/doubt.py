@@ -1,12 +1,10 @@
 """How much of a residual doubtful loads could explain."""
 
-from collections.abc import Mapping
-from math import inf
+from collections.abc import Callable, Mapping
 
+from damwatch.model.expectation import Expectation
 from damwatch.model.version import Model
 from damwatch.quality.gauge import Doubt, Gauge
-
-STEEPEST = 3.0  # a response at its steepest, over its mean slope across the load's range
 
 
 class Doubts:
@@ -23,14 +21,18 @@ class Doubts:
         return self._found[time]
 
 
-def allowances(model: Model, doubts: Mapping[str, Doubt]) -> dict[str, tuple[float, float]]:
-    """For each doubtful load: its age, and how far it could have moved the instrument unseen."""
-    swing = model.calibration.swing
-    return {
-        load: (age, swing(load, age) + STEEPEST * leap * swing(load, inf))
-        for load, (age, leap, *_) in doubts.items()
-        if age or leap
-    }
+def allowances(
+    model: Model, doubts: Mapping[str, Doubt], time: float, expect: Callable[[float], Expectation]
+) -> dict[str, tuple[float, float]]:
+    """For each doubtful load: its age, and how far it could have moved the instrument unseen.
+    A leap may be a glitch, so all that it adds to the expected value is in doubt."""
+    found = {}
+    for load, (age, leapt_at, *_) in doubts.items():
+        if leapt_at is not None:
+            found[load] = age, abs(expect(time).expected - expect(leapt_at - 0.001).expected)
+        elif age:
+            found[load] = age, model.calibration.swing(load, age)
+    return found
 
 
 def step_allowance(

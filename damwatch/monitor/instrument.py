@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
+from functools import partial
 from math import inf, nan
 
 from damwatch.alarms import wording
@@ -204,7 +205,8 @@ class InstrumentMonitor:
             own = {
                 load: each for load, each in doubts.at(time).items() if load in model.record.loads
             }
-            now, gap = allowances(model, own), time - behaviour.jump.filter.time
+            now = allowances(model, own, time, partial(predictions.expectation, self.name, model))
+            gap = time - behaviour.jump.filter.time
             settled_at = max([time, *(doubt.settled_at for doubt in own.values())])
             given = given._replace(
                 allowance=sum(allowance for _, allowance in now.values()),

@@ -23,7 +23,7 @@ class Doubt(NamedTuple):
     """What is not known of a load at a time. All is zero when it is known."""
 
     age: float = 0.0  # seconds since the last trusted sample, once a newer one is due
-    leap: float = 0.0  # of a sample that is not confirmed, as a share of the range seen
+    leapt_at: float | None = None  # the time of a leap that is not confirmed
     blind: bool = False  # the gauge has failed or is absent
     fault: Fault | None = None  # what the gauge is in alarm for
     settled_at: float = 0.0  # the later sample that settled a doubt about this time
@@ -35,7 +35,7 @@ class _Mark(NamedTuple):
     trusted: float
     interval: float
     failed: bool
-    leap: float
+    leap: bool
     alarm: Fault | None
     returned: float  # the end of the last outage
     settled_at: float = 0.0
@@ -77,14 +77,14 @@ class Gauge:
     def doubt(self, time: float) -> Doubt:
         at = bisect_right(self.times, time) - 1
         if at < 0:
-            return Doubt() if self.load.kind.amount else Doubt(math.inf, 0, True, Fault.ABSENT)
+            return Doubt() if self.load.kind.amount else Doubt(math.inf, None, True, Fault.ABSENT)
         trusted, interval, failed, leap, alarm, returned, settled_at = self._marks[at]
-        age = time - trusted
+        age, leapt_at = time - trusted, self.times[at] if leap else None
         if not failed and (age < 0.9 * interval or self.load.kind.amount):
             age = WEATHER * max(1 - (time - returned) / RECOVERY, 0)
-            return Doubt(age, leap, False, alarm, settled_at)
+            return Doubt(age, leapt_at, False, alarm, settled_at)
         absent = time - self.times[at] > max(6 * interval, DAY)
-        return Doubt(age, leap, failed or absent, Fault.ABSENT if absent else alarm, settled_at)
+        return Doubt(age, leapt_at, failed or absent, Fault.ABSENT if absent else alarm, settled_at)
 
     def turning_points(self, after: float) -> list[float]:
         """The times of the later samples with which its alarm changed, and of the newest."""
@@ -152,10 +152,12 @@ class Gauge:
         return _Mark(screen.trusted, screen.interval, failed, leap, screen.alarm, returned)
 
     def _drop_spike(self, before: Screen, spike: Screen, now: float) -> Screen:
-        """Its own time stays in doubt, since a short flood looks the same."""
+        """The load before it holds, as if the sample had been missed."""
         self.series.forget_from(spike.time)
-        self._marks[-1] = self._marks[-1]._replace(settled_at=now)
-        return before._replace(time=spike.time, gaps=spike.gaps, leap=0.0)
+        self._marks[-1] = self._marks[-1]._replace(
+            trusted=before.trusted, leap=False, settled_at=now
+        )
+        return before._replace(time=spike.time, gaps=spike.gaps, leap=False)
 
     def _settle(self, previous: Screen, screen: Screen) -> float:
         """A sound sample confirms a leap before it. It also shows that a flat line was true, if
@@ -163,7 +165,7 @@ class Gauge:
         Returns the time from which it settles anything."""
         marks, step = self._marks, abs(screen.value - previous.value)
         if previous.leap:
-            marks[-1] = marks[-1]._replace(leap=0.0, settled_at=screen.time)
+            marks[-1] = marks[-1]._replace(leap=False, settled_at=screen.time)
             return previous.time
         gentle = step <= 2 * max(previous.still.pace, screen.resolution)
         if not (gentle and self.load.kind.vital and previous.time == previous.hover.until):

@@ -42,7 +42,7 @@ class Screen(NamedTuple):
     still: GaugeFlatLine = GaugeFlatLine()  # at exactly one value
     hover: GaugeFlatLine = GaugeFlatLine()  # within a digit of one
     change: float = 0.0  # the mean between samples, over the last twenty or so
-    leap: float = 0.0  # as a share of the range seen. Only the next sample tells flood from glitch
+    leap: bool = False  # only the next sample tells a flood from a glitch
 
     @property
     def failed(self) -> bool:
@@ -51,7 +51,7 @@ class Screen(NamedTuple):
     def after(self, load: Load, time: float, value: float) -> "Screen":
         """`value` is NaN where the logger gave no valid number."""
         gaps = with_gap(self.gaps, time - self.time) if self.time > -math.inf else ()
-        timed = self._replace(time=time, gaps=gaps, interval=usual_interval(gaps), leap=0.0)
+        timed = self._replace(time=time, gaps=gaps, interval=usual_interval(gaps), leap=False)
         fault = self._implausible(load, time, value)
         found = timed._replace(fault=fault) if fault else timed._accept(load, value)
         faults = self.faults.after(time, found.fault is not None)
@@ -86,7 +86,7 @@ class Screen(NamedTuple):
             doubted, stuck = line.judge(step) if line.repeats else (False, False)
             trusted = min(trusted, line.since) if doubted else trusted
             fault = Fault.STUCK if stuck else fault
-        leap = change / self._span if self._span and self.is_leap(time, value) else 0.0
+        leap = self._span > 0 and self.is_leap(time, value)
         timing = trusted, time, self.gaps, self.interval
         faults = fault, self.faults, self.alarm
         change = self.change + (change - self.change) / 20

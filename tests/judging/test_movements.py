@@ -127,7 +127,7 @@ def test_the_rest_is_judged_when_the_next_level_confirms_the_flood():
     rig = Rig().feed(r for r in readings if r.time <= day(30))
     assert (rig.behaviour, "unwatched" in rig.verdict(30).quality) == ([], True)
     rig.feed(r for r in readings if r.time == day(31))
-    assert (rig.paged("bound"), rig.verdict(30).quality) == ([("raised", 30)], "good")
+    assert (rig.paged("bound"), rig.verdict(30).quality) == ([("raised", 30)], "suspect")
     assert rig.story("bound") == [("bound", "critical", 31, None)]  # when it could be known
 
 
