@@ -130,13 +130,20 @@ class Columns:
         if not clocks or not table.holds(at, times.is_date) or re.search("[1-9]", "".join(written)):
             return [at]
         named = [clock for clock in clocks if folded(table.header[clock]) == "time"]
-        if named or (clocks in ([at - 1], [at + 1]) and written == {""}):
+        if named or (not clocks[1:] and self._dates_the_row(clocks[0], at)):
             return [at, (named or clocks)[0]]
         raise UserError(
             f"has dates under {quoted(table.name(at))}, and times of day under"
             f" {listed(map(table.name, clocks))}. Name both columns that date the readings with"
             " --time, or leave out the times of day with --ignore"
         )
+
+    def _dates_the_row(self, clock: int, date: int) -> bool:
+        """Whether no values lie between the two, or the time of day tells a date's rows apart."""
+        table, (left, right) = self.table, sorted([clock, date])
+        pairs = {(row[date], row[clock]) for row in table.sample if len(row) > right}
+        beside = not any(table.holds(at, numbers.is_number) for at in range(left + 1, right))
+        return beside or len(pairs) > len(dict(pairs))
 
     def _first(self, names: Sequence[str]) -> int | None:
         found = (self.table.position(name) for name in names)

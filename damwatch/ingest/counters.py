@@ -17,7 +17,7 @@ def calendar_columns(readings: Iterable[Reading], zone: tzinfo) -> set[str]:
     found = set()
     for name, own in table.dropna().groupby("name"):
         at = pd.to_datetime(own.time, unit="s", utc=True).dt.tz_convert(zone).dt
-        parts = [at.year, at.year % 100, at.month, at.day, at.dayofyear, at.isocalendar().week]
+        parts = [at.year, at.year % 100, at.month, at.day, at.day_of_year, at.isocalendar().week]
         parts += [
             part
             for part in (at.hour, at.minute, at.second, at.hour * 100 + at.minute)

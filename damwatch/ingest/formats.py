@@ -113,7 +113,7 @@ def _flat(record: dict[str, Any], time: object) -> Iterator[Entry]:
         parts = [record[key] for key in time_keys]
         zone = [text for key, text in texts.items() if key not in time_keys and zones.is_name(text)]
         time = " ".join(parts + zone[:1]) if isinstance(parts[0], str) else parts[0]
-    bad = flags.Flagged(texts)
+    bad = flags.Flagged(record)
     if LONE in keys and isinstance(channel := record.get(keys.get("channel", "channel")), str):
         yield Entry((channel,), time, None if channel in bad or LONE in bad else record[keys[LONE]])
         return

@@ -1,5 +1,6 @@
 """Which channel a column, a field or a topic stands for."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -11,6 +12,13 @@ TIME_NAMES = ("time", "timestamp", "datetime", "date-and-time", "date time", "da
 def folded(name: str) -> str:
     """A name without its letter case and stray spaces."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def words_of(name: str) -> list[str]:
+    """Those of "PL1_status" or "dateTimeUTC", in lower case."""
+    return re.findall(
+        r"[^\W_]+", folded(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\d)(?=[A-Z][a-z])", " ", name))
+    )
 
 
 class Channels:

@@ -3,6 +3,7 @@
 Each raises a UserError that names the column, and the options that settle it.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise, takewhile
@@ -13,11 +14,13 @@ from damwatch.ingest import flags, numbers, times
 from damwatch.ingest.arrays import Series
 from damwatch.ingest.body import DECIMAL_NUMBER, Body
 from damwatch.ingest.columns import Columns
-from damwatch.ingest.names import folded, listed, quoted
+from damwatch.ingest.names import folded, listed, quoted, words_of
 from damwatch.records import UserError
 
 MOST_LABELS = 20  # columns of them that are looked at
 RECENT = 200  # rows, or repeated times, that are looked at
+HOUR_NAME = re.compile(r"hh ?(mm)?|(.* )?(hour|time|heure|hora|ora|stunde|uhrzeit)|.*时间")
+ZONE_NAME = re.compile(r"tz( .*)?|time ?zone|(utc|gmt) offset.*")
 OR_IGNORE = "or say that it changes nothing with --ignore"
 
 
@@ -72,17 +75,46 @@ def check_other_times(columns: Columns) -> None:
             )
 
 
+def check_named(columns: Columns) -> None:
+    """An hour or an offset that is a plain number shows only in the name of its column."""
+    table, layout = columns.table, columns.layout
+    dates_only = not layout.time_format and _dates_only(columns)
+    for at in filter(table.cells, columns.left_out):
+        name = " ".join(words_of(table.header[at]))
+        if dates_only and HOUR_NAME.fullmatch(name):
+            raise UserError(
+                f"has dates, and times of day under {quoted(table.header[at])}. Name both columns"
+                f" with --time and give --time-format, {OR_IGNORE}"
+            )
+        if not (layout.timezone or columns.zone) and ZONE_NAME.fullmatch(name):
+            raise UserError(
+                f"has a zone under {quoted(table.header[at])}. Give it with --timezone, {OR_IGNORE}"
+            )
+
+
+def _dates_only(columns: Columns) -> bool:
+    cells = (cell for at in columns.time for cell in columns.table.cells(at))
+    return not any(":" in cell or (cell.isdigit() and len(cell) > 8) for cell in cells)
+
+
 def quality_columns(columns: Columns, body: Body) -> Iterator[tuple[int, int]]:
     """Each column of values, with each left-out column that calls some of them bad."""
     table = columns.table
     for at in labels(columns):
-        if bad := next(filter(flags.is_bad, set(body.columns[at])), None):
-            name = table.name(at)
-            concerned = [to for to in columns.values if flags.is_about(name, table.header[to])]
-            others = (table.header[other] for other in columns.left_out if other != at)
-            if not concerned and not any(flags.is_about(name, other) for other in others):
-                raise _flagged(name, f"holds {quoted(bad)}")
-            yield from ((to, at) for to in concerned)
+        name, cells = table.name(at), body.columns[at]
+        bad = next(filter(flags.is_bad, set(cells)), None)
+        # An unknown flag on a live row may mark a real movement, and so must stop nothing.
+        past = set(cells[: body.first_live]) if flags.QUALITY_WORDS & {*words_of(name)} else set()
+        unknown = sorted(flag for flag in past if not flags.is_known(flag)) if len(past) > 1 else []
+        if not (bad or unknown):
+            continue
+        concerned = [to for to in columns.values if flags.is_about(name, table.header[to])]
+        others = (table.header[other] for other in columns.left_out if other != at)
+        if concerned and unknown:
+            raise _flagged(name, f"holds {listed(unknown, 5)}")
+        if bad and not concerned and not any(flags.is_about(name, other) for other in others):
+            raise _flagged(name, f"holds {quoted(bad)}")
+        yield from ((to, at) for to in concerned)
 
 
 def check_series(columns: Columns, body: Body, found: list[Series]) -> None:
@@ -136,7 +168,7 @@ def _check_repeated(columns: Columns, series: Series) -> None:
     for line, cells, _ in takewhile(lambda row: row[0] <= last, table.rows()):
         if line in wanted:
             groups[wanted[line]].append(cells)
-    dates_only = not any(":" in cell for at in columns.time for cell in table.cells(at))
+    dates_only = _dates_only(columns)
     # Where every column of numbers is taken for values, one of them may be an hour.
     unsure = columns.values if columns.naming.wanted is None or columns.keys else []
     unsure = [at for at in unsure if unsure[1:] and table.header[at] not in series.channel]

@@ -79,6 +79,7 @@ class Reader:
         omitted.check_header(columns)
         omitted.check_other_times(columns)
         wide = None if columns.keys else self._wide(columns)
+        omitted.check_named(columns)
         body = Body(path.name, table, columns.used + omitted.labels(columns), after_line, history)
         keys = list(
             zip(*(map(str.strip, body.columns[at]) for at in columns.keys.values()), strict=True)

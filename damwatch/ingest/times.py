@@ -28,7 +28,9 @@ CLOCK = re.compile(
     r" ?(z|utc|gmt)? ?(?:([+-])([01]?\d):?([0-5]\d)?)?$"
 )
 COMPACT = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:([0-2]\d)([0-5]\d)?([0-5]\d)?)?")
-DOTTED_CLOCK = re.compile(r"(?<=\d[ t])(\d\d?)\.(\d\d)\.(\d\d)$")
+OTHER_CLOCK = re.compile(
+    r"(?<=[\d日][ t])(\d\d?)(?:\.(\d\d)\.(\d\d)|[h时](\d\d)分?)$"
+)  # 8.30.00, 8h30
 PADDED = {"%H%M": 4, "%H%M%S": 6}  # loggers write 00:30 as 30
 NUMERIC = re.compile(r"\d+([.,]\d+)?(e\+?\d+)?")
 ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
@@ -113,7 +115,7 @@ def split(text: str) -> tuple[str, str]:
     """The date and the time of day."""
     text = unicodedata.normalize("NFKC", text).strip().lower()
     if ":" not in text:
-        text = DOTTED_CLOCK.sub(r"\1:\2:\3", text)
+        text = OTHER_CLOCK.sub(lambda parts: ":".join(filter(None, parts.groups())), text)
     clock = CLOCK.search(text, max(text.find(":") - 2, 0))
     return (text[: clock.start()].rstrip(" t,"), clock[0]) if clock else (text, "")
 

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta, timezone, tzinfo
 import numpy as np
 
 from damwatch.config import sources
-from damwatch.ingest.names import quoted
+from damwatch.ingest.names import quoted, words_of
 from damwatch.records import UserError
 
 # Hours east of UTC. None stands for an abbreviation that several zones share.
@@ -28,6 +28,7 @@ _OFFSET = r"[+-](?:[01]\d:[0-5]\d|0\d[0-5]\d)"
 NAME = re.compile(rf"{_NAMED}|{_OFFSET}")
 MENTION = re.compile(rf"(?<![A-Za-z])(?:{_NAMED}|(?<=[(\[]){_OFFSET})(?![A-Za-z])")
 SUFFIX = re.compile(rf" [(\[]?({NAME.pattern})[)\]]?$")
+BRACKETED = re.compile(r"[(\[]([A-Z]{2,4}T)[)\]]")  # an abbreviation that is not listed
 STATEMENT = re.compile(r"(?:time[ _]?zone|utc[ _]?offset)[\s:=]+(.*[^\s:=])", re.IGNORECASE)
 
 
@@ -86,7 +87,9 @@ class FileZones:
             raise UserError(f"states its zone, but {error}. Give it with --timezone") from None
 
     def _stated(self) -> tzinfo:
-        names = set(MENTION.findall(self._headers) or MENTION.findall(self._headers.upper()))
+        words = " ".join(words_of(self._headers)).upper()
+        found = MENTION.findall(self._headers) or MENTION.findall(words)
+        names = set(found or BRACKETED.findall(self._headers))
         if len(names) > 1 and names != _seasons(self._local).keys():
             raise ValueError(f"{quoted(self._headers)} names several")
         if names:

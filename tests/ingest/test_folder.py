@@ -251,3 +251,10 @@ def test_wider_patterns_find_history_and_a_new_name_repeats_no_wrong_clock(tmp_p
     assert (watched.poll(), history(watched)) == ([2, 1, 3], [1])
     with Store(watched.settings.site.state_dir) as store:
         assert [reading.value for reading in store.misdated_after(0)] == [4]
+
+
+def test_an_unknown_flag_on_a_live_row_stops_nothing(watched):
+    watched.append("time,PL1,flag\n2024-03-11,2,0\n")
+    watched.poll()
+    watched.append("2024-03-12,50,1\n")
+    assert (watched.poll(), watched.source.refused) == ([2, 50], None)

@@ -94,6 +94,7 @@ def test_a_value_with_no_time_takes_the_time_of_receipt(payload, value):
     [
         f'{{"time": "{TIME}", "PL1": nan, "note": "nan inf", "reservoir": 1851.2}}',
         f'{{"time": "{TIME}", "PL1": -INF, "reservoir": 1851.2}}',
+        {"time": TIME, "PL1": 0, "PL1_valid": False, "flag": False, "reservoir": 1851.2},
         {"time": TIME, "PL1": "OverRange", "reservoir": 1851.2},
         {"time": TIME, "PL1": 0, "PL1Quality": "BadSensorFailure", "reservoir": 1851.2},
         [
