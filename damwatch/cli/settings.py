@@ -49,7 +49,7 @@ def rename(
         print(f"The {' and the '.join(kinds)} {old} {'are' if kinds[1:] else 'is'} now {new}.")
         try:
             settings_guard.verify(settings, desk.store)
-        except UserError as refusal:
+        except settings_guard.Undecided as refusal:
             print(f"There is more to decide: {refusal}")
 
 

@@ -143,7 +143,8 @@ class Daemon:
             self._replace_supervisor(config.load(self._settings.file))
             log.info("the settings are reloaded")
         except (UserError, OSError, sqlite3.DatabaseError) as error:
-            text = f"the old settings stay in force: {' '.join(str(error).split())}"
+            cause = error.brief if isinstance(error, settings_guard.Undecided) else str(error)
+            text = f"the old settings stay in force: {' '.join(cause.split())}"
             self._supervisor.reload_problem = Problem(text, urgent=True)
             self._logged = {}
 

@@ -57,8 +57,8 @@ def refusal(
         lines += [f"    {choice}" for choice in _choices(store, change)]
     if len(undecided) > MAX_LISTED:
         lines.append(f"  There are {len(undecided) - MAX_LISTED} more such changes.")
-    lines.append(f"To accept, stop the daemon and run: damwatch accept-settings {options}")
-    return "\n".join([*lines, "Or put the old settings back."])
+    lines.append(f"To accept: damwatch accept-settings {options}")
+    return "\n".join([*lines, "Stop the daemon first. Or put the old settings back."])
 
 
 def _as_rename(change: Difference, found: list[Difference]) -> tuple[str, str] | None:

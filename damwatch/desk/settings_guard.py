@@ -10,7 +10,17 @@ from damwatch.config import Settings
 from damwatch.config.description import REMOVED, Difference, describe, differences
 from damwatch.desk import settings_advice
 from damwatch.records import UserError
+from damwatch.report.words import some
 from damwatch.store import Store, folder
+
+
+class Undecided(UserError):
+    """Its message has all the advice, and `brief` is short enough for an alarm."""
+
+    def __init__(self, advice: str, changes: list[Difference]) -> None:
+        super().__init__(advice)
+        listed = some([f"{c.subject} ({settings_advice.summary(c)})" for c in changes], 3)
+        self.brief = f"a decision is needed on {listed}; damwatch check says what to do"
 
 
 def changes(settings: Settings, store: Store) -> list[Difference]:
@@ -34,7 +44,7 @@ def verify(settings: Settings, store: Store) -> list[Difference]:
     """The changes, if none of them needs a decision."""
     found = changes(settings, store)
     if undecided := [change for change in found if needs_a_decision(store, change)]:
-        raise UserError(settings_advice.refusal(settings, store, undecided, found))
+        raise Undecided(settings_advice.refusal(settings, store, undecided, found), undecided)
     return found
 
 
