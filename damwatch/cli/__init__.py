@@ -1,5 +1,6 @@
 """The command line. A command imports what is heavy within itself, so that the rest start fast."""
 
+import io
 import logging
 import os
 import sqlite3
@@ -56,6 +57,8 @@ app.add_typer(users.commands)
 
 def main(arguments: list[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale lacks is no error
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="damwatch")
     except SystemExit as end:

@@ -58,7 +58,8 @@ def accept_settings(reason: Reason, yes: Yes = False, config: Config = DEFAULT_C
     """Apply the changes that `check` refuses to the stored record: refit, and judge it again."""
     from damwatch.desk import settings_guard
     from damwatch.desk.acts import stated
-    from damwatch.desk.settings_advice import named, summary
+    from damwatch.desk.eased import eased
+    from damwatch.desk.settings_advice import open_alarms, summary
     from damwatch.judging import catch_up, derived, would_end
     from damwatch.training.carry_over import carry_over
     from damwatch.training.registry import Registry
@@ -76,15 +77,14 @@ def accept_settings(reason: Reason, yes: Yes = False, config: Config = DEFAULT_C
         settings_guard.adopt(settings, store, desk.who, desk.now, reason=reason)
         derived.update(store, settings.dam, desk.now)  # the refits read the loads
         line = store.revision()
-        for text, lost in carry_over(
-            Registry(settings, store, desk.who, time.time), changes, reason
-        ):
+        registry = Registry(settings, store, desk.who, time.time)
+        for text, lost in carry_over(registry, changes, reason):
             print(text, flush=True)
             losses |= lost
-        for alarm in would_end(settings.dam, store):
-            print(f"This ends the open {named(alarm)}, and its receivers will be told.")
-            detail = {"instrument": alarm.instrument, "severity": alarm.severity, "line": line}
-            store.record("end", alarm.id, detail | {"reason": reason}, who=desk.who, now=desk.now)
+        orphans = [a for change in changes if not change.after for a in open_alarms(store, change)]
+        for each in eased(store, [*orphans, *would_end(settings.dam, store)]):
+            print(each.warning)
+            each.record(store, line, who=desk.who, now=desk.now)
             losses = True
         if losses and not yes and not (sys.stdin.isatty() and typer.confirm("Go on?")):
             raise UserError("nothing was changed; if that is right, add --yes")

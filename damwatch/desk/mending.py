@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from damwatch.config import Settings
 from damwatch.dam import Dam
 from damwatch.desk.acts import known, stated
+from damwatch.desk.eased import eased
 from damwatch.desk.questions import Plausibility, Question, Step, Unconfirmed
 from damwatch.desk.record import channels_of
 from damwatch.records import HOUR, YEAR, Alarm, Exclusion, Offset, Reading, Reject, UserError
@@ -310,20 +311,13 @@ class Mender:
             self._line = self.store.revision()
             # A new reading that ends an alarm is the dam's doing, and needs no question.
             amends = backdated or self.store.last_change() > changes
-            eased = []
-            for then in self.would_end(self.dam, self.store) if amends else ():
-                alarm = self.store.alarm(then.id) or then
-                eased.append((alarm, "end" if alarm.severity == then.severity else "lower"))
-            for alarm, verb in eased:
-                name = f"{alarm.severity} {alarm.kind} alarm {alarm.id} of {alarm.instrument}"
-                self._ask(f"This {verb}s the open {name}, and the report will say so.")
+            alarms = eased(self.store, self.would_end(self.dam, self.store) if amends else ())
+            for each in alarms:
+                self._ask(each.warning)
             if self._questions:
                 self.review(self._questions)
-            line = self.store.act(self._line)
-            for alarm, verb in eased:  # for the alarm's own history, and the report
-                detail: dict[str, Any] = {"instrument": alarm.instrument, "line": self._line}
-                detail |= {"severity": alarm.severity, "reason": line.words if line else ""}
-                self.store.record(verb, alarm.id, detail, who=self.who, now=self.now)
+            for each in alarms:
+                each.record(self.store, self._line, who=self.who, now=self.now)
 
     def _outcome(self, said: list[str]) -> Outcome:
         line = self._line

@@ -39,10 +39,6 @@ def open_alarms(store: Store, change: Difference) -> list[Alarm]:
     return [a for a in store.alarms(change.subject, open_only=True) if a.kind != "system"]
 
 
-def named(alarm: Alarm) -> str:
-    return f"{alarm.severity} {alarm.kind} alarm {alarm.id} of {alarm.instrument}"
-
-
 def refusal(
     settings: Settings, store: Store, undecided: list[Difference], found: list[Difference]
 ) -> str:
@@ -82,7 +78,7 @@ def _choices(store: Store, change: Difference) -> Iterator[str]:
         refit = " The models that use it are fitted again." * (part == "load")
         yield f"Accept it if it is given up. Its readings are kept, and it is not watched.{refit}"
         for alarm in open_alarms(store, change):
-            yield f"That ends the open {named(alarm)}."
+            yield f"That ends the open {alarm.severity} {alarm.kind} alarm {alarm.id}."
     else:
         altered = change.altered(change.since).keys()
         if (

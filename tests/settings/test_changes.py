@@ -255,6 +255,14 @@ def test_removing_an_instrument_in_alarm_is_confirmed_audited_and_told(site):
     assert "PL13-1" in site.open_alarms().values()
 
 
+def test_the_report_says_who_ended_the_alarm_of_a_silent_instrument(site):
+    site.edit("crack =", "# crack =")
+    assert "ends the open warning silent alarm" in site.run("accept-settings --reason r", 1)
+    site.run("accept-settings --reason 'crack grouted' --yes")
+    site.run("report --from 2012-01-01 --out report.html")
+    assert "the instrument is removed: crack grouted" in Path("report.html").read_text()
+
+
 def test_models_do_without_a_load_that_is_removed(site):
     site.edit('temperature = "air"', "")
     assert "uses fewer loads" in site.run("accept-settings --reason 'a bad gauge' --yes")
