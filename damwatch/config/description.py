@@ -17,6 +17,7 @@ Entry = dict[str, Any]
 Description = dict[Part, dict[str, Entry]]
 
 REMOVED = "removed"  # marks an instrument that has left the settings, in case it comes back
+KNOWN_AS = "known_as"  # the name that the models still have for a load that was renamed
 NEUTRAL = {
     *("unit", "line", "elevation", "axis", "directions", "neighbours", "loads", "warning"),
     *("critical", "silent_after", "grace", "false_alarms_per_year", "invalid_values", REMOVED),

@@ -4,8 +4,9 @@ import re
 from typing import Any
 
 from damwatch.config import Settings
-from damwatch.config.description import Description, Entry, describe
+from damwatch.config.description import KNOWN_AS, Description, Entry, describe
 from damwatch.desk.acts import stated
+from damwatch.loads import KINDS
 from damwatch.records import UserError
 from damwatch.store import Store
 
@@ -81,6 +82,10 @@ def _rename_channel(description: Description, old: str, new: str) -> None:
         entry |= {
             key: _swapped(entry[key], old, new) for key in ("channel", "loads") if key in entry
         }
+    loads = description["load"]
+    for kind in KINDS:  # a further load is named KIND:CHANNEL, in the model files too
+        if entry := loads.pop(f"{kind}:{old}", {}):
+            loads[f"{kind}:{new}"] = {KNOWN_AS: f"{kind}:{old}"} | entry
 
 
 def _rename_input(entry: Entry, old: str, new: str) -> None:

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from math import inf
 
 from damwatch.config import Settings
-from damwatch.config.description import REMOVED, Difference
+from damwatch.config.description import KNOWN_AS, REMOVED, Difference
 from damwatch.dam import Conversion
 from damwatch.records import Alarm, iso
 from damwatch.store import Store
 
 MAX_LISTED = 20
+MARKS = {REMOVED: "the instrument is back", KNOWN_AS: "its models need its new name"}
 
 
 def summary(change: Difference) -> str:
@@ -19,9 +20,7 @@ def summary(change: Difference) -> str:
     if not (change.before and change.after):
         return f"the {change.part} is {'added' if change.after else 'removed'}"
     return "; ".join(
-        "the instrument is back"
-        if key == REMOVED
-        else f"{key} changes from {_toml(old)} to {_toml(new)}"
+        MARKS.get(key) or f"{key} changes from {_toml(old)} to {_toml(new)}"
         for key, (old, new) in change.changed.items()
     )
 
@@ -79,6 +78,8 @@ def _choices(store: Store, change: Difference) -> Iterator[str]:
         yield f"Accept it if it is given up. Its readings are kept, and it is not watched.{refit}"
         for alarm in open_alarms(store, change):
             yield f"That ends the open {alarm.severity} {alarm.kind} alarm {alarm.id}."
+    elif change.changed.keys() == {KNOWN_AS}:
+        yield "Accept it, and they are fitted again."
     else:
         altered = change.altered(change.since).keys()
         if (

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from math import inf
 from typing import NamedTuple
 
-from damwatch.config.description import Difference
+from damwatch.config.description import KNOWN_AS, Difference
 from damwatch.loads import is_redundant
 from damwatch.model.version import Record
 from damwatch.store import Deployment, ModelVersion
@@ -38,7 +38,8 @@ def carry_over(registry: Registry, changes: Sequence[Difference], reason: str) -
 
 def _is_stale(model: ModelVersion, own: list[Difference], loads: list[Difference]) -> bool:
     record = model.record
-    used = [load for load in loads if load.name in record["loads"] or is_redundant(load.name)]
+    named = [(load, load.before.get(KNOWN_AS, load.name)) for load in loads]
+    used = [load for load, name in named if name in record["loads"] or is_redundant(name)]
     # A model knows only where an accepted movement began, so that counts as its training too.
     last = max([record["trained_until"], *(since for since, _ in record["shifts"])])
     return any(change.since <= last for change in (*own, *used))

@@ -279,3 +279,20 @@ def test_a_channel_with_no_history_costs_the_model_and_says_so(site):
         store.add([Reading("x", LAST + DAY, 1.0)], now=0, imported=True)
     assert "waiting for a model" in site.run("train PL13-1")
     assert site.column("PL13-1", "observed") == [1.0]
+
+
+def test_a_further_load_is_renamed_and_the_models_that_name_it_are_refitted(site):
+    site.edit("grace =", 'others = { tail = "level" }\ngrace =')
+    with site.store() as store:
+        levels = store.readings("reservoir")
+        tail = [Reading("tail", r.time, 1600 + n * 7 % 11 / 10) for n, r in enumerate(levels)]
+        store.add(tail, now=0, imported=True)
+    site.run("rebaseline inverted --reason 'with the tailwater'")
+    observed, alarms = site.column("inverted", "observed"), site.open_alarms()
+    site.edit("tail =", "river =")
+    assert "river: its models need its new name" in site.run(advised(site.run("check", 1)))
+    said = site.run("accept-settings --reason renamed")
+    assert re.findall(r"(\S+): \w+ is \w+ fitted again", said) == ["inverted"]
+    (model,) = [m for m in site.listed("models") if m["instrument"] == "inverted" and m["active"]]
+    assert "level:river" in model["loads"]
+    assert (site.column("inverted", "observed"), site.open_alarms()) == (same(observed), alarms)
