@@ -48,6 +48,7 @@ def large_site(folder, simulation, broker, share):
         hours = TRAINED - HOUR * np.arange(hourly, 3 * 8766, -1)
         store.add([Reading("reservoir", at, 1845 + 30 * np.sin(at / 5e6)) for at in hours], now=0)
         store.set_cursor(SCORED, str(store.last_reading()))
+        store.set_description(None)  # it is to run with other instruments than it trained with
         for number, at in enumerate(np.linspace(TRAINED - hourly * HOUR, TRAINED, alarms).tolist()):
             name = names[number % count]
             alarm = Alarm(f"a{number}", name, "jump", "warning", at, "It jumped", at + HOUR)
