@@ -33,6 +33,14 @@ class Paged(NamedTuple):
             for cause, size in sizes.items()
         )
 
+    def is_exceeded_by(self, finding: Finding) -> bool:
+        """Whether one reading, whatever its place in time, is graver or twice as large."""
+        doubled = (
+            abs(size.now) >= 2 * max(abs(self.sizes.get(cause, (0,))[0]), size.scale)
+            for cause, size in finding.sizes.items()
+        )
+        return finding.severity == "critical" != self.severity or any(doubled)
+
     def after(self, sizes: Mapping[str, Size]) -> "Paged":
         """With the troughs lowered, so that a spike long past hides no smaller movement."""
         lowered = dict(self.sizes)

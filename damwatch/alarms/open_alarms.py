@@ -51,19 +51,21 @@ class OpenAlarms:
         elif finding.time >= alarm.latest["time"]:
             self.follow(alarm, finding)
 
-    def follow(self, alarm: Alarm, finding: Finding, grown: bool = False) -> None:
+    def follow(self, alarm: Alarm, finding: Finding, grown: bool = False) -> Alarm:
         before = paged(alarm)
         grown = grown or before.has_grown(finding.sizes)
         was_critical, updated = alarm.severity == "critical", at_present(alarm, finding)
         if grown or (finding.severity == "critical" and not was_critical):
             now = Paged.of(finding, before)._asdict()
-            updated = replace(updated, pages=alarm.pages + 1, paged=now)
-            self.tell("escalated", replace(updated, doubled=alarm.doubled or was_critical))
+            doubled = alarm.doubled or was_critical
+            updated = replace(updated, pages=alarm.pages + 1, paged=now, doubled=doubled)
+            self.tell("escalated", updated)
         else:
             updated.paged = before.after(finding.sizes)._asdict()
             self.keep(updated)
             if updated.severity != alarm.severity:
                 self.tell("updated", updated)
+        return updated
 
     def clear(self, subject: str, family: str, time: float, why: str | None = None) -> None:
         """A reading older than the alarm's newest says nothing of its end."""

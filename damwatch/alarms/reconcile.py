@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from math import inf
 
 from damwatch.alarms.finding import Finding
+from damwatch.alarms.growth import Paged
 from damwatch.alarms.open_alarms import OpenAlarms, at_present, ended, paged, raised
 from damwatch.records import Alarm
 
@@ -104,33 +105,32 @@ def _continue(book: OpenAlarms, alarm: Alarm, span: Span) -> None:
     for finding in span.findings:
         if finding.time > known:
             grown, heard = grown or heard.has_grown(finding.sizes), heard.after(finding.sizes)
-    alarm = replace(alarm, paged=heard._asdict())
     # A late reading from a live source pages, though newer ones have come since.
-    unheard = {cause: size._replace(lasting=0.0) for cause, size in peak.sizes.items()}
-    graver = peak.severity == "critical" != heard.severity
-    late_news = not book.imported and (
-        graver or (peak.time > heard.time and heard.has_grown(unheard))
-    )
-
+    late = not book.imported and peak is not last and heard.is_exceeded_by(peak)
+    alarm = replace(alarm, cleared_at=None, paged=_corrected(heard, alarm, span)._asdict())
     if span.end == inf and not was_open:
         notes = {topic: note for topic, note in alarm.notes.items() if topic != "end"}
-        alarm = replace(alarm, cleared_at=None, notes=notes, pages=alarm.pages + 1)
-        book.tell("raised", replace(at_present(alarm, last), paged=heard.of(last)._asdict()))
-    elif span.end == inf:
-        if late_news and peak is not last:
-            book.follow(alarm, peak, grown=True)
-            alarm, grown = book.get(alarm.instrument, alarm.family) or alarm, False
+        alarm = replace(alarm, notes=notes, pages=alarm.pages + 1, paged=heard.of(last)._asdict())
+        book.tell("raised", at_present(alarm, last))
+        return
+    if late:
+        alarm, grown = book.follow(alarm, peak, grown=True), False
+    if span.end == inf:
         book.follow(alarm, last, grown)
+    elif was_open or late:
+        book.end(at_present(alarm, last), span.end, span.why)
     else:
-        if late_news:
-            book.follow(replace(alarm, cleared_at=None), peak, grown=True)
-            heard, alarm = heard.of(peak, heard), replace(alarm, pages=alarm.pages + 1)
-        severity = "critical" if graver else heard.severity
-        alarm = replace(at_present(alarm, last), paged=heard._replace(severity=severity)._asdict())
-        if was_open or late_news:
-            book.end(alarm, span.end, span.why)
-        else:
-            book.keep(ended(alarm, span.end, span.why))
+        book.keep(ended(at_present(alarm, last), span.end, span.why))
+
+
+def _corrected(heard: Paged, alarm: Alarm, span: Span) -> Paged:
+    """With the sentence and the severity that the alarm will keep when it is over, as the record
+    now has them. The sizes stay, since people did hear those."""
+    peak = span.peak
+    if heard.time < span.findings[0].time and span.start == -inf:  # they heard before the change
+        return heard._replace(severity="critical") if peak.severity == "critical" else heard
+    critical = "critical" in (peak.severity, alarm.when_raised["severity"])
+    return heard._replace(message=peak.message, severity="critical" if critical else "warning")
 
 
 def _with_onset(alarm: Alarm, first: Alarm) -> Alarm:

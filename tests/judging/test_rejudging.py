@@ -1,5 +1,7 @@
 """A record that changes is judged again, and its alarms follow."""
 
+import re
+
 import pytest
 
 from damwatch.desk.handling import handling
@@ -14,6 +16,7 @@ from tests.rig import (
     Rig,
     day,
     days,
+    level,
     model,
     moved,
     number,
@@ -132,3 +135,14 @@ def test_an_instrument_whose_readings_are_not_judged_is_not_shown_as_normal():
     assert instruments(rig.dam, rig.store, rig.now)[0].state == "normal"
     rig.store.add([Reading(TOP, day(6), 99)], now=rig.now)
     assert instruments(rig.dam, rig.store, day(7))[0].state == "not fully watched"
+
+
+@pytest.mark.parametrize("mended_on", [15, 40], ids=["while open", "once over"])
+def test_an_alarm_that_is_over_does_not_keep_a_size_that_was_mended(mended_on):
+    right = on_expected(40, level(10, 20, 3))
+    rig = Rig().feed(r for r in moved(right, 10, 20, 200) if r.time <= day(mended_on))
+    amend(rig).add("replace", "file", {}, [r for r in right if r.time <= day(mended_on)])
+    (alarm,) = rig.work().feed(r for r in right if r.time > day(mended_on)).of()
+    assert (alarm.severity, alarm.cleared_at > day(20)) == ("warning", True)
+    assert re.search(r" is 1.[78] mm further downstream", alarm.message)
+    assert [page.event for page in rig.pages()] == ["raised", "cleared"]
