@@ -68,11 +68,11 @@ class Behaviour:
         refuted = pending != 0 and pending * (given.value - forecast) < pending**2 / 2
         drift = self._drift(given, baseline, days, per_year)
 
-        returned = False
+        returned, suspect = False, bool(self.jump.pending)
         if self.episode:
             self.jump.shift += self.jump.filter.hand_over(-math.expm1(-days / DRIFT_DAYS))
-            returned = self.episode.update(given, days, bool(bound or jump), gross)
-            returned &= not (self.gross.active or self.jump.pending)
+            returned = self.episode.update(given, days, bool(bound or jump), gross, suspect)
+            returned &= not self.gross.active
         signal = (bound if gross else None) or jump or bound or drift
         return Assessment(forecast, signal, refuted, returned)
 

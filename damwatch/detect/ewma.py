@@ -9,10 +9,10 @@ CLIP = 4.0  # standard deviations, so that a spike is no drift
 @dataclass
 class Ewma:
     mean: float = 0.0
-    share: float = 0.0  # of its limit; 0 while the last residual is on the other side
+    share: float = 0.0  # of its limit
 
     def update(self, z: float, days: float, memory_days: float, limit: float) -> bool:
         """mean += (1 - exp(-days / memory_days)) * (z - mean), all in standard deviations."""
         self.mean -= expm1(-days / memory_days) * (min(max(z, -CLIP), CLIP) - self.mean)
-        self.share = abs(self.mean) / limit if self.mean * z > 0 else 0.0
+        self.share = abs(self.mean) / limit
         return self.share > 1

@@ -7,7 +7,7 @@ from damwatch.detect.signals import DetectorInput, Signal, sign
 from damwatch.model.calibration import BAND, Calibration
 from damwatch.model.noise import KalmanFilter
 
-HELD, PLAIN = 0.6, 0.9  # to confirm a jump: of its first size, and of the limit
+CONFIRMING = 0.9  # of the limit, for the second reading of a jump
 LEAST_DEPARTURE = 0.5  # standard deviations; a jump to the expected value is a return
 
 
@@ -35,7 +35,7 @@ class InnovationTest:
         way = sign(innovation)
         size = abs(innovation) - max(-way * self.last, 0)  # the way back from a spike is no step
 
-        confirmed = way * self.pending > 0 and size > max(HELD * abs(self.pending), PLAIN * limit)
+        confirmed = way * self.pending > 0 and size > CONFIRMING * limit
         self.pending = innovation if size > limit and not confirmed else 0.0
         self.last = innovation if limit / 2 < size <= limit and not confirmed else 0.0
         if self.pending:

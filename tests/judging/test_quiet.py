@@ -85,3 +85,8 @@ def test_a_flood_in_centimetres_is_believed(pool, unit):
     levels = [pool + n % 7 for n in range(30)] + [pool + 80 + n for n in range(5)]
     rig = bare(level_unit=unit).feed(series(levels, channel="pool"))
     assert (rig.engine.monitor.gauges["level"].series.values, rig.of()) == (levels, [])
+
+
+def test_a_gauge_with_a_local_datum_that_reads_zero_is_not_believed():
+    rig = bare().feed(series([4 + n % 5 / 100 for n in range(20)] + [0] * 3, channel="pool"))
+    assert "reads zero" in rig.of()[0].message

@@ -236,3 +236,21 @@ def test_scatter_that_dips_inside_does_not_end_a_drift_alarm():
     scattered = {n: min(n / 40, 2) + (n > 150) * dips[n % 6] for n in range(300)}
     rig = Rig().feed(on_expected(299, scattered))
     assert [alarm.cleared_at for alarm in rig.behaviour] == [None]
+
+
+def test_a_wild_reading_leaves_no_drift_behind_and_its_alarm_ends_in_days():
+    rig = Rig().feed(on_expected(90, {20: 400}))
+    assert rig.story() == [("bound", "critical", 20, 24)]
+
+
+def test_a_long_gross_step_that_snaps_back_is_over_in_days():
+    assert Rig().feed(on_expected(230, level(20, 200, 30))).story() == [
+        ("bound", "critical", 20, 205)
+    ]
+
+
+def test_one_reading_after_a_long_gap_is_no_drift():
+    readings = [
+        r for r in on_expected(200, {150: 2.3}) if r.channel != TOP or not 10 < number(r.time) < 150
+    ]
+    assert Rig().feed(readings).behaviour == []
