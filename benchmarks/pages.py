@@ -41,8 +41,10 @@ def large_site(folder, simulation, broker, share):
     names = [f"P{number}" for number in range(count)]
     with Site(folder, ["PL13-1"]).train(history).store() as store, store.transaction():
         deployment = store.deployments()["PL13-1"]
+        (tenure,) = store.tenures()["PL13-1"]
         for name in names:
             store.deploy(name, deployment, who="", reason="", now=0)
+            store.add_tenure(name, tenure)  # or the engine would judge the made-up past again
             store.add_verdicts(verdicts(name, hourly if name == "P0" else 24))
         store.db.execute("UPDATE models SET instrument = 'P0'")
         hours = TRAINED - HOUR * np.arange(hourly, 3 * 8766, -1)
