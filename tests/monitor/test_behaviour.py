@@ -239,7 +239,10 @@ def test_scatter_that_dips_inside_does_not_end_a_drift_alarm():
 
 
 def test_a_wild_reading_leaves_no_drift_behind_and_its_alarm_ends_in_days():
-    rig = Rig().feed(on_expected(90, {20: 400}))
+    readings = on_expected(90, {20: 400})
+    rig = Rig().feed(r for r in readings if r.time <= day(22))
+    assert "drifted" not in rig.behaviour[0].message
+    rig.feed(r for r in readings if r.time > day(22))
     assert rig.story() == [("bound", "critical", 20, 24)]
 
 
