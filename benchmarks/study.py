@@ -20,7 +20,6 @@ from damwatch.config.training import Member, Training
 from damwatch.dam import Dam, Instrument, Loads
 from damwatch.ingest import files
 from damwatch.model.explain import explain, warm_up
-from damwatch.model.factors import factors
 from damwatch.model.learners import named
 from damwatch.study import page, recipes, results
 from damwatch.study.prepare import prepare
@@ -112,13 +111,13 @@ def scored(study, name):
 
 def serving():
     history = record(cases()["moehne-drought"]).history
-    x = factors(history.loads, history.times[-1:])
     warm_up()
     columns = {}
     for name in get_args(Member):
         named(name)  # so that no import is timed
         training = Training(members=[name], combiners=["vote"])  # which gives it a share
         model, trained = timed(fit, history, training)
+        x = model.factors.at(history.loads, history.times[-1:])
         each = np.median([timed(model.expect, x)[1] for _ in range(50)])
         columns[name] = {
             "training, s": f"{trained:.1f}",

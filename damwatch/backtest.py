@@ -55,7 +55,9 @@ class Backtest:
         for name in self.dam.instruments:
             model = self.baselines[name] = Model.load(_path(folder, name))
             if missing := set(model.record.loads) - set(self.dam.loads.channels):
-                raise UserError(f"the model of {name} needs --{missing.pop()}")
+                kind, _, channel = min(missing).partition(":")
+                option = f"--load {channel}={kind}" if channel else f"--{kind}"
+                raise UserError(f"the model of {name} needs {option}")
             if model.record.trained_until > self.until:
                 trained = iso(model.record.trained_until)
                 raise UserError(

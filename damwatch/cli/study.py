@@ -14,6 +14,7 @@ from damwatch.records import UserError
 
 if TYPE_CHECKING:
     from damwatch.config.sources import Layout
+    from damwatch.dam import Loads
     from damwatch.study.prepare import Prepared
     from damwatch.study.workflow import Study
 
@@ -31,9 +32,10 @@ def study(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the results.")],
     file: Annotated[Path | None, typer.Argument(metavar="FILE", help="CSV, TOA5 or xlsx.")] = None,
     target: Annotated[str | None, column("The instrument.")] = None,
-    level: Annotated[str | None, column("The reservoir's level.")] = None,
+    level: inputs.Level = None,
     temperature: inputs.Temperature = None,
     rainfall: inputs.Rainfall = None,
+    load: inputs.Others = None,
     days: Annotated[str | None, column("Days since the first reading, for --time.")] = None,
     unit: Annotated[str, typer.Option(help="Of the target.")] = "mm",
     instrument: Annotated[
@@ -57,11 +59,11 @@ def study(
         raise UserError("--budget is above 0, and at most 100")
     if days and "time" in layout.given:
         raise UserError("give --time or --days, not both")
-    loads = {"level": level, "temperature": temperature, "rainfall": rainfall}
+    main = {"level": level, "temperature": temperature, "rainfall": rainfall}
     if file and target and level and not instrument:
-        options = layout.of(file)
+        loads, options = inputs.loads([target], load, **main), layout.of(file)
         record, source = _read(file, target, loads, days, options, split), file.name
-    elif instrument and not any([file, target, layout.given, days, *loads.values()]):
+    elif instrument and not any([file, target, layout.given, days, load, *main.values()]):
         record, source, unit = _stored(config, instrument, split)
     else:
         raise UserError("give FILE with --target and --level, or else --instrument alone")
@@ -81,18 +83,17 @@ def study(
 def _read(
     file: Path,
     target: str,
-    loads: dict[str, str | None],
+    loads: "Loads",
     days: str | None,
     options: "Layout",
     split: float,
 ) -> "Prepared":
-    from damwatch.dam import Dam, Instrument, Loads
+    from damwatch.dam import Dam, Instrument
     from damwatch.ingest import files
     from damwatch.study.prepare import prepare
     from damwatch.training.history import Archive
 
-    inputs.check_columns(target, *loads.values())
-    dam = Dam(loads=Loads.model_validate(loads), instruments={target: Instrument()})
+    dam = Dam(loads=loads, instruments={target: Instrument()})
     found = files.read(file, dam.channels, UTC, options, days=days, require=True)
     _, *refused = inputs.summary(found._replace(skipped=[])).split("\n")
     if refused:

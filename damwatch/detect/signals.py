@@ -15,6 +15,13 @@ class DetectorInput(NamedTuple):
     bias: float = 0.0  # the part of `allowance` that does not average out, as weather does
     blind: bool = False  # a gauge has failed
 
+    def facing(self) -> "DetectorInput":
+        """With the deviations of the side of the band on which the reading lies."""
+        if not self.active.flow:
+            return self
+        active, baseline = self.active.facing(self.value), self.baseline.facing(self.value)
+        return self._replace(active=active, baseline=baseline)
+
 
 class Signal(NamedTuple):
     kind: Literal["bound", "jump", "drift"]

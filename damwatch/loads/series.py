@@ -32,6 +32,7 @@ class LoadSeries:
         self._spans = DAY * np.array(self.kind.lag_days)
         self._table = np.empty((0, 2 + len(self._spans)))  # time, value, lags; with spare rows
         self._done = 0
+        self._plays: dict[float, tuple[Array, int]] = {}  # by width: the values, and their count
         self._dense_from = np.inf
         self._normals: dict[float, Normals] = {}  # by the time before which they were fitted
 
@@ -45,14 +46,15 @@ class LoadSeries:
         kept = bisect_left(self.times, time)
         del self.times[kept:], self.values[kept:]
         self._done = min(self._done, kept)
+        self._plays = {width: (own, min(n, kept)) for width, (own, n) in self._plays.items()}
         self._normals = {end: fitted for end, fitted in self._normals.items() if end <= time}
         if self._dense_from >= time:
             self._dense_from = np.inf
 
     def at(self, times: Array) -> Array:
         """For each time, the load as last known and then its lags."""
-        table = self._lagged()
-        last = table[np.maximum(table[:, 0].searchsorted(times, side="right") - 1, 0)]
+        rows = self._rows(times)
+        last = self._table[rows]
         silence = np.maximum(times[:, None] - last[:, :1], 0)
         kept = np.exp(-silence / self._spans)
         # A level or a temperature holds until the next sample. An amount adds nothing more.
@@ -61,6 +63,37 @@ class LoadSeries:
         if self.kind.seasonal and silence.max(initial=0) > HOUR:
             self._follow_normals(found, last, silence, kept)
         return found
+
+    def last(self, times: Array) -> tuple[Array, Array]:
+        """The age and the value of the last sample at each time. Before the first, its age is
+        negative."""
+        rows = self._rows(times)
+        return times - self._table[rows, 0], self._table[rows, 1]
+
+    def total(self, starts: Array, ends: Array) -> Array:
+        """The sum of the samples in each period (start, end]."""
+        table = self._lagged()
+        sums = np.r_[0, table[:, 1].cumsum()]
+        first, last = (table[:, 0].searchsorted(at, side="right") for at in (starts, ends))
+        return sums[last] - sums[first]
+
+    def hysteresis(self, times: Array, width: float) -> Array:
+        """The play operator, less the load. It follows the load only when pushed from `width` away,
+        as a joint with friction does: it is -width on a long rise, and +width on a long fall."""
+        rows, count = self._rows(times), len(self.times)
+        play, done = self._plays.get(width, (np.empty(0), 0))
+        if done < count:
+            if len(play) < count:
+                play = np.resize(play, len(self._table))
+            values = self._table[done:count, 1]
+            low, high = _clamps(values - width, values + width)
+            play[done:count] = np.clip(play[done - 1] if done else values[0], low, high)
+            self._plays[width] = play, count
+        return play[rows] - self._table[rows, 1]
+
+    def _rows(self, times: Array) -> np.ndarray:
+        """The last sample up to each time, or else the first."""
+        return np.maximum(self._lagged()[:, 0].searchsorted(times, side="right") - 1, 0)
 
     def _follow_normals(self, found: Array, last: Array, silence: Array, kept: Array) -> None:
         since, gaps = last[:, 0], silence[:, 0]
@@ -113,7 +146,7 @@ class LoadSeries:
             gained = _line(steps, values[:-1, None], values[1:, None])
         if self.kind.seasonal:
             self._bridge(gained, steps, first)
-        kept, gained = _accumulate(np.exp(-steps), gained)
+        kept, gained = accumulate(np.exp(-steps), gained)
         if first == 0:
             # The past is unknown: take the year before the record to be like its first year.
             year = times.searchsorted(times[0] + SPIN_UP, side="right") - 2
@@ -147,7 +180,7 @@ def _line(steps: Array, start: Array, end: Array) -> Array:
     return (1 - mean) * end + (mean - np.exp(-steps)) * start
 
 
-def _accumulate(kept: Array, gained: Array) -> tuple[Array, Array]:
+def accumulate(kept: Array, gained: Array) -> tuple[Array, Array]:
     """Compose the steps `state = kept * state + gained`, by doubling rather than one by one."""
     stride = 1
     while stride < len(kept):
@@ -155,3 +188,13 @@ def _accumulate(kept: Array, gained: Array) -> tuple[Array, Array]:
         kept[stride:] = kept[stride:] * kept[:-stride]
         stride *= 2
     return kept, gained
+
+
+def _clamps(low: Array, high: Array) -> tuple[Array, Array]:
+    """Compose the steps `state = clip(state, low, high)` in the same way."""
+    stride = 1
+    while stride < len(low):
+        bounds = low[stride:], high[stride:]
+        low[stride:], high[stride:] = (np.clip(end[:-stride], *bounds) for end in (low, high))
+        stride *= 2
+    return low, high

@@ -19,17 +19,19 @@ class Calibration(NamedTuple):
     # A reading's innovation has the variance: calm * the filter's + stirred * (expected change)^2.
     calm: float
     stirred: float
-    least_surprise: float  # readings closer than those in training are no more alike than they
+    least_innovation: float  # the least deviation: denser readings are not taken to be more alike
     swings: dict[str, list[float]]  # by load: the most that it moved the value in each horizon
     longest_run: int  # of equal readings
+    growth: float = 0.0  # the variance that each year after training adds
+    floor: float | None = None  # the least value to expect of a flow, whose band stays above zero
 
     def innovation_sigma(self, variance: float, expected_change: float) -> float:
         """The standard deviation of a reading about its forecast."""
         spread = self.calm * variance + self.stirred * expected_change * expected_change
-        return max(spread**0.5, self.least_surprise)
+        return max(spread**0.5, self.least_innovation)
 
     def swing(self, load: str, seconds: float) -> float:
         """How far a load could have moved the instrument while nobody saw that load."""
-        if load == "temperature":  # last year's stands in, so only the weather is unknown
+        if load == "temperature":  # the normals stand in, so only the weather is unknown
             seconds = min(seconds, WEATHER)
         return float(np.interp(seconds, HORIZONS, self.swings[load]))

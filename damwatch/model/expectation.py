@@ -1,20 +1,21 @@
 """All that the monitor needs of a model at a reading."""
 
+import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from damwatch.model import Array
 from damwatch.model.batch import side_by_side
-from damwatch.model.calibration import WIDEST
+from damwatch.model.calibration import BAND, WIDEST
 from damwatch.model.ensemble import combined
 from damwatch.model.learners.hst import Hst
 
 if TYPE_CHECKING:
     from damwatch.model.version import Model
 
-# The column that says whether a load is beyond experience: a dam does not feel one hot day.
+# The column that says whether a load is beyond its trained range. One hot day is no load.
 RANGED = {"level": "level_0d", "temperature": "temperature_8d"}
 
 
@@ -24,26 +25,40 @@ class Expectation(NamedTuple):
     reversible: float  # the part of `expected` that the loads explain
     level_excess: float  # how far the load is beyond its range in training, as a share of it
     temperature_excess: float
+    flow: bool = False
+
+    def facing(self, value: float) -> Self:
+        """With the deviation of the band's side on which `value` lies. A flow's lower side is
+        lognormal, so it stays above zero."""
+        if not self.flow or value >= self.expected or self.expected <= 0:
+            return self
+        below = -self.expected * math.expm1(-BAND * self.sigma / self.expected)
+        return self._replace(sigma=below / BAND, flow=False)
 
 
 def expectations(models: Sequence["Model"], x: Array) -> list[list[Expectation]]:
-    """What each model expects of its own rows, `x[i]`. They have the same loads and members."""
+    """What each model expects of its own rows, `x[i]`. They have the same columns and members."""
     ensembles = [model.ensemble for model in models]
     regressed = side_by_side([each.regression for each in ensembles], x, _regressed)
-    start, sigma, lasting, *beyond = np.moveaxis(regressed, -1, 0)
+    start, variance, noise, years, lasting, *beyond = np.moveaxis(regressed, -1, 0)
     value = combined(ensembles, x, start)
-    shift = np.array([[model.shift] for model in models])
-    scale = np.array([[model.calibration.scale] for model in models])
-    table = np.stack([value + shift, scale * sigma, value - lasting, *beyond], axis=-1)
-    return [list(map(Expectation._make, rows)) for rows in table.tolist()]
+    own = [(m.shift, m.floor, m.calibration.scale, m.calibration.growth) for m in models]
+    shift, floor, scale, growth = np.array(own).T[..., None]
+    sigma = np.sqrt(np.minimum(scale**2 * variance + growth * years, (WIDEST * scale) ** 2 * noise))
+    table = np.stack([np.maximum(value + shift, floor), sigma, value - lasting, *beyond], axis=-1)
+    flows = (floor[:, 0] > 0).tolist()
+    return [
+        [Expectation._make((*row, flow)) for row in rows]
+        for rows, flow in zip(table.tolist(), flows, strict=True)
+    ]
 
 
 def _regressed(regression: Hst, x: Array) -> Array:
     w, columns = regression.weights, regression.columns
     value, variance = regression.estimate(x)
-    sigma = np.sqrt(np.minimum(variance, WIDEST**2 * w["noise"]))
     beyond = (
         regression.beyond(x, columns.index(column)) if column in columns else 0 * value
         for column in RANGED.values()
     )
-    return np.stack([value, sigma, w["intercept"] + regression.ageing(x), *beyond], axis=-1)
+    noise, lasting = w["noise"] + 0 * value, w["intercept"] + regression.irreversible(x)
+    return np.stack([value, variance, noise, regression.outside(x, 0), lasting, *beyond], axis=-1)

@@ -72,3 +72,33 @@ def innovations(noise: Noise, times: Array, rows: Any) -> tuple[Array, Array]:
         variances.append(variance)
         tracker.learn(found[-1], variance)
     return np.array(found), np.array(variances)
+
+
+class Whitened(NamedTuple):
+    rows: Array  # each innovation, over its standard deviation
+    slow: Array  # the slow process of each column, as estimated after each row
+    slow_variance: float  # of the last of those estimates
+
+
+def whiten(noise: Noise, times: Array, rows: Array) -> Whitened:
+    """The Kalman filter on many columns at once. Its recursion is a banded triangular system."""
+    from scipy.linalg.lapack import dtbtrs
+
+    tracker = KalmanFilter()
+    steps: list[float] = []
+    for time in times.tolist():
+        _, variance = tracker.advance(noise, time)
+        steps += variance, tracker.fast_variance, tracker.slow_variance, tracker.covariance
+        tracker.learn(0.0, variance)
+    variances, *states = np.reshape(steps, (-1, 4)).T
+    gains = (np.c_[states[0], states[1]] + states[2][:, None]) / variances[:, None]
+    kept = np.exp(-np.abs(np.diff(times))[:, None] / DAY / [noise.fast_days, noise.slow_days])
+    # The unknowns are the fast and the slow state after each row, in turn.
+    band = np.zeros((4, 2 * len(times)))
+    for old, new in np.ndindex(2, 2):
+        band[2 + new - old, old:-2:2] = (gains[1:, new] - (old == new)) * kept[:, old]
+    driven = (rows.T[:, :, None] * gains).reshape(rows.shape[1], -1).T
+    solved, _ = dtbtrs(band, driven, uplo="L", diag="U", overwrite_b=True)
+    fast, slow, new = solved[::2], solved[1::2], rows.copy()
+    new[1:] -= kept[:, :1] * fast[:-1] + kept[:, 1:] * slow[:-1]
+    return Whitened(new / np.sqrt(variances)[:, None], slow, tracker.slow_variance)

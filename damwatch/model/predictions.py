@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from damwatch.loads.series import SPIN_UP, LoadSeries
 from damwatch.model import Array
 from damwatch.model.expectation import Expectation, expectations
-from damwatch.model.factors import factors
+from damwatch.model.factors import Loading
 from damwatch.model.version import Model
 
 AHEAD = 200  # readings worked out at once for a model that takes over within a batch
@@ -40,12 +40,12 @@ class Predictions:
         if model not in self._begun:
             loads = (self._loads.get(name) for name in model.record.loads)
             self._begun[model] = max(
-                load.times[0] if load and load.times else inf for load in loads
+                (load.times[0] if load and load.times else inf for load in loads), default=-inf
             )
         return time >= self._begun[model] + (0 if fitted else SPIN_UP)
 
     def factors(self, model: Model, times: ArrayLike) -> Array:
-        return factors({name: self._loads[name] for name in model.record.loads}, np.asarray(times))
+        return model.factors.at(self._loads, np.asarray(times))
 
     def expectation(self, instrument: str, model: Model, time: float) -> Expectation:
         try:
@@ -59,6 +59,9 @@ class Predictions:
     def _work_out(self, questions: Mapping[Asked, list[float]]) -> None:
         models, times = [model for _, model in questions], list(questions.values())
         distinct, rows = np.unique(times, return_inverse=True)  # one logger, one time for many
-        x = self.factors(models[0], distinct)[rows.reshape(len(times), -1)]
+        loading, rows = Loading(self._loads, distinct), rows.reshape(len(times), -1)
+        x = np.array(
+            [each.factors.of(loading)[own] for each, own in zip(models, rows, strict=True)]
+        )
         for asked, own, expected in zip(questions, times, expectations(models, x), strict=True):
             self._expected.setdefault(asked, {}).update(zip(own, expected, strict=True))

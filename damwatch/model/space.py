@@ -15,6 +15,17 @@ class Integer(NamedTuple):
         return (value - self.low + 0.5) / (self.high - self.low + 1)
 
 
+class Linear(NamedTuple):
+    low: float
+    high: float
+
+    def value(self, position: float) -> float:
+        return round(self.low + round(position * 30) / 30 * (self.high - self.low), 9)
+
+    def position(self, value: float) -> float:
+        return (value - self.low) / (self.high - self.low)
+
+
 class Log(NamedTuple):
     low: float
     high: float
@@ -37,4 +48,4 @@ class Choice(NamedTuple):
         return Integer(0, len(self.options) - 1).position(self.options.index(value))
 
 
-Range = Integer | Log | Choice
+Range = Integer | Linear | Log | Choice

@@ -6,50 +6,30 @@ import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
-from damwatch.model import Array, factors
+from damwatch.loads.soil import Soil
+from damwatch.model import Array, migrations
 from damwatch.model.calibration import Calibration
 from damwatch.model.ensemble import Ensemble, member
 from damwatch.model.expectation import RANGED, Expectation, expectations
+from damwatch.model.factors import Factors
 from damwatch.model.learners import named
 from damwatch.model.learners.hst import Hst
 from damwatch.model.noise import Noise
-from damwatch.records import UserError, iso
+from damwatch.model.record import Record as Record
+from damwatch.model.thermometers import Thermometers
+from damwatch.records import UserError
 
-FORMAT = 1
-
-
-class Record(NamedTuple):
-    """Where a version came from. Scores are RMSE on forward validation."""
-
-    instrument: str
-    trained_from: float
-    trained_until: float
-    last_value: float
-    readings: int
-    loads: list[str]
-    seed: int
-    settings: dict[str, dict[str, Any]]  # of each member, the regression first
-    combiner: str
-    scores: dict[str, float]
-    weights: dict[str, float]  # each member's share in the linear stack
-    search: dict[str, list[float]]  # each member's loss at each point that the optimizer tried
-    shifts: list[tuple[float, float]]  # lasting movements that an engineer accepted: since, size
-
-    def as_json(self) -> dict[str, Any]:
-        return self._asdict() | {
-            "trained_from": iso(self.trained_from),
-            "trained_until": iso(self.trained_until),
-            "shifts": [{"since": iso(since), "size": size} for since, size in self.shifts],
-        }
+FORMAT = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     record: Record
+    factors: Factors
     ensemble: Ensemble
     calibration: Calibration
     background: Array  # rows of training, against which SHAP compares
@@ -68,7 +48,7 @@ class Model:
         return replace(self, record=self.record._replace(shifts=shifts))
 
     def predict(self, x: Array) -> Array:
-        return self.ensemble.predict(x) + self.shift
+        return np.maximum(self.ensemble.predict(x) + self.shift, self.floor)
 
     def expect(self, x: Array) -> list[Expectation]:
         return expectations([self], x[None])[0]
@@ -84,14 +64,21 @@ class Model:
     def shift(self) -> float:
         return sum(size for _, size in self.record.shifts)
 
+    @property
+    def floor(self) -> float:
+        return self.calibration.floor or -np.inf
+
     def _arrays(self) -> dict[str, np.ndarray]:
         head = {
             "format": FORMAT,
             "record": self.record._asdict(),
             "calibration": self.calibration._asdict(),
+            "widths": self.factors.widths,
         }
         text = np.frombuffer(json.dumps(head).encode(), np.uint8)
         arrays: dict[str, np.ndarray] = {"head": text, "background": self.background}
+        if fitted := self.factors.thermometers:
+            arrays |= {f"thermometers/{key}": value for key, value in fitted._asdict().items()}
         parts = {"hst": self.ensemble.regression, **self.ensemble.members}
         for name, learner in (parts | {"combiner": self.ensemble.combiner}).items():
             arrays |= {f"{name}/{key}": value for key, value in learner.weights.items()}
@@ -122,23 +109,34 @@ class Model:
             raise UserError(f"{path} was made by a newer damwatch (format {head['format']})")
         if _digest(arrays) != version:
             raise UserError(f"the model file {path} is damaged (its checksum is wrong)")
+        migrations.upgrade(head, arrays)
         model = cls._restore(head, arrays)
         vars(model)["version"] = version  # which no later format may change
         return model
 
     @classmethod
     def _restore(cls, head: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        def part(name: str) -> dict[str, np.ndarray]:
+            own = (key for key in arrays if key.startswith(f"{name}/"))
+            return {key.removeprefix(f"{name}/"): arrays[key] for key in own}
+
         record = Record(**head["record"])
-        columns, (_, *others) = factors.columns(record.loads), record.settings
+        factors = Factors(
+            tuple(record.loads),
+            tuple(head["widths"]),
+            Soil(**record.soil) if record.soil else None,
+            tuple(record.thermometers),
+            Thermometers(**part("thermometers")) if record.thermometers else None,
+        )
+        columns, (_, *others) = factors.columns, record.settings
         regression = Hst(columns, record.settings["hst"])
         members = {name: member(name, columns, record.settings[name], 0) for name in others}
         combiner = named(record.combiner)(list(record.settings))
         for name, learner in {"hst": regression, **members, "combiner": combiner}.items():
-            own = [key for key in arrays if key.startswith(f"{name}/")]
-            learner.weights = {key.removeprefix(f"{name}/"): arrays[key] for key in own}
+            learner.weights = part(name)
         calibration = head["calibration"] | {"noise": Noise(*head["calibration"]["noise"])}
         ensemble = Ensemble(regression, members, combiner)
-        return cls(record, ensemble, Calibration(**calibration), arrays["background"])
+        return cls(record, factors, ensemble, Calibration(**calibration), arrays["background"])
 
 
 def _digest(arrays: dict[str, np.ndarray]) -> str:

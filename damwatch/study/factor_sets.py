@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from damwatch.loads.series import LoadSeries
-from damwatch.model import Array, factors
+from damwatch.model import Array
+from damwatch.model.factors import Factors
 from damwatch.records import DAY
 from damwatch.training.history import History
 
@@ -32,7 +33,7 @@ class FactorTable:
         return [at for at in self.sets["wavelet"] if self.names[at] in names]
 
 
-def table(history: History, split: int) -> FactorTable:
+def table(history: History, split: int, factors: Factors) -> FactorTable:
     loads, times = history.loads, history.times
     level = loads["level"].at(times)[:, 0]
     # The dam's foot is not known. Powers of an elevation would be as good as collinear.
@@ -41,7 +42,7 @@ def table(history: History, split: int) -> FactorTable:
     sets = {
         "wavelet": _wavelet(history, depth),
         "ensemble": _ensemble(history, depth, _earlier(loads["level"], times) / span),
-        "damwatch": dict(zip(factors.columns(loads), factors.factors(loads, times).T, strict=True)),
+        "damwatch": dict(zip(factors.columns, factors.at(loads, times).T, strict=True)),
     }
     names = [(key, name) for key, columns in sets.items() for name in columns]
     return FactorTable(

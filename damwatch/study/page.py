@@ -11,7 +11,7 @@ from damwatch.report import study_charts as charts
 from damwatch.study import combining, results
 from damwatch.study.tuning import FACTOR_SETS, HIDDEN_SIZES
 from damwatch.study.workflow import Study
-from damwatch.training.fit import CONVINCING
+from damwatch.training.stacking import CONVINCING
 
 
 def write(study: Study, path: Path, source: str, unit: str, dated: bool) -> None:

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from damwatch.config import Settings
+from damwatch.loads import is_redundant
 from damwatch.loads.series import LoadSeries
 from damwatch.model import Array
-from damwatch.model.factors import columns, factors
+from damwatch.model.factors import Factors
 from damwatch.model.learners.hst import Hst
 from damwatch.quality.gauge import gauges
+from damwatch.quality.spikes import spikes
 from damwatch.records import DAY, Alarm, Reading, UserError
 from damwatch.store import Store
 from damwatch.training.history import ENOUGH_OF_A_LOAD, Archive, History
 
 FEWEST_TO_TRAIN, FEWEST_TO_TEST, MOST_READINGS = 10, 2, 2500
 LONGEST_GAP = 30 * DAY  # or three usual intervals; a load is not guessed across more
-OUTLIER = 8.0  # robust deviations
 
 
 @dataclass(frozen=True)
@@ -84,12 +84,15 @@ def _valid(archive: Archive, name: str, readings: Sequence[Reading]) -> tuple[Hi
     samples = archive.sampler.samples(name, readings)
     first = {s.time: s.value for s in reversed(samples) if s.is_sound}
     times, values = np.array(sorted(first.items())).reshape(-1, 2).T
-    loads = {key: gauge.series for key, gauge in gauges(archive.dam, readings).items()}
+    measured = gauges(archive.dam, readings)
+    loads = {key: measured[key].series for key in archive.dam.loads_of(name)}
+    if "level" not in loads:
+        raise UserError("a study needs the reservoir's level, on which the papers' factors rest")
     level = _known(loads["level"], times)
     for key in set(loads) - {"level"}:
         if (level & _known(loads[key], times)).sum() < ENOUGH_OF_A_LOAD * level.sum():
             del loads[key]
-    return History(name, times, values, loads), sum(not s.is_sound for s in samples)
+    return archive.history(name, times, values, loads), sum(not s.is_sound for s in samples)
 
 
 def _split(history: History, share: float) -> int:
@@ -114,7 +117,9 @@ def _around(load: LoadSeries, times: Array) -> tuple[Array, Array, float]:
 
 
 def _known(load: LoadSeries, times: Array) -> np.ndarray:
-    if load.name == "rainfall":  # many rain gauges speak only when it rains
+    if is_redundant(load.name):
+        return np.ones(len(times), bool)
+    if load.kind.amount:  # many rain gauges speak only when it rains
         return times >= min(load.times, default=np.inf)
     before, _, usual = _around(load, times)
     return times - before <= max(LONGEST_GAP, 3 * usual)
@@ -125,12 +130,14 @@ def _gaps(load: LoadSeries, times: Array) -> np.ndarray:
     missed = (after - before > 1.5 * usual) & (times - before > 0.25 * usual)
     if np.mean(times == before) > 0.5:  # it is read with the instrument, at whatever intervals
         missed = times > before
-    return missed & (load.name != "rainfall")
+    return missed & (not (load.kind.amount or is_redundant(load.name)))
 
 
 def _filled(load: LoadSeries, times: Array, until: float) -> LoadSeries:
     """A gap that closes within training is bridged by a line. In a later one the last value
     holds, as it does in the daemon, which cannot know the next."""
+    if not load.times:
+        return load
     wanted = times[_gaps(load, times) & (_around(load, times)[1] <= until)]
     filled, moments = LoadSeries(load.name), np.union1d(load.times, wanted)
     for time, value in zip(moments, np.interp(moments, load.times, load.values), strict=True):
@@ -140,7 +147,8 @@ def _filled(load: LoadSeries, times: Array, until: float) -> LoadSeries:
 
 def _load_notes(archive: Archive, readings: Sequence[Reading], history: History) -> list[str]:
     notes = []
-    for key, channel in archive.dam.loads.channels.items():
+    for key in archive.dam.loads_of(history.instrument):
+        channel = archive.dam.loads.channels[key]
         if key not in history.loads:
             notes.append(f"The {key} is known at too few readings, and is not used.")
             continue
@@ -153,16 +161,7 @@ def _load_notes(archive: Archive, readings: Sequence[Reading], history: History)
 
 
 def _outliers(history: History, split: int) -> np.ndarray:
-    """Lone readings whose residual stands far from its neighbours'. A lasting step is not one."""
-    x, y = factors(history.loads, history.times), history.values
-    residuals = y - Hst(columns(history.loads)).fit(x[:split], y[:split]).predict(x)
-    past, later = _departures(residuals[:split]), _departures(residuals)[split:]
-    # The mean, since the median is nil for a gauge that reads in coarse steps.
-    changes = np.abs(np.diff(residuals[:split]))
-    usual = np.minimum(changes, np.quantile(changes, 0.95)).mean()
-    return np.r_[past, later] > OUTLIER * max(usual, 0.005 * np.ptp(y[:split]))
-
-
-def _departures(residuals: Array) -> Array:
-    windows = sliding_window_view(np.pad(residuals, 2, mode="reflect"), 5)
-    return np.abs(residuals - np.median(windows, axis=1))
+    factors = Factors.fit(history.loads, history.times[:split])
+    x, y = factors.at(history.loads, history.times), history.values
+    residuals = y - Hst(factors.columns).fit(x[:split], y[:split]).predict(x)
+    return spikes(y, residuals, split)

@@ -1,4 +1,4 @@
-"""The bench on which models are fitted and compared. It holds nothing of the test period."""
+"""Where models are fitted and compared. It holds nothing of the test period."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -10,6 +10,7 @@ import numpy as np
 import torch  # noqa: F401  # now, or joblib takes a worker's later growth by it for a leak
 from threadpoolctl import threadpool_limits
 
+from damwatch.config.training import Training
 from damwatch.model import Array
 from damwatch.study import recipes
 from damwatch.study.combining import Selection, combine, select
@@ -20,6 +21,7 @@ from damwatch.study.presets import COMBINERS, CONTENDERS, PAPER_FACTORS
 from damwatch.study.screening import screen
 from damwatch.study.tuning import Tuning, tune
 from damwatch.study.validation import CrossValidation, Entry
+from damwatch.training.fit import tuned_factors
 
 NAMES = (*CONTENDERS, *COMBINERS, "literal", "literal_wnn", "literal_bp", "damwatch", "served")
 
@@ -35,7 +37,8 @@ class Study:
 
     def __post_init__(self) -> None:
         history, rows = self.record.history, self.record.training
-        self.table = table(history, self.record.split)
+        factors = tuned_factors(history.only(rows), Training(seed=self.seed, budget=self.budget))
+        self.table = table(history, self.record.split, factors)
         self.screening = screen(self.table, history.values, rows)
         chosen = [row.factor for row in self.screening if row.chosen]
         self.table.sets["screened"] = self.table.wavelet(chosen)

@@ -1,6 +1,6 @@
 """Learn from forward-only errors how wide a model's band must be, and how its residual wanders."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -10,68 +10,58 @@ from damwatch.loads.series import LoadSeries
 from damwatch.model import Array
 from damwatch.model.calibration import HORIZONS, Calibration
 from damwatch.model.ensemble import Ensemble
-from damwatch.model.factors import factors, positions
+from damwatch.model.factors import Factors
 from damwatch.model.noise import Noise, innovations
+from damwatch.model.record import Change
 from damwatch.records import YEAR
-from damwatch.training.folds import Fold, rmse
+from damwatch.training.band import band, evidence, recency
+from damwatch.training.folds import Forward, rmse, scattered
 from damwatch.training.history import History
 
-HALF_LIFE = 0.3  # of the validated period: later folds had more to learn from, as the model has
-FORWARD_SHARE = 0.7  # forward errors overstate the model's, and in-sample ones understate them
 TAILS = 30  # Student's degrees of freedom: near normal, but one wild reading cannot rule
+SWING_ROWS = 500
+FLOOR = 0.05  # a flow is never expected below this quantile of its readings
 
 
 def calibrate(
     ensemble: Ensemble,
+    factors: Factors,
     history: History,
-    times: Array,
-    y: Array,
-    folds: list[Fold],
-    forward: tuple[Array, Array],
+    forward: Forward,
+    changes: Sequence[Change],
 ) -> Calibration:
-    """`times` and `y` are the fitted rows; `forward` has out-of-fold values and variances."""
-    loads, (values, variances) = history.loads, forward
-    first = folds[0].next.start
+    times, y, folds, values, _ = forward
+    usual = np.ones(len(times))
+    for change in changes:
+        usual[(change.since < times) & (times < change.until)] = 1e-3
+    first, own = folds[0].next.start, float(ensemble.regression.weights["noise"])
     later, errors = times[first:], y[first:] - values
-    recency = 0.5 ** ((later[-1] - later) / (HALF_LIFE * np.ptp(later)))
-    own = np.sqrt(ensemble.regression.weights["noise"])
-    fitted = ensemble.predict(factors(loads, times))
-    inside = _typical((y - fitted) / own, np.gradient(times))
-    outside = _typical(errors / np.sqrt(variances), np.gradient(later) * recency)
-    blended = outside**FORWARD_SHARE * inside ** (1 - FORWARD_SHARE)
+    weights = recency(later) * usual[first:]
+    fitted = ensemble.predict(factors.at(history.loads, times))
+    scale, growth = band(evidence(forward, fitted, own, usual))
     few = 1 + 2 / len(errors)  # a scale from few errors is itself in doubt
-    grain = _resolution(history.values) / 2
+    resolution = _resolution(history.values) / 2
 
     # Each fold is another model: a long pause makes the filter start afresh.
     fold_of = np.searchsorted(
         [fold.next.start for fold in folds], np.arange(first, len(y)), "right"
     )
     apart, follows = later + 100 * YEAR * fold_of, np.diff(fold_of, prepend=0) == 0
-    noise = _noise(apart, errors, recency, grain)
+    noise = _noise(apart, errors, weights, resolution)
     new, spread = innovations(noise, apart, errors.tolist())
-    changes = np.diff(values, prepend=0)
-    calm, stirred = _stirring(new, spread, changes * follows, recency)
+    calm, stirred = _stirring(new, spread, np.diff(values, prepend=0) * follows, weights)
+    floor = float(np.quantile(history.values, FLOOR)) if history.flow else 0.0
     return Calibration(
-        scale=float(max(few * _unseen(history.span) * blended, grain / own)),
+        scale=float(max(few * scale, resolution / own**0.5)),
         noise=noise,
         calm=calm * few**2,
         stirred=stirred * few**2,
-        least_surprise=max(few * float(np.sqrt(calm * np.quantile(spread, 0.1))), grain),
-        swings=_swings(ensemble, loads, times),
+        least_innovation=max(few * float(np.sqrt(calm * np.quantile(spread, 0.1))), resolution),
+        swings=_swings(ensemble, factors, history.loads, times),
         longest_run=max(len(list(run)) for _, run in groupby(history.values.tolist())),
+        growth=growth,
+        floor=floor if floor > 0 else None,
     )
-
-
-def _unseen(span: float) -> float:
-    """A record of two years holds no wander of years, so its errors understate those to come.
-    A long one's folds overstate them. The curve is fitted to 70 real and simulated splits."""
-    return min(0.85 + (1.4 * YEAR / span) ** 2, 1.5)
-
-
-def _typical(errors: Array, weights: Array) -> float:
-    """A weighted RMS in which a wild reading counts for no more than a large one."""
-    limit = 2 * np.quantile(np.abs(errors), 0.95)
-    return float(np.sqrt(np.average(np.clip(errors, -limit, limit) ** 2, weights=weights)))
 
 
 def _resolution(y: Array) -> float:
@@ -94,8 +84,8 @@ def _likeliest(
     return np.exp(found.x).tolist()
 
 
-def _noise(times: Array, errors: Array, weights: Array, grain: float) -> Noise:
-    size = max(rmse(errors), grain)
+def _noise(times: Array, errors: Array, weights: Array, resolution: float) -> Noise:
+    size = max(rmse(errors), resolution)
     scaled = (errors / size).tolist()
     scatter, fast, slow, *memories = _likeliest(
         lambda guess: innovations(Noise(*guess.tolist()), times, scaled),
@@ -115,18 +105,17 @@ def _stirring(new: Array, variances: Array, changes: Array, weights: Array) -> l
 
 
 def _swings(
-    ensemble: Ensemble, loads: Mapping[str, LoadSeries], times: Array
+    ensemble: Ensemble, factors: Factors, loads: Mapping[str, LoadSeries], times: Array
 ) -> dict[str, list[float]]:
-    columns = ensemble.regression.columns
-    x = factors(loads, times)
+    times = times[np.unique(scattered(len(times), SWING_ROWS))]
+    x, *earlier = (factors.at(loads, times - horizon) for horizon in HORIZONS)
     now = ensemble.regression.predict(x)
 
-    def swing(load: str, horizon: float) -> float:
-        stale, own = x.copy(), positions(columns, load)
-        stale[:, own] = factors(loads, times - horizon)[:, own]
+    def swing(load: str, then: Array) -> float:
+        stale = np.where(factors.follow(load), then, x)
         return float(np.quantile(np.abs(ensemble.regression.predict(stale) - now), 0.99))
 
     return {
-        load: np.maximum.accumulate([swing(load, horizon) for horizon in HORIZONS]).tolist()
-        for load in loads
+        load: np.maximum.accumulate([0, *(swing(load, then) for then in earlier)]).tolist()
+        for load in factors.loads
     }

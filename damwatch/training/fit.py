@@ -1,141 +1,147 @@
 """Tune, fit and calibrate one instrument's ensemble."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from scipy.ndimage import median_filter
 from threadpoolctl import threadpool_limits
 
 from damwatch.config.training import Training
+from damwatch.loads.soil import Soil
 from damwatch.model import Array
 from damwatch.model.ensemble import Ensemble, Start, inputs, member
-from damwatch.model.factors import columns, factors
+from damwatch.model.factors import Factors, Loading
 from damwatch.model.learners import named
 from damwatch.model.learners.hst import Hst
 from damwatch.model.version import Model, Record
 from damwatch.training.calibrate import calibrate
-from damwatch.training.folds import Fold, forward, out_of_fold, rmse, scattered
-from damwatch.training.gwo import Point, minimise
+from damwatch.training.changes import review
+from damwatch.training.folds import Fold, Forward, forward, scattered
+from damwatch.training.gwo import Point
 from damwatch.training.history import History
+from damwatch.training.search import SOIL, Search, convincing, tune
+from damwatch.training.stacking import stack
 
-TUNING_FOLDS, STACKING_FOLDS = 4, 8
-REGRESSION_EVALUATIONS, MEMBER_EVALUATIONS = 40, 8
-WARM_SHARE = 0.25  # of those evaluations, when the search starts from an earlier model's settings
+TUNING_FOLDS, STACKING_FOLDS = 4, 6
+REGRESSION_EVALUATIONS, MEMBER_EVALUATIONS = 30, 4
+# The soil's defaults are no site's own, so a small lead is enough.
+RAIN = Search(Soil()._asdict(), SOIL, 60, convincing=0.98, folds_won=0.75)
 MOST_ROWS, BACKGROUND_ROWS = 2000, 24
-SPIKE = 6.0  # deviations
-# Folds are few and their errors persist, so a small lead in validation is mostly luck.
-CONVINCING = 0.9
-FEWEST_TO_STACK = 100  # out-of-fold rows, before any combiner but the first may win
-
-
-class Tuned(NamedTuple):
-    settings: dict[str, Any]
-    losses: list[float]
 
 
 def fit(history: History, training: Training, earlier: Record | None = None) -> Model:
     """Raises `TooLittleHistory`. `earlier` gives the search its start, and its accepted shifts."""
     with threadpool_limits(1):  # one thread gives one result, on any machine
-        return _Fitting(history.trainable(), training, earlier).model()
+        return Fitting(history.trainable(), training, earlier).model()
 
 
-class _Fitting:
-    def __init__(self, history: History, training: Training, earlier: Record | None) -> None:
+def tuned_factors(history: History, training: Training) -> Factors:
+    """Those that `fit` would give its model."""
+    factors = Factors.fit(history.loads, history.times)
+    if not (factors.soil and history.is_enough):
+        return factors
+    with threadpool_limits(1):
+        fitting = Fitting(history, training)
+        fitting.tune_soil()
+    return fitting.factors
+
+
+class Fitting:
+    def __init__(self, history: History, training: Training, earlier: Record | None = None) -> None:
         self.history, self.training, self.earlier = history, training, earlier
-        self.rng = np.random.default_rng(training.seed)
         self.shifts = earlier.shifts if earlier else []
-        rows = _thinned(len(history.times), self.rng)
-        self.times = history.times[rows]
-        self.y = history.less(self.shifts).values[rows]
-        self.columns, self.x = columns(history.loads), factors(history.loads, self.times)
-        sound = ~_spikes(self.y - Hst(self.columns).fit(self.x, self.y).predict(self.x))
-        self.times, self.x, self.y = self.times[sound], self.x[sound], self.y[sound]
+        rows = _thinned(len(history.times), np.random.default_rng(training.seed))
+        times, y = history.times[rows], history.less(self.shifts).values[rows]
+        self.factors = Factors.fit(history.loads, history.times)
+        self.columns, x = self.factors.columns, self.factors.at(history.loads, times)
+        sound, y, self.changes = review(self.columns, times, x, y)
+        self.times, self.x, self.y = times[sound], x[sound], y[sound]
+        self.folds = forward(self.times, TUNING_FOLDS)
+        self.searches: dict[str, list[float]] = {}
+        self._loading = Loading(history.loads, self.times)
 
     def model(self) -> Model:
-        tuned = self._tune_all()
-        settings = {name: found.settings for name, found in tuned.items()}
+        self.tune_soil()
+        settings, history = self._settings(), self.history
         folds = forward(self.times, STACKING_FOLDS)
-        rounds = [self._opinions(settings, fold) for fold in folds]
-        opinions, variances = map(np.concatenate, zip(*rounds, strict=True))
-        truth = self.y[folds[0].next.start :]
-        combiner, scores, combined = self._stack(list(settings), opinions, truth)
-
+        rounds = [self._round(settings, fold) for fold in folds]
+        opinions, later = [own for own, _ in rounds], [own for _, own in rounds]
+        stacked = stack(self.training, list(settings), opinions, [self.y[f.next] for f in folds])
         start = Start.fit(self.columns, settings["hst"], self.x, self.y)
-        fitted = named(combiner)(list(settings), seed=self.training.seed).fit(opinions, truth)
-        ensemble = Ensemble(start.regression, self._members(settings, start), fitted)
-        shares = named("linear")(list(settings)).fit(opinions, truth).weights["shares"]
-        history = self.history
+        ensemble = Ensemble(start.regression, self._members(settings, start), stacked.combiner)
         record = Record(
             instrument=history.instrument,
             trained_from=float(history.times[0]),
             trained_until=float(history.times[-1]),
             last_value=float(history.values[-1]),
             readings=len(history.times),
-            loads=list(history.loads),
+            loads=list(self.factors.loads),
             seed=self.training.seed,
             settings=settings,
-            combiner=combiner,
-            scores=scores,
-            weights=dict(zip(settings, shares.tolist(), strict=True)),
-            search={name: found.losses for name, found in tuned.items()},
+            combiner=stacked.name,
+            scores=stacked.scores,
+            weights=stacked.shares,
+            search=self.searches,
             shifts=self.shifts,
+            thermometers=list(self.factors.redundant),
+            soil=self.factors.soil._asdict() if self.factors.soil else None,
+            changes=list(self.changes),
         )
-        calibration = calibrate(ensemble, history, self.times, self.y, folds, (combined, variances))
-        return Model(record, ensemble, calibration, self.x[scattered(len(self.x), BACKGROUND_ROWS)])
+        self.forward = Forward(self.times, self.y, folds, stacked.values, later)
+        calibration = calibrate(ensemble, self.factors, history, self.forward, self.changes)
+        background = self.x[scattered(len(self.x), BACKGROUND_ROWS)]
+        return Model(record, self.factors, ensemble, calibration, background)
 
-    def _tune_all(self) -> dict[str, Tuned]:
-        x, y, folds = self.x, self.y, forward(self.times, TUNING_FOLDS)
+    def regression_errors(self, settings: Point, soil: Point | None = None) -> list[float]:
+        """In each fold, and last in the fit to the whole record."""
+        x = replace(self.factors, soil=Soil(**soil)).of(self._loading) if soil else self.x
+        values = Hst(self.columns, settings).forward(x, self.y, self.folds)
+        truths = [*(self.y[fold.next] for fold in self.folds), self.y]
+        return [np.abs(truth - own).mean() for truth, own in zip(truths, values, strict=True)]
 
-        def regression(point: Point, fold: Fold) -> Array:
-            return Hst(self.columns, point).fit(x[fold.past], y[fold.past]).predict(x[fold.next])
+    def tune_soil(self) -> None:
+        if self.factors.soil:
+            known = self.earlier.soil if self.earlier else None
+            soil = self._tune("soil", RAIN, lambda soil: self.regression_errors({}, soil), known)
+            self.factors = replace(self.factors, soil=Soil(**soil))
+            self.x = self.factors.of(self._loading)
 
-        tuned = {"hst": self._tune("hst", REGRESSION_EVALUATIONS, folds, regression)}
-        folds = folds[-2:]  # the other members are slower, and want the longer records
-        starts = {
-            fold.past.stop: Start.fit(
-                self.columns, tuned["hst"].settings, x[fold.past], y[fold.past]
-            )
-            for fold in folds
-        }
+    def _settings(self) -> dict[str, Point]:
+        """Of each member, the regression first."""
+        earlier, lead = self.earlier.settings if self.earlier else {}, convincing(self.history.span)
+        search = Search(Hst.defaults, Hst.space, REGRESSION_EVALUATIONS, lead)
+        settings = {"hst": self._tune("hst", search, self.regression_errors, earlier.get("hst"))}
+        # The other members are slower, and want the longer records.
+        folds = self.folds[-2:] if self.training.members else []
+        starts = [self._start(settings, fold) for fold in folds]
         for name in self.training.members:
 
-            def corrected(point: Point, fold: Fold, name: str = name) -> Array:
-                start = starts[fold.past.stop]
-                learner = self._members({name: point}, start)[name]
-                value = start.regression.predict(x[fold.next])
-                return value + learner.predict(inputs(x[fold.next], value))
+            def errors(point: Point, name: str = name) -> list[float]:
+                return [
+                    np.abs(
+                        self.y[fold.next] - self._opinions({name: point}, start, fold)[:, 1]
+                    ).mean()
+                    for start, fold in zip(starts, folds, strict=True)
+                ]
 
-            tuned[name] = self._tune(name, MEMBER_EVALUATIONS, folds, corrected)
-        return tuned
+            search = Search(named(name).defaults, named(name).space, MEMBER_EVALUATIONS, lead)
+            settings[name] = self._tune(name, search, errors, earlier.get(name))
+        return settings
 
     def _tune(
-        self, name: str, evaluations: int, folds: list[Fold], predict: Callable[..., Array]
-    ) -> Tuned:
-        kind = named(name)
-        firsts = ({**kind.defaults, **rival} for rival in ({}, *kind.rivals))
-        starts = [{key: first[key] for key in kind.space} for first in firsts]
-        if self.earlier and name in self.earlier.settings:
-            starts.append({key: self.earlier.settings[name][key] for key in kind.space})
-            evaluations = round(evaluations * WARM_SHARE)
-        by_fold: list[Array] = []
+        self,
+        name: str,
+        search: Search,
+        errors: Callable[[Point], Sequence[float]],
+        earlier: Point | None,
+    ) -> Point:
+        found = tune(search, errors, self.training.budget, self.training.seed, earlier)
+        self.searches[name] = found.losses
+        return found.settings
 
-        def loss(point: Point) -> float:
-            errors = [np.abs(self.y[fold.next] - predict(point, fold)).mean() for fold in folds]
-            by_fold.append(np.array(errors) + 1e-12)
-            # A geometric mean, or the fold with the least history would decide alone.
-            return float(np.exp(np.log(by_fold[-1]).mean()))
-
-        budget = max(len(starts), round(evaluations * self.training.budget))
-        trials = minimise(loss, kind.space, budget, self.training.seed, starts)
-        usual = trials[0]
-        convincing = [
-            trial
-            for trial, errors in zip(trials, by_fold, strict=True)
-            if trial.loss < CONVINCING * usual.loss and (errors < by_fold[0]).all()
-        ]
-        best = min(convincing, key=lambda trial: trial.loss, default=usual)
-        return Tuned({**kind.defaults, **best.point}, [trial.loss for trial in trials])
+    def _start(self, settings: Mapping[str, Point], fold: Fold) -> Start:
+        return Start.fit(self.columns, settings["hst"], self.x[fold.past], self.y[fold.past])
 
     def _members(self, settings: Mapping[str, Point], start: Start) -> dict[str, Any]:
         seed = self.training.seed
@@ -145,44 +151,20 @@ class _Fitting:
             if name != "hst"
         }
 
-    def _opinions(self, settings: Mapping[str, Point], fold: Fold) -> tuple[Array, Array]:
-        """What each member, fitted on a fold's past, says of what came next; and its variance."""
-        start = Start.fit(self.columns, settings["hst"], self.x[fold.past], self.y[fold.past])
-        value, variance = start.regression.estimate(self.x[fold.next])
+    def _opinions(self, settings: Mapping[str, Point], start: Start, fold: Fold) -> Array:
+        """What each member, fitted on a fold's past, says of what came next."""
+        value = start.regression.predict(self.x[fold.next])
         rows = inputs(self.x[fold.next], value)
         others = [learner.predict(rows) for learner in self._members(settings, start).values()]
-        return value[:, None] + np.column_stack([0 * value, *others]), variance
+        return value[:, None] + np.column_stack([0 * value, *others])
 
-    def _stack(
-        self, names: list[str], opinions: Array, truth: Array
-    ) -> tuple[str, dict[str, float], Array]:
-        """The combiner to use, everyone's score on the same rows, and its forward values."""
-        folds = forward(self.times[-len(truth) :], TUNING_FOLDS)
-        first = folds[0].next.start
-        said = dict(zip(names, opinions[first:].T, strict=True))
-        for name in self.training.combiners:
-
-            def combine(fold: Fold, name: str = name) -> Array:
-                combiner = named(name)(names, seed=self.training.seed)
-                combiner.fit(opinions[fold.past], truth[fold.past])
-                return combiner.predict(opinions[fold.next])
-
-            said[name] = out_of_fold(folds, combine)
-        scores = {name: rmse(truth[first:] - values) for name, values in said.items()}
-        usual, best = (
-            self.training.combiners[0],
-            min(self.training.combiners, key=scores.__getitem__),
-        )
-        convincing = len(truth) >= FEWEST_TO_STACK and scores[best] < CONVINCING * scores[usual]
-        chosen = best if convincing else usual
-        return chosen, scores, np.r_[opinions[:first, 0], said[chosen]]
-
-
-def _spikes(residuals: Array) -> np.ndarray:
-    """Lone readings far from those on either side. They would teach the band to expect them."""
-    scatter = 1.4826 * np.median(np.abs(residuals - np.median(residuals)))
-    lone = np.abs(residuals - median_filter(residuals, 3, mode="mirror"))
-    return lone > max(SPIKE * scatter, np.quantile(lone, 0.95))
+    def _round(
+        self, settings: Mapping[str, Point], fold: Fold
+    ) -> tuple[Array, tuple[Array, Array]]:
+        """A fold's opinions; and its regression's values and variances, to the record's end."""
+        start = self._start(settings, fold)
+        later = start.regression.estimate(self.x[fold.next.start :])
+        return self._opinions(settings, start, fold), later
 
 
 def _thinned(count: int, rng: np.random.Generator) -> np.ndarray:

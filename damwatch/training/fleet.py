@@ -9,7 +9,7 @@ import joblib
 from damwatch.config.training import Training
 from damwatch.model.version import Model
 from damwatch.records import UserError
-from damwatch.training import gate, shifts
+from damwatch.training import gate
 from damwatch.training.fit import fit
 from damwatch.training.history import History, TooLittleHistory
 
@@ -66,7 +66,7 @@ def _train(job: Job, training: Training) -> Outcome:
     if not (job.active and job.baseline):
         model = fit(history, training)
         score = model.record.scores[model.record.combiner]
-        reason = f"RMSE {score:.3g} on forward validation{shifts.remark(model, history)}"
+        reason = "; ".join([f"RMSE {score:.3g} on forward validation", *model.record.remarks])
         return Outcome(name, "first", reason, model)
     older, recent = gate.hold_out(history)
     candidate = fit(older, training, job.active.record)

@@ -15,6 +15,16 @@ class Fold(NamedTuple):
     next: slice
 
 
+class Forward(NamedTuple):
+    """A record, and what was predicted of it from its past alone."""
+
+    times: Array
+    y: Array
+    folds: list[Fold]
+    values: Array  # the ensemble's, of each fold's next rows
+    later: list[tuple[Array, Array]]  # each fold's regression to the end: values, and variances
+
+
 def forward(times: Array, count: int) -> list[Fold]:
     """The later part of a record in blocks. The first fit sees every season, if it can."""
     span = times[-1] - times[0]

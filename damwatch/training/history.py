@@ -1,5 +1,6 @@
 """An instrument's history, screened by the monitor's own checks."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -7,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from damwatch.dam import Dam
+from damwatch.loads import is_redundant
 from damwatch.loads.series import SPIN_UP, LoadSeries
 from damwatch.model import Array
 from damwatch.quality.flatline import flat_runs
@@ -16,6 +18,7 @@ from damwatch.records import BEHAVIOUR, DAY, Alarm, Exclusion, Offset, Reading, 
 
 FEWEST_READINGS = 20
 ENOUGH_OF_A_LOAD = 0.6  # of the readings, or the model does without that load
+FLOW = re.compile(r"(?i)(l|m3|m³|ft3|ft³|gal) ?/ ?(s|sec|min|h|hr|d|day)|lps|lpm|gpm|cfs")  # units
 DRIFT_LEAD = 90 * DAY  # a drift has begun long before its alarm
 
 
@@ -29,6 +32,7 @@ class History:
     times: Array
     values: Array
     loads: dict[str, LoadSeries]
+    flow: bool = False  # whether the instrument measures one
 
     def only(self, rows: np.ndarray | slice) -> Self:
         return replace(self, times=self.times[rows], values=self.values[rows])
@@ -52,7 +56,7 @@ class History:
             raise TooLittleHistory(
                 f"{self.instrument} has {len(self.times)} usable readings over"
                 f" {self.span / DAY:.0f} days; a model needs {FEWEST_READINGS} over"
-                f" {SPIN_UP / DAY:.0f} days, with the level beside them"
+                f" {SPIN_UP / DAY:.0f} days, with the loads beside them"
             )
         return self
 
@@ -78,20 +82,32 @@ class Archive:
         """Every valid reading whose loads are known."""
         samples = [each for each in self.sampler.samples(instrument, readings) if each.is_sound]
         times, values = np.array([(s.time, s.value) for s in samples], float).reshape(-1, 2).T
-        history = History(instrument, times, values, self._loads)
-        known = {load: _known(gauge, times) for load, gauge in self._gauges.items()}
-        loads, rows = {"level": self._loads["level"]}, known.pop("level")
-        for load, has in known.items():
-            both = rows & has
-            if both.sum() >= ENOUGH_OF_A_LOAD * rows.sum() and history.only(both).is_enough:
-                loads[load], rows = self._loads[load], both
-        return replace(history.only(rows), loads=loads)
+        history, rows = self.history(instrument, times, values, {}), np.ones(len(times), bool)
+        for load in self.dam.loads_of(instrument):
+            if not is_redundant(load):
+                both = rows & _known(self._gauges[load], times)
+                enough = (
+                    both.sum() >= ENOUGH_OF_A_LOAD * rows.sum() and history.only(both).is_enough
+                )
+                # The reservoir's level, or else the first load, is never done without.
+                if history.loads and not enough:
+                    continue
+                rows = both
+            history.loads[load] = self._loads[load]
+        return history.only(rows)
+
+    def history(
+        self, instrument: str, times: Array, values: Array, loads: dict[str, LoadSeries]
+    ) -> History:
+        flow = FLOW.fullmatch(self.dam.instruments[instrument].unit.strip())
+        return History(instrument, times, values, loads, bool(flow))
 
     def sound(self, record: History, alarms: Iterable[Alarm]) -> History:
         """What may train: nothing frozen, in alarm, or excluded by an engineer."""
         name = record.instrument
         own = {name, *self.dam.links(name)}
-        named = own | self.channels(name) | {self.dam.loads.channels[load] for load in record.loads}
+        needed = {self.dam.loads.channels[load] for load in record.loads if not is_redundant(load)}
+        named = own | self.channels(name) | needed
         periods = [(e.start, e.end) for e in self.exclusions if e.name in named]
         for alarm in alarms:
             if alarm.instrument in own and _bars_training(alarm):
@@ -99,7 +115,19 @@ class Archive:
         kept = ~flat_runs(record.times, record.values)
         for start, end in periods:
             kept[record.times.searchsorted(start) : record.times.searchsorted(end, "right")] = False
-        return record.only(kept)
+        loads = {load: self._without_exclusions(own) for load, own in record.loads.items()}
+        return replace(record.only(kept), loads=loads)
+
+    def _without_exclusions(self, load: LoadSeries) -> LoadSeries:
+        """An exclusion of a redundant thermometer bars its own samples, and no reading."""
+        own = [e for e in self.exclusions if e.name == self.dam.loads.channels[load.name]]
+        if not (own and is_redundant(load.name)):
+            return load
+        kept = LoadSeries(load.name)
+        for time, value in zip(load.times, load.values, strict=True):
+            if not any(each.start <= time <= each.end for each in own):
+                kept.append(time, value)
+        return kept
 
 
 def onset(alarm: Alarm, times: Array) -> float:

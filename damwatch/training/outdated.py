@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from math import inf
 
 from damwatch.dam import Dam
+from damwatch.loads import is_redundant
 from damwatch.records import YEAR
 from damwatch.store import Act, Store, series
 from damwatch.store.amendments import MENDING
@@ -56,7 +57,8 @@ def _chains(store: Store) -> list[Chain]:
 def _inputs(dam: Dam, model: series.TrainingPeriod) -> dict[str, float]:
     """The instruments and channels that a model learnt from, each with the time from which."""
     own = [model.instrument, *dam.links(model.instrument), *dam.channels_of(model.instrument)]
-    loads = [channel for load, channel in dam.loads.channels.items() if load in model.loads]
+    used = [n for n in dam.loads_of(model.instrument) if is_redundant(n)] + list(model.loads)
+    loads = [channel for load, channel in dam.loads.channels.items() if load in used]
     loads += [p for load, each in dam.loads.formulas.items() if load in loads for p in each.parts]
     return dict.fromkeys(own, model.start) | dict.fromkeys(loads, model.start - LOAD_MEMORY)
 

@@ -8,13 +8,12 @@ import numpy as np
 from damwatch.detect.behaviour import Behaviour
 from damwatch.detect.signals import DetectorInput
 from damwatch.model import Array
-from damwatch.model.factors import factors
 from damwatch.model.version import Model
 from damwatch.training.history import History
 
 
 def rows(model: Model, history: History) -> Array:
-    return factors({load: history.loads[load] for load in model.record.loads}, history.times)
+    return model.factors.at(history.loads, history.times)
 
 
 def residuals(model: Model, history: History) -> Array:
@@ -54,5 +53,6 @@ class Replay:
         return None
 
     def _step(self, behaviour: Behaviour, case: DetectorInput) -> bool:
+        case = case.facing()
         found = behaviour.assess(case, self.model, self.model, self.per_year)
         return behaviour.follow(case, found) is not None

@@ -1,29 +1,13 @@
-"""A lasting step in a record: pointing one out, and accepting one as the new normal."""
+"""Accepting a lasting movement as the new normal."""
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from damwatch.model.version import Model
-from damwatch.records import DAY, UserError, iso
+from damwatch.records import DAY, UserError
 from damwatch.training.history import History
 from damwatch.training.replay import residuals
 
-STEP, STEP_READINGS = 6.0, 5  # times the usual change between readings; and how long it lasts
 NEW_NORMAL_TIME, NEW_NORMAL_READINGS = 14 * DAY, 3
-
-
-def remark(model: Model, history: History) -> str:
-    """A word on a lasting step in the history. A model takes it for normal, and is the blunter."""
-    raw = residuals(model, history)
-    left = median_filter(raw, 2 * STEP_READINGS + 1, mode="nearest")
-    steps, usual = np.diff(left), np.quantile(np.abs(np.diff(raw)), 0.9)
-    at = int(np.abs(steps).argmax())
-    if abs(steps[at]) <= max(STEP * usual, left.std()):
-        return ""
-    return (
-        f"; the record steps by {steps[at]:+.3g} on {iso(history.times[at + 1])[:10]}, which widens"
-        " the band: record an offset or an exclusion, and rebaseline"
-    )
 
 
 def recentred(model: Model, record: History, since: float) -> Model:

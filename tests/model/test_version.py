@@ -68,7 +68,8 @@ def test_the_record_tells_the_data_the_settings_and_what_each_member_adds():
 def test_a_model_of_each_stored_format_still_predicts_what_it_did(sample):
     stored, then = Model.load(sample), json.loads(sample.with_suffix(".json").read_text())
     assert stored.version == then["version"]
-    np.testing.assert_allclose(stored.expect(stored.background), then["expect"], atol=1e-7)
+    found = [each[: len(then["expect"][0])] for each in stored.expect(stored.background)]
+    np.testing.assert_allclose(found, then["expect"], atol=1e-7)
 
 
 def test_there_is_a_sample_of_the_current_format():

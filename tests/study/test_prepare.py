@@ -2,11 +2,17 @@ import numpy as np
 import pytest
 
 from damwatch.demo.simulate import simulate
+from damwatch.model.factors import Factors
 from damwatch.records import DAY, HOUR, UserError
 from damwatch.study.factor_sets import table
 from damwatch.study.prepare import MOST_READINGS, prepare
 from damwatch.training.history import Archive
 from tests.study.kit import NAME, prepared
+
+
+def table_of(record):
+    history, split = record.history, record.split
+    return table(history, split, Factors.fit(history.loads, history.times[:split]))
 
 
 def without(channel, days):
@@ -115,14 +121,14 @@ def test_a_record_with_nothing_to_learn_is_refused(change, cause):
 
 def test_the_papers_sets_have_22_and_15_factors_the_first_relative_to_the_first_day():
     record = prepared()
-    found = table(record.history, record.split)
+    found = table_of(record)
     assert [len(found.sets[name]) for name in ("ensemble", "wavelet")] == [22, 15]
     assert not found.x[0, found.sets["ensemble"]].any()
 
 
 def test_a_lag_is_the_level_that_many_days_before_and_a_mean_is_of_the_days_between():
     record = prepared()
-    found = table(record.history, record.split)
+    found = table_of(record)
     own = dict(zip(found.columns("ensemble"), found.x[:, found.sets["ensemble"]].T, strict=True))
     assert own["level_10d"][10:] == pytest.approx(own["level"][:-10])
     assert own["mean_level_30d"][100] == pytest.approx(own["level"][70:100].mean())
@@ -136,7 +142,7 @@ def test_no_factor_looks_ahead_even_across_a_gap():
             return r._replace(value=r.value + later) if day >= 660 else None
 
         record = prepared(change)
-        return table(record.history, record.split).x
+        return table_of(record).x
 
     assert np.array_equal(x(0)[:660], x(3)[:660])
     assert not np.array_equal(x(0)[660], x(3)[660])

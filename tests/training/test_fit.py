@@ -156,7 +156,7 @@ def test_a_candidate_never_trains_on_the_readings_that_judge_it():
 
 
 def test_one_instruments_failure_does_not_stop_the_rest():
-    broken = replace(history(), loads={})
+    broken = replace(history(), values=history().values[:-1])
     jobs = [fleet.Job(each, 0.5) for each in (broken, history().only(slice(9)), history())]
     assert [o.result for o in fleet.train(jobs, QUICK)] == ["failed", "waiting", "first"]
 

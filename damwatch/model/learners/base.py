@@ -17,7 +17,6 @@ class Learner(ABC):
 
     defaults: ClassVar[Mapping[str, Any]] = {}
     space: ClassVar[Mapping[str, Range]] = {}  # where the optimizer looks
-    rivals: ClassVar[Sequence[Mapping[str, Any]]] = ()  # changes to the defaults, tried first
     # The settings that `predict` depends on, if it also works in a batch: see `batch`.
     form: ClassVar[Sequence[str] | None] = None
 
@@ -63,3 +62,8 @@ def spread(values: Array) -> Array:
     """The standard deviation of each column, and 1 for a constant: safe to divide by."""
     deviation = values.std(axis=0)
     return np.where(deviation > 1e-12, deviation, 1.0)
+
+
+def mean_deviation(errors: Array) -> float:
+    """A standard deviation from absolute errors, which a few wild ones move little. Never nil."""
+    return 1.25 * float(np.abs(errors - np.median(errors)).mean()) + 1e-12

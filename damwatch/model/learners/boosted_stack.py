@@ -29,10 +29,13 @@ class BoostedStack(Learner):
         booster = lightgbm.train(settings, lightgbm.Dataset(x - x[:, :1], y - x[:, 0]))
         # LightGBM's own format is text that lists the trees, and holds no code.
         self.weights = {"trees": np.frombuffer(booster.model_to_string().encode(), np.uint8)}
+        self.weights["agreed"] = np.zeros(1)
+        self.weights["agreed"] = self.predict(0 * x[:1])  # where the members agree, add nothing
         return self
 
     def predict(self, x: Array) -> Array:
-        return x[:, 0] + np.asarray(self._booster.predict(x - x[:, :1], num_threads=1))
+        added = np.asarray(self._booster.predict(x - x[:, :1], num_threads=1))
+        return x[:, 0] + added - self.weights["agreed"]
 
     @cached_property
     def _booster(self) -> lightgbm.Booster:

@@ -1,28 +1,42 @@
-"""The hydrostatic-season-time regression, with thermal lags, creep and rain.
+"""The hydrostatic-season-time (HST) regression, with thermal lags, creep, hysteresis and rain.
 
-It is the only member that extrapolates, so the others start from it.
+It is the only member that extrapolates, so the others start from it. It is fitted by generalised
+least squares, with residuals that are a scatter plus a fast and a slow AR(1) process. The slow
+one's value at the end of training, the offset, is part of the prediction.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from damwatch.loads import kind_of
 from damwatch.model import Array
-from damwatch.model.factors import positions
-from damwatch.model.learners.base import Learner, spread
-from damwatch.model.noise import Noise, innovations
-from damwatch.model.space import Choice, Integer, Log, Range
+from damwatch.model.factors import positions, source
+from damwatch.model.learners.base import Learner, mean_deviation, spread
+from damwatch.model.learners.ridge import Ridge, regress
+from damwatch.model.noise import Noise, Whitened, whiten
+from damwatch.model.space import Choice, Integer, Linear, Log, Range
 from damwatch.records import YEAR
 
-ROUNDS, REWEIGH_EVERY = 24, 4
-OUTLIER = 2.0  # robust deviations beyond which a reading loses weight
-
-AGEING_DOUBT = 3.0  # times the noise, once a model is as old as its record was long
+SLOW_DAYS, OFFSET_YEARS = 700.0, 3.0  # how long the slow process, and the offset, persist
 LEVEL_DOUBT = 0.1  # of the movement that a level beyond the trained ones would bring
+COLD = 0.05  # the share of the time in which concrete is taken to freeze
+FROST_LAGS = slice(2, 7)  # 1 to 16 days
+# A trend counts half if its whole movement is this many deviations of the residual about it.
+# A random walk shows trends of about 3.
+TREND = 7.0
+FADE = 1.0  # the time constant with which a trend fades after training, over the record's length
+OTHER_KNOTS = 3
 
-FEWEST_YEARS, FADE = 2.5, 0.3  # of the record's length
+
+class Solution(NamedTuple):
+    """A fit on standard scores. The last column of `rows` and of `whitened` is the reading."""
+
+    rows: Array
+    whitened: Whitened
+    ridge: Ridge
 
 
 class Hst(Learner):
@@ -30,154 +44,257 @@ class Hst(Learner):
         "knots": 6,
         "dry_share": 0.0,
         "season": True,
-        "ageing": "fading",
-        "wander": 4.0,
-        "wander_days": 10.0,
+        "frost": True,
+        "heat_days": 500.0,
+        "creep_days": 500.0,
+        "ageing_years": 30.0,
+        "fast": 6.0,
+        "fast_days": 10.0,
+        "slow": 2.0,
+        "outlier": 1.5,
     }
     space: ClassVar[Mapping[str, Range]] = {
-        "knots": Integer(2, 9),
-        "dry_share": Choice((0.0, 0.1, 0.2, 0.3)),  # of the level's range, with no water to bear
+        "knots": Integer(3, 9),
+        "dry_share": Linear(0, 0.3),  # of the level's range, with no water to bear
         "season": Choice((False, True)),  # harmonics beside a measured temperature
-        "ageing": Choice(("none", "fading", "log", "linear")),
-        "wander": Log(0.3, 30),  # the variance of each wander, over that of the scatter
-        "wander_days": Log(2, 40),
+        "heat_days": Log(10, 1000),  # the slowest response: longer lags are shrunk towards nil
+        "creep_days": Log(4, 1000),
+        "ageing_years": Log(0.5, 200),  # the time constant of ln(1 + age / it)
+        "fast": Log(1, 30),  # the fast process's variance, over the scatter's
+        "fast_days": Log(4, 40),
+        "slow": Log(0.1, 5),  # the slow process's variance, over the fast one's
+        "outlier": Log(1.2, 6),  # robust deviations beyond which a reading loses weight
     }
-    rivals: ClassVar = ({"ageing": "log"}, {"ageing": "linear"}, {"season": False})
-    form = "knots", "dry_share", "season", "ageing"
+    form = "knots", "season", "frost"
 
     def fit(self, x: Array, y: Array) -> Self:
-        self.weights = {"low": x.min(0), "high": x.max(0), "mean": x.mean(0), "spread": spread(x)}
-        blocks = self._terms(x)
-        terms = np.hstack(blocks)
-        centre = np.r_[0, terms.mean(0)[1:]]
-        # Residuals persist for weeks. Fitting only what is new in each reading keeps a wet
-        # spring or a slow wander from being credited to whichever factor moved with it.
-        wander = self.settings["wander"]
-        noise = Noise(1, wander, wander, self.settings["wander_days"], 200)
-        rows = np.c_[terms - centre, (y - y.mean()) / spread(y)]
-        new, variances = innovations(noise, x[:, self.columns.index("years")] * YEAR, rows)
-        new /= np.sqrt(variances)[:, None]
-        block_of = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
-        slopes, covariance, scatter = _regress(new[:, :-1], new[:, -1], block_of)
-        self.weights |= {
-            "centre": centre,
-            "slopes": slopes * spread(y),
+        _, whitened, ridge = self._solve(x, y)
+        w, size, end = self.weights, spread(y), whitened.slow[-1]
+        # What the offset takes up is no longer in doubt, so terms count from their own offsets.
+        about_end = np.eye(len(ridge.slopes))
+        about_end[0] -= end[:-1]
+        noise, scatter = self._noise, ridge.scatter * size**2
+        w |= {
+            "slopes": ridge.slopes * size,
             "intercept": np.array(y.mean()),
+            "offset": np.array((end[-1] - end[:-1] @ ridge.slopes) * size),
             "range": np.array(np.ptp(y)),
-            "covariance": covariance * spread(y) ** 2,
-            "noise": np.array(scatter * noise.variance * spread(y) ** 2),
+            "covariance": about_end @ ridge.covariance @ about_end.T * size**2,
+            "noise": np.array(scatter * (1 + noise.fast + whitened.slow_variance)),
         }
+        if measured := self._where["thermometers"]:
+            blocks = np.cumsum([block.shape[-1] for block in self._terms(x[:1]).values()])
+            slopes = w["slopes"][blocks[-2] - len(measured) : blocks[-2]]
+            w["thermal"] = np.array(np.var(x[:, measured] @ slopes / w["spread"][measured[0]]))
         return self
 
+    def forward(self, x: Array, y: Array, folds: Sequence[tuple[slice, slice]]) -> list[Array]:
+        """For each fold, the values of its later rows from its earlier ones; and last, the fit
+        to all rows. The folds share that fit's priors, which is quick and enough to compare by."""
+        rows, whitened, ridge = self._solve(x, y)
+        scaled, found = whitened.rows * np.sqrt(ridge.weights)[:, None], []
+        gram, done = np.zeros((rows.shape[1], rows.shape[1])), 0
+        for past, later in folds:
+            gram += scaled[done : past.stop].T @ scaled[done : past.stop]
+            done = past.stop
+            slopes = np.linalg.solve(gram[:-1, :-1] + np.diag(ridge.penalty), gram[:-1, -1])
+            offset = whitened.slow[done - 1] @ np.r_[-slopes, 1]
+            offset *= np.exp((x[done - 1, 0] - x[later, 0]) / OFFSET_YEARS)
+            found.append((rows[later, :-1] @ slopes + offset) * spread(y) + y.mean())
+        return [*found, rows[:, :-1] @ ridge.slopes * spread(y) + y.mean()]
+
     def predict(self, x: Array) -> Array:
-        return self._value(self._centred(x))
+        return self._value(x, self._centred(x))
 
     def estimate(self, x: Array) -> tuple[Array, Array]:
-        """Each row's value and its variance, which grows where and when training said little."""
-        w, terms = self.weights, self._centred(x)
+        """Each row's value and its variance, which grows where training said little."""
+        w, where, terms = self.weights, self._where, self._centred(x)
         doubt = np.vecdot(terms @ w["covariance"], terms)
-        years, level = self._where["years"][0], self._where["level"][0]
-        # The regression cannot doubt terms that it lacks, so age and new levels add their own.
-        doubt += AGEING_DOUBT * w["noise"] * self.beyond(x, years)
-        doubt += (LEVEL_DOUBT * w["range"] * self.beyond(x, level)) ** 2
-        return self._value(terms), w["noise"] + doubt
+        # The regression cannot doubt terms that it lacks, so new levels add their own.
+        if where["level"]:
+            doubt += (LEVEL_DOUBT * w["range"] * self.beyond(x, where["level"][0])) ** 2
+        if where["unknown"]:
+            unknown = x[..., where["unknown"][0]] - w["mean"][..., where["unknown"][0]]
+            doubt += w["thermal"] * np.maximum(unknown, 0)
+        return self._value(x, terms), w["noise"] + doubt
 
     def beyond(self, x: Array, column: int) -> Array:
         """How far a column lies outside its range in training, as a share of that range."""
         low, high = self.weights["low"][..., column], self.weights["high"][..., column]
-        outside = np.maximum(low - x[..., column], x[..., column] - high)
-        return np.maximum(outside, 0) / _span(low, high)
+        return self.outside(x, column) / _span(low, high)
 
-    def ageing(self, x: Array) -> Array:
-        """The irreversible part of each row's value."""
-        return self._age(x) * self.weights["slopes"][..., -1]
+    def outside(self, x: Array, column: int) -> Array:
+        """The same in the column's own unit."""
+        low, high = self.weights["low"][..., column], self.weights["high"][..., column]
+        return np.maximum(np.maximum(low - x[..., column], x[..., column] - high), 0)
+
+    def irreversible(self, x: Array) -> Array:
+        """The part of each row's value that depends on the date: the trend and the offset."""
+        return self._age(x) * self.weights["slopes"][..., -1] + self.offset(x)
+
+    def _solve(self, x: Array, y: Array) -> Solution:
+        years = float(np.ptp(x[:, 0])) or 1.0
+        self.weights = {
+            "low": x.min(0),
+            "high": x.max(0),
+            "mean": x.mean(0),
+            "spread": spread(x),
+            "cold": np.quantile(x[:, self._where["temperature"][FROST_LAGS]], COLD, axis=0),
+            "dry": np.array(self.settings["dry_share"]),
+            "ageing": np.array([self.settings["ageing_years"], FADE * years, 1]),
+        }
+        blocks = self._terms(x)
+        terms = np.hstack(list(blocks.values()))
+        centre = self.weights["centre"] = np.r_[0, terms.mean(0)[1:]]
+        rows = np.c_[terms - centre, (y - y.mean()) / spread(y)]
+        # Residuals persist for weeks. Fitting only what is new in each reading keeps a wet
+        # spring from being credited to whichever factor moved with it.
+        whitened = whiten(self._noise, x[:, 0] * YEAR, rows)
+        block_of = np.repeat(np.arange(len(blocks)), [b.shape[1] for b in blocks.values()])
+        shares = np.concatenate([self._shares(*named) for named in blocks.items()])
+        new, outlier = whitened.rows, self.settings["outlier"]
+        ridge = regress(new[:, :-1], new[:, -1], block_of, shares, outlier)
+        return Solution(rows, whitened, _with_shrunk_trend(ridge, rows))
+
+    def _shares(self, name: str, block: Array) -> Array:
+        """Of its block's prior, for each term. Lags beyond the slowest response get less."""
+        for word, load in ("heat", "temperature"), ("creep", "level"):
+            if word in name.split() and self._where[load]:
+                days = np.array([0, *kind_of(load).lag_days])[load == "level" :]
+                damped = 1 / (1 + (days / self.settings[f"{word}_days"]) ** 2) ** 2
+                return np.resize(damped, block.shape[1])
+        return np.ones(block.shape[1])
+
+    @property
+    def _noise(self) -> Noise:
+        fast = self.settings["fast"]
+        return Noise(1, fast, fast * self.settings["slow"], self.settings["fast_days"], SLOW_DAYS)
 
     @cached_property
     def _where(self) -> dict[str, list[int]]:
-        kinds = ("years", "season", "level", "temperature", "rainfall")
-        return {kind: positions(self.columns, kind) for kind in kinds}
+        usual = (
+            "season",
+            "level",
+            "temperature",
+            "hysteresis",
+            "recharge",
+            "thermometers",
+            "unknown",
+        )
+        names = dict.fromkeys([*usual, *map(source, self.columns[1:])])
+        return {name: positions(self.columns, name) for name in names}
 
     def _centred(self, x: Array) -> Array:
-        return np.concatenate(self._terms(x), axis=-1) - self.weights["centre"]
+        return np.concatenate(list(self._terms(x).values()), axis=-1) - self.weights["centre"]
 
-    def _value(self, terms: Array) -> Array:
-        return np.vecdot(terms, self.weights["slopes"]) + self.weights["intercept"]
+    def _value(self, x: Array, terms: Array) -> Array:
+        w = self.weights
+        return np.vecdot(terms, w["slopes"]) + w["intercept"] + self.offset(x)
 
-    def _terms(self, x: Array) -> list[Array]:
-        """Blocks of terms. The data decides how much each block may contribute."""
+    def offset(self, x: Array) -> Array:
+        years = np.abs(x[..., 0] - self.weights["high"][..., 0])
+        return self.weights["offset"] * np.exp(-years / OFFSET_YEARS)
+
+    def _terms(self, x: Array) -> dict[str, Array]:
+        """Blocks of terms, by name. The data decides how much each block may contribute."""
         w, where = self.weights, self._where
-        now = where["level"][0]
-        levels = x[..., where["level"]]
-        levels[..., 1:] += levels[..., :1]
-        low = w["low"][..., now, None]
-        span = _span(low, w["high"][..., now, None])
-        heads = (levels - low) / span
-        if self.settings["dry_share"]:
-            heads = np.maximum(heads, self.settings["dry_share"])
-        head, creep = heads[..., :1], heads[..., 1:] - heads[..., :1]
-        # Couplings stop at the edge of experience; only the plain responses go on beyond it.
-        known = np.minimum(np.maximum(head, 0), 1)
-        unusual = known - (w["mean"][..., now, None] - low) / span
-        season, heat, rain = x[..., where["season"]], where["temperature"], where["rainfall"]
-        blocks = [np.ones_like(head), head, self._bends(head), creep, unusual * creep]
-        if self.settings["season"] or not heat:
-            blocks += [season[..., :2], season[..., 2:]]
+        season, heat = x[..., where["season"]], where["temperature"]
         warmth = season[..., :2]
         if heat:
             warmth = (x[..., heat] - w["mean"][..., heat[:1]]) / w["spread"][..., heat[:1]]
+        water, coupled = self._hydrostatic(x, warmth) if where["level"] else ({}, {})
+        blocks = {"constant": np.ones_like(x[..., :1])} | water
+        if self.settings["season"] or not heat:
+            blocks |= {"year": season[..., :2], "half year": season[..., 2:]}
+        blocks |= coupled
+        if heat:
+            blocks["heat"] = warmth
+            if self.settings["frost"]:
+                frost = np.minimum(x[..., heat[FROST_LAGS]] - w["cold"], 0)
+                blocks["frost"] = frost / w["spread"][..., heat[:1]]
+        return blocks | self._others(x) | {"age": self._age(x)[..., None]}
+
+    def _hydrostatic(self, x: Array, warmth: Array) -> tuple[dict[str, Array], dict[str, Array]]:
+        """The level's own terms, and those that couple it with the temperature."""
+        w, where, knots = self.weights, self._where, self.settings["knots"]
+        heads, low, span = self._heads(x, where["level"])
+        dry = w["dry"][..., None]
+        heads = np.maximum(heads, np.where(dry > 0, dry, -np.inf))
+        head, creep = heads[..., :1], heads[..., 1:] - heads[..., :1]
+        # Couplings stop at the edge of the trained range. Only the plain responses go beyond it.
+        within = np.minimum(np.maximum(heads, 0), 1)
+        unusual = within[..., :1] - (w["mean"][..., where["level"][:1]] - low) / span
+        bends = _bends(within[..., None], knots).swapaxes(-1, -2)  # by knot, and then by lag
+        own = {"head": head, "bends": _bends(head, knots), "creep": creep}
+        own["creep by head"] = unusual * creep
+        if where["hysteresis"]:
+            play = x[..., where["hysteresis"]] / span
+            own["creep of bends"] = (bends[..., 1:] - bends[..., :1]).reshape(*x.shape[:-1], -1)
+            own |= {"hysteresis": play, "hysteresis by head": unusual * play}
         # Water shields the face from the air, and opens joints: heat acts otherwise at each level.
-        coupled = (self._bends(known)[..., None] * warmth[..., None, :]).reshape(*x.shape[:-1], -1)
-        blocks += [unusual * warmth, coupled, *([warmth] if heat else [])]
-        if rain:
-            blocks.append(x[..., rain] / w["spread"][..., rain[1], None])
-        return [*blocks, self._age(x)[..., None]]
+        by_bends = _products(bends[..., 0], warmth)
+        return own, {"heat by head": unusual * warmth, "heat by bends": by_bends}
+
+    def _others(self, x: Array) -> dict[str, Array]:
+        """Rain, the soil, further loads, and last the thermometers."""
+        w, blocks = self.weights, {}
+        for name, at in self._where.items():
+            if name in ("recharge", "dryness") and at:
+                blocks[name] = (x[..., at] - w["mean"][..., at]) / w["spread"][..., at[1:2]]
+            elif name == "rainfall" or ":" in name:
+                if kind_of(name).amount:
+                    blocks[name] = x[..., at] / w["spread"][..., at[1:2]]
+                else:
+                    heads = self._heads(x, at)[0]
+                    blocks[name] = np.concatenate([heads, _bends(heads[..., :1], OTHER_KNOTS)], -1)
+        if "recharge" in blocks:  # wet ground answers otherwise than dry
+            blocks["recharge by dryness"] = blocks["dryness"][..., :1] * blocks["recharge"]
+        if at := self._where["thermometers"]:
+            blocks["thermometers"] = x[..., at] / w["spread"][..., at[:1]]
+        return blocks
+
+    def _heads(self, x: Array, at: list[int]) -> tuple[Array, Array, Array]:
+        """A load and its lags as shares of its range in training; and that range."""
+        values, low = x[..., at], self.weights["low"][..., at[:1]]
+        values[..., 1:] += values[..., :1]
+        span = _span(low, self.weights["high"][..., at[:1]])
+        return (values - low) / span, low, span
 
     def _age(self, x: Array) -> Array:
-        """Every prediction extrapolates this term, so the default is sober: it needs some years
-        to tell a trend from a wander, and lets the trend fade once the record ends."""
-        years, kind = self._where["years"][0], self.settings["ageing"]
-        first, last = self.weights["low"][..., years], self.weights["high"][..., years]
-        age, span = np.maximum(x[..., years] - first, 0), _span(first, last)
-        if kind == "none":
-            return 0 * age
-        if kind == "fading":
-            fade = FADE * span
-            age = np.minimum(age, span) - fade * np.expm1(-np.maximum(age - span, 0) / fade)
-            age *= span >= FEWEST_YEARS
-        return age if kind == "linear" else np.log1p(age / 3)
+        """ln(1 + age / time constant), where the age counts ever less after the end of training."""
+        first, last = self.weights["low"][..., 0], self.weights["high"][..., 0]
+        constant, fade, gain = np.moveaxis(self.weights["ageing"], -1, 0)
+        age, span = np.maximum(x[..., 0] - first, 0), _span(first, last)
+        age = np.minimum(age, span) - fade * np.expm1(-np.maximum(age - span, 0) / fade)
+        return gain * np.log1p(age / constant)
 
-    def _bends(self, head: Array) -> Array:
-        """Rounded hinges: a smooth curve of the level that runs straight on past both ends."""
-        knots = self.settings["knots"]
-        past = head * knots - np.arange(0.5, knots - 1)
-        within = np.minimum(np.maximum(past, 0), 1)
-        return within * (past - within / 2) / knots
+
+def _with_shrunk_trend(ridge: Ridge, rows: Array) -> Ridge:
+    """Every prediction extrapolates the last term, so it is kept only as far as it stands out."""
+    slope, column = ridge.slopes[-1], ridge.covariance[-1]
+    deviation = mean_deviation(rows[:, -1] - rows[:, :-1] @ ridge.slopes)
+    evidence = (slope * np.ptp(rows[:, -2]) / deviation / TREND) ** 6 + 1e-9
+    dropped = 1 / (1 + evidence)
+    return ridge._replace(
+        slopes=ridge.slopes - dropped * column * slope / column[-1],
+        covariance=ridge.covariance - dropped * np.outer(column, column) / column[-1],
+        penalty=np.r_[
+            ridge.penalty[:-1], ridge.penalty[-1] + ridge.scatter / column[-1] / evidence
+        ],
+    )
+
+
+def _bends(head: Array, knots: int) -> Array:
+    """Rounded hinges: a smooth curve of the level that runs straight on past both ends."""
+    past = head * knots - np.arange(0.5, knots - 1)
+    within = np.minimum(np.maximum(past, 0), 1)
+    return within * (past - within / 2) / knots
+
+
+def _products(first: Array, second: Array) -> Array:
+    return (first[..., None] * second[..., None, :]).reshape(*first.shape[:-1], -1)
 
 
 def _span(low: Array, high: Array) -> Array:
     """1 for a constant: safe to divide by."""
     return high - low + (high == low)
-
-
-def _regress(terms: Array, y: Array, block_of: np.ndarray) -> tuple[Array, Array, float]:
-    """Bayesian ridge regression with a prior for each block, set by MacKay's evidence updates.
-
-    Returns the slopes, their covariance, and the variance that is left.
-    """
-    priors = 1 / np.maximum(np.bincount(block_of, (terms**2).mean(0)), 1e-3)
-    trust, scatter = np.ones(len(y)), 0.1 * y.var() + 1e-9
-    for step in range(ROUNDS):
-        if step % REWEIGH_EVERY == 0:
-            trusted = terms.T * trust
-            gram, moment = trusted @ terms, trusted @ y
-        covariance = np.linalg.inv(gram / scatter + np.diag(1 / priors[block_of]))
-        slopes = covariance @ moment / scatter
-        used = np.clip(1 - covariance.diagonal() / priors[block_of], 1e-9, 1)
-        priors[1:] = (np.bincount(block_of, slopes**2) / np.bincount(block_of, used))[1:]
-        priors = np.clip(priors, 1e-9, 1e3)
-        errors = np.abs(y - terms @ slopes) + 1e-12
-        scatter = trust @ errors**2 / max(len(y) - used.sum(), 1) + 1e-9
-        if (step + 1) % REWEIGH_EVERY == 0:
-            usual = 1.4826 * np.median(errors) * np.sqrt(len(y) / max(len(y) - used.sum(), 1))
-            trust = np.minimum(1, OUTLIER * usual / errors) ** 2
-    return slopes, covariance, float(scatter)

@@ -32,7 +32,10 @@ class MlpStack(Scaled):
         return dense(self.weights, "2.{}", np.tanh(dense(self.weights, "0.{}", x)))[..., 0]
 
     def fit(self, x: Array, y: Array) -> Self:
-        return super().fit(x - x[:, :1], y - x[:, 0])
+        super().fit(x - x[:, :1], y - x[:, 0])
+        # Where the members agree it adds nothing, whatever the mean of the past errors.
+        self.weights["y_mean"] = self.weights["y_mean"] - self.predict(0 * x[:1])[0]
+        return self
 
     def predict(self, x: Array) -> Array:
         return x[..., 0] + super().predict(x - x[..., :1])

@@ -26,6 +26,7 @@ class BiGru(Scaled):
         "batch_size": 256,
         "learning_rate": 0.02,
         "weight_decay": 0.003,
+        "cooling": 0.5,
     }
     space: ClassVar[Mapping[str, Range]] = {
         "units": Choice((4, 8, 16)),
