@@ -84,6 +84,9 @@ class Factors:
             names += [*(f"thermometers_{at}" for at in range(count)), "unknown_share"]
         return tuple(names)
 
+    def with_soil(self, parameters: Mapping[str, float]) -> Self:
+        return replace(self, soil=Soil(**parameters))
+
     def follow(self, load: str) -> list[bool]:
         """Whether each column depends on a load: on its own samples, or through the soil."""
         derived = {"level": ["hysteresis"]}.get(load, [])

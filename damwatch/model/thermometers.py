@@ -51,7 +51,7 @@ class Thermometers(NamedTuple):
             left = np.maximum(variances - (loadings**2).sum(1), 0)
             noise = left + OWN_SHARE**2 * variances + PRECISION**2
             filled = _estimate(loadings, present / noise, departures)[0] @ loadings.T
-        return cls(fresh, centre, slopes, loadings, noise)
+        return cls(fresh, centre, slopes, np.ascontiguousarray(loadings), noise)
 
     def at(self, loads: Sequence[LoadSeries | None], times: Array, known: Array) -> Array:
         """For each time the components, in °C, and then the share of their variance unknown."""

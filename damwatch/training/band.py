@@ -46,9 +46,9 @@ def band(seen: Evidence, constants: Constants = CONSTANTS) -> tuple[float, float
     )
 
 
-def evidence(forward: Forward, fitted: Array, noise: float, usual: Array) -> Evidence:
-    """`fitted` has the final model's values, and `usual` the weight of each row."""
-    times, y, first = forward.times, forward.y, forward.folds[0].next.start
+def evidence(forward: Forward, fitted: Array, noise: float) -> Evidence:
+    """`fitted` has the final model's values."""
+    times, y, usual, first = forward.times, forward.y, forward.weights, forward.folds[0].next.start
     inside = _typical((y - fitted) / np.sqrt(noise), np.gradient(times) * usual)
     variances, means, ages = [], [], []
     for fold, (values, variance) in zip(forward.folds, forward.later, strict=True):

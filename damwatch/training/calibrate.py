@@ -1,6 +1,6 @@
-"""Learn from forward-only errors how wide a model's band must be, and how its residual wanders."""
+"""Learn from forward-only errors how wide a model's band must be, and how its residual varies."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from itertools import groupby
 
 import numpy as np
@@ -12,9 +12,8 @@ from damwatch.model.calibration import HORIZONS, Calibration
 from damwatch.model.ensemble import Ensemble
 from damwatch.model.factors import Factors
 from damwatch.model.noise import Noise, innovations
-from damwatch.model.record import Change
 from damwatch.records import YEAR
-from damwatch.training.band import band, evidence, recency
+from damwatch.training.band import Evidence, band, recency
 from damwatch.training.folds import Forward, rmse, scattered
 from damwatch.training.history import History
 
@@ -28,17 +27,12 @@ def calibrate(
     factors: Factors,
     history: History,
     forward: Forward,
-    changes: Sequence[Change],
+    seen: Evidence,
 ) -> Calibration:
-    times, y, folds, values, _ = forward
-    usual = np.ones(len(times))
-    for change in changes:
-        usual[(change.since < times) & (times < change.until)] = 1e-3
-    first, own = folds[0].next.start, float(ensemble.regression.weights["noise"])
+    times, y, usual, folds, values, _ = forward
+    first, (scale, growth) = folds[0].next.start, band(seen)
     later, errors = times[first:], y[first:] - values
     weights = recency(later) * usual[first:]
-    fitted = ensemble.predict(factors.at(history.loads, times))
-    scale, growth = band(evidence(forward, fitted, own, usual))
     few = 1 + 2 / len(errors)  # a scale from few errors is itself in doubt
     resolution = _resolution(history.values) / 2
 
@@ -52,7 +46,7 @@ def calibrate(
     calm, stirred = _stirring(new, spread, np.diff(values, prepend=0) * follows, weights)
     floor = float(np.quantile(history.values, FLOOR)) if history.flow else 0.0
     return Calibration(
-        scale=float(max(few * scale, resolution / own**0.5)),
+        scale=float(max(few * scale, resolution / seen.noise**0.5)),
         noise=noise,
         calm=calm * few**2,
         stirred=stirred * few**2,

@@ -21,7 +21,7 @@ from damwatch.records import DAY, YEAR
 STEP = 4.0
 SHORTEST, FEWEST = 60 * DAY, 5  # of a stretch on either side of a step: time, and readings
 ABRUPT = 0.6  # of a step, that must show within `FEWEST` readings
-MOST_STEPS = 5
+MOST_STEPS, REFITS = 5, 5
 # Steps are taken out only if that leaves this share of the residuals' deviation. Smaller ones are
 # part of the instrument's slow noise, and are often undone later.
 CLEARER = 0.55
@@ -50,7 +50,7 @@ def review(columns: Sequence[str], times: Array, x: Array, y: Array) -> Reviewed
         since, before = float(times[sound][at]), values
         # The fit has absorbed a part of the step, which the nearest readings show the best.
         seasons = min(since - times[0], times[-1] - since) >= YEAR
-        for measure in (_jump, _difference, _difference) if seasons else (_jump, _jump):
+        for measure in [_jump, *[_difference if seasons else _jump] * REFITS]:
             size, gain = measure(times[sound], expected[sound], (values - expected)[sound], at)
             values = values + (times < since) * (size + gain * (expected - expected[sound].mean()))
             expected = fitted(sound, values)

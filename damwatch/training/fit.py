@@ -1,7 +1,6 @@
 """Tune, fit and calibrate one instrument's ensemble."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from damwatch.model.factors import Factors, Loading
 from damwatch.model.learners import named
 from damwatch.model.learners.hst import Hst
 from damwatch.model.version import Model, Record
+from damwatch.training.band import evidence
 from damwatch.training.calibrate import calibrate
 from damwatch.training.changes import review
 from damwatch.training.folds import Fold, Forward, forward, scattered
@@ -88,14 +88,19 @@ class Fitting:
             soil=self.factors.soil._asdict() if self.factors.soil else None,
             changes=list(self.changes),
         )
-        self.forward = Forward(self.times, self.y, folds, stacked.values, later)
-        calibration = calibrate(ensemble, self.factors, history, self.forward, self.changes)
+        usual = np.ones(len(self.times))
+        for change in self.changes:  # a noisy stretch counts for next to nothing
+            usual[(change.since < self.times) & (self.times < change.until)] = 1e-3
+        seen = Forward(self.times, self.y, usual, folds, stacked.values, later)
+        noise = float(start.regression.weights["noise"])
+        self.evidence = evidence(seen, ensemble.predict(self.x), noise)
+        calibration = calibrate(ensemble, self.factors, history, seen, self.evidence)
         background = self.x[scattered(len(self.x), BACKGROUND_ROWS)]
         return Model(record, self.factors, ensemble, calibration, background)
 
     def regression_errors(self, settings: Point, soil: Point | None = None) -> list[float]:
         """In each fold, and last in the fit to the whole record."""
-        x = replace(self.factors, soil=Soil(**soil)).of(self._loading) if soil else self.x
+        x = self.factors.with_soil(soil).of(self._loading) if soil else self.x
         values = Hst(self.columns, settings).forward(x, self.y, self.folds)
         truths = [*(self.y[fold.next] for fold in self.folds), self.y]
         return [np.abs(truth - own).mean() for truth, own in zip(truths, values, strict=True)]
@@ -104,7 +109,7 @@ class Fitting:
         if self.factors.soil:
             known = self.earlier.soil if self.earlier else None
             soil = self._tune("soil", RAIN, lambda soil: self.regression_errors({}, soil), known)
-            self.factors = replace(self.factors, soil=Soil(**soil))
+            self.factors = self.factors.with_soil(soil)
             self.x = self.factors.of(self._loading)
 
     def _settings(self) -> dict[str, Point]:

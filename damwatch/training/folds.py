@@ -20,6 +20,7 @@ class Forward(NamedTuple):
 
     times: Array
     y: Array
+    weights: Array  # of each row in the calibration
     folds: list[Fold]
     values: Array  # the ensemble's, of each fold's next rows
     later: list[tuple[Array, Array]]  # each fold's regression to the end: values, and variances

@@ -74,7 +74,7 @@ class Registry:
         model = fit(history, self.settings.training, old if old.shifts else None)
         model.save(self.store.model_path(model.version))
         self._register(model, f"refit of {version}")
-        return model, "" if old.shifts else shifts.remark(model, history)
+        return model, "" if old.shifts else "".join(f"; {each}" for each in model.record.remarks)
 
     def exclusion_note(self, name: str) -> str:
         """The exclusions that keep an instrument's readings out of training, to explain a lack."""

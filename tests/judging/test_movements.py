@@ -50,13 +50,13 @@ def test_an_alarm_says_how_things_stand_now_and_how_they_stood():
     assert float(alarm.notes["rate"].split()[3]) == pytest.approx(0.13 * size, rel=0.3)
 
 
-@pytest.mark.parametrize(
-    ("residuals", "said"),
-    [({n: n for n in range(6, 61)}, "It is growing by 0.6"), (level(6, 60, 9), "")],
-)
-def test_a_steady_movement_is_not_said_to_accelerate(residuals, said):
-    (alarm,) = Rig().feed(on_expected(60, residuals)).of()
-    assert alarm.notes.get("rate", "")[:20] == said
+def test_a_steady_movement_is_not_said_to_accelerate():
+    (alarm,) = Rig().feed(on_expected(60, {n: n for n in range(6, 61)})).of()
+    sigma = (alarm.latest["observed"] - alarm.latest["expected"]) / 60
+    assert alarm.notes["rate"].startswith("It is growing by ")
+    assert float(alarm.notes["rate"].split()[4]) == pytest.approx(sigma, rel=0.15)
+    (alarm,) = Rig().feed(on_expected(60, level(6, 60, 9))).of()
+    assert "rate" not in alarm.notes
 
 
 def test_a_runaway_read_hourly_pages_at_each_doubling_and_not_at_each_reading():

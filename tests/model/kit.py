@@ -26,9 +26,10 @@ def lagged(values, days):
 
 
 def wander(seed, days):
-    return lagged(np.r_[0, np.random.default_rng(seed).normal(size=len(TIMES) - 1)], days) * (
-        2 * days
-    ) ** 0.5
+    return (
+        lagged(np.r_[0, np.random.default_rng(seed).normal(size=len(TIMES) - 1)], days)
+        * (2 * days) ** 0.5
+    )
 
 
 def scatter(seed, size):
@@ -47,7 +48,8 @@ def concrete(count):
     surface = AIR + 3 * wander(5, 30)
     true = [lagged(surface, days) for days in np.geomspace(3, 60, count)]
     measured = [each + scatter(10 + at, 0.1) for at, each in enumerate(true)]
-    return measured, LEVEL / 2 - np.mean(true, axis=0) + scatter(6, 0.05)
+    mean = np.mean([lagged(surface, days) for days in (5, 15, 40)], axis=0)
+    return measured, LEVEL / 2 - mean + scatter(6, 0.05)
 
 
 def heated(count, **changed):

@@ -181,7 +181,7 @@ def test_false_alarms_stay_within_the_tolerance_at_any_reading_rate(every, years
         np.random.default_rng(1),
         int(years * YEAR / every),
     )
-    calibration = model().calibration._replace(noise=noise, calm=1, stirred=0, least_surprise=0)
+    calibration = model().calibration._replace(noise=noise, calm=1, stirred=0, least_innovation=0)
     known = replace(model(), calibration=calibration)
     residuals = noise.scatter**0.5 * rng.standard_normal(count)
     for variance, memory in (noise.fast, noise.fast_days), (noise.slow, noise.slow_days):

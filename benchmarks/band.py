@@ -1,0 +1,64 @@
+"""Fit the constants of `damwatch.training.band` again, by the likelihood of the test errors.
+
+python -m benchmarks.band [GROUP ...]
+"""
+
+import sys
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed
+from scipy.optimize import minimize
+
+from benchmarks.splits import Split, splits
+from damwatch.config.training import Training
+from damwatch.model import Array
+from damwatch.model.calibration import BAND, WIDEST
+from damwatch.training.band import CONSTANTS, Constants, Evidence, band
+from damwatch.training.fit import Fitting
+from damwatch.training.replay import rows
+
+TAILS = 15  # Student's degrees of freedom
+
+
+class Tested(NamedTuple):
+    evidence: Evidence
+    errors: Array
+    variances: Array  # the regression's own
+    years: Array  # since training
+
+    def sigmas(self, constants: Constants) -> Array:
+        scale, growth = band(self.evidence, constants)
+        widest = (WIDEST * scale) ** 2 * self.evidence.noise
+        return np.sqrt(np.minimum(scale**2 * self.variances + growth * self.years, widest))
+
+
+def tested(make: Callable[[], Split]) -> Tested:
+    """The regression stands for the ensemble, whose errors are much the same."""
+    past, later = make().histories()
+    fitting = Fitting(past, Training(members=(), combiners=("linear",), budget=0.01))
+    model = fitting.model()
+    x, regression = rows(model, later), model.ensemble.regression
+    values, variances = regression.estimate(x)
+    return Tested(fitting.evidence, later.values - values, variances, regression.outside(x, 0))
+
+
+def main(wanted: list[str]) -> None:
+    found = Parallel(-1)(map(delayed(tested), splits(wanted)))
+
+    def unlikelihood(values: Array) -> float:
+        pairs = ((each.errors, each.sigmas(Constants(*np.abs(values)))) for each in found)
+        return sum(
+            np.mean(np.log(sigmas) + (TAILS + 1) / 2 * np.log1p((errors / sigmas) ** 2 / TAILS))
+            for errors, sigmas in pairs
+        )
+
+    best = minimize(unlikelihood, CONSTANTS, method="Nelder-Mead").x
+    for name, own in ("in use", CONSTANTS), ("fitted", Constants(*np.abs(best).round(2).tolist())):
+        held = [np.mean(np.abs(each.errors) < BAND * each.sigmas(own)) for each in found]
+        print(f"{name}: {own}; coverage {np.mean(held):.3f}, at least {min(held):.2f}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
