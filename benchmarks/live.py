@@ -15,6 +15,7 @@ import time
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import cycle, islice, product
+from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,7 +27,8 @@ from damwatch.demo.simulate import START, simulate
 from damwatch.model.learners.hst import Hst
 from damwatch.model.learners.linear_stack import LinearStack
 from damwatch.model.version import Model
-from damwatch.records import HOUR, YEAR, Reading
+from damwatch.monitor.state import STATE, State
+from damwatch.records import HOUR, YEAR, Checkpoint, Reading, Tenure
 from damwatch.store import Deployment
 from damwatch.store.verdicts import SCORED
 from damwatch.training.history import Archive
@@ -80,6 +82,9 @@ def large_site(folder, simulation, count, stored, costliest):
                 store.add_model(model.version, name, model.record._asdict(), "first", now=0)
             deployment = Deployment(active.version, baseline.version)
             store.deploy(name, deployment, who="", reason="", now=0)
+            store.add_tenure(name, Tenure(-inf, *deployment[:2], 0, TRAINED))
+            judged = State(count=1, time=TRAINED)  # the older history below is taken as judged
+            store.save_checkpoints([Checkpoint(name, 0, TRAINED, STATE.dump_json(judged).decode())])
         hours = START - HOUR * np.arange(stored // (count - RETRAINED + 2), 0, -1)
         loads = {"reservoir": 1845 + 30 * np.sin(hours / 5e6), "air": 15 + 9 * np.sin(hours / 5e6)}
         for part in np.array_split(np.arange(len(hours)), 20):  # older history, taken as scored

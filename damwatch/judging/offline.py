@@ -3,6 +3,8 @@
 import time
 from math import inf
 
+from threadpoolctl import threadpool_limits
+
 from damwatch.config import Settings
 from damwatch.dam import Dam
 from damwatch.judging.engine import Engine
@@ -55,7 +57,8 @@ def would_end(dam: Dam, store: Store) -> list[Alarm]:
 
 def _finish(engine: Engine) -> None:
     """No reading waits for its loads here. It is judged again when they come."""
-    while engine.step(time.time(), inf) and not engine.failure:
-        pass
+    with threadpool_limits(1):  # the matrices are small, and a second thread would only spin
+        while engine.step(time.time(), inf) and not engine.failure:
+            pass
     if engine.failure:
         raise engine.failure

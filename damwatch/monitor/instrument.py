@@ -42,6 +42,7 @@ class InstrumentMonitor:
     ) -> None:
         self.name, self.instrument, self.sink = name, dam.instruments[name], sink
         self.tenures, self._models = tenures, models
+        self.has_limits = self.instrument.has_limits
         self._per_year = dam.alarms.false_alarms_per_year
         self.state = STATE.validate_json(start.state) if start else State()
         self.active: Model | None = None
@@ -74,6 +75,8 @@ class InstrumentMonitor:
         the other, if that cannot be loaded."""
         if self.state.tenures:
             tenure, held = self.tenures[self.state.tenures - 1], self.state.behaviour.episode
+            if not self._models(tenure.baseline):  # a later baseline has replaced the lost one
+                tenure = self.tenures[-1]
             baseline, active = self._models(tenure.baseline), self._models(tenure.active)
             if held and self.state.model:
                 active = self._models(self.state.model)
@@ -89,7 +92,7 @@ class InstrumentMonitor:
 
     def hold(self, sample: Sample) -> None:
         """Take a reading that must wait for its loads. Its limits act at once."""
-        if self.instrument.has_limits:
+        if self.has_limits:
             self._ahead = self._ahead or deepcopy(self.state.limits)
             self._check_limits(self._ahead, sample, self.sink)
         self.newest = sample.time
@@ -98,7 +101,7 @@ class InstrumentMonitor:
         state, (time, reading, name, value, flags, _) = self.state, sample
         if state.tenures < len(self.tenures):
             self.begin_tenures(time - 0.0005)
-        if self.instrument.has_limits or state.limits.passed:
+        if self.has_limits or state.limits.passed:
             self._check_limits(state.limits, sample, None if time <= self.newest else self.sink)
         if time >= self.newest:
             self.newest, self._ahead = time, None

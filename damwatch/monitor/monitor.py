@@ -201,7 +201,7 @@ class Monitor:
 
     def _hold(self, sample: Sample, due: float, ready: list[Sample]) -> None:
         instrument = self.instruments[sample.instrument]
-        if ready and instrument.instrument.has_limits and not self._waiting.get(sample.instrument):
+        if ready and instrument.has_limits and not self._waiting.get(sample.instrument):
             self._judge(ready.copy())  # its limits go on from the readings before it
             ready.clear()
         self.book.imported = sample.imported

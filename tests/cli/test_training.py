@@ -104,7 +104,7 @@ def test_an_offset_ends_the_alarm_of_a_new_sensor_and_leaves_raw_values(site, da
     offset = "offset", TOP, "--since", iso(day(10)), "--amount", "40", "--reason", "new sensor"
     damwatch(*offset)
     assert "recorded already" in damwatch(*offset, status=1)
-    assert len(open_alarms(site)) == 1
+    assert open_alarms(site) == []
     arrive(site, [r for r in readings if r.time > day(20)])
     assert open_alarms(site) == []
     with site.store() as store:

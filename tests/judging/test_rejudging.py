@@ -7,6 +7,7 @@ import pytest
 from damwatch.desk.handling import handling
 from damwatch.desk.overview import instruments
 from damwatch.judging import rejudge, would_end
+from damwatch.judging.models import ModelCache
 from damwatch.records import Reading
 from damwatch.store.amendments import Amendments
 from tests.rig import (
@@ -146,3 +147,11 @@ def test_an_alarm_that_is_over_does_not_keep_a_size_that_was_mended(mended_on):
     assert (alarm.severity, alarm.cleared_at > day(20)) == ("warning", True)
     assert re.search(r" is 1.[78] mm further downstream", alarm.message)
     assert [page.event for page in rig.pages()] == ["raised", "cleared"]
+
+
+def test_a_later_baseline_stands_in_for_a_lost_one_when_the_past_is_judged_again():
+    rig, later = Rig().feed(days(1, 10)), model().shifted(0, 0.0)
+    rig.deploy(later, later).store.model_path(model().version).unlink()
+    rig.cache = ModelCache()
+    amend(rig.restart()).void(TOP, day(2), day(2), TOP, {})
+    assert [verdict.model for verdict in rig.work().verdicts[1:]] == [later.version] * 8
