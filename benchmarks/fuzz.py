@@ -19,10 +19,10 @@ from zoneinfo import ZoneInfo
 import atheris
 import openpyxl
 
-from damwatch.config.sources import Layout, Mqtt
 from damwatch.records import DAY, UserError
 
 with atheris.instrument_imports(include=["damwatch.ingest", "damwatch.formula"]):
+    from damwatch.config.sources import Layout, Mqtt
     from damwatch.formula import parse
     from damwatch.ingest.arrays import as_stored
     from damwatch.ingest.messages import Decoder
