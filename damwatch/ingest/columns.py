@@ -127,7 +127,8 @@ class Columns:
                 return [*dates, at]
         written = {times.split(cell)[1] for cell in table.cells(at)}
         clocks = self._holding(times.is_clock)
-        if not clocks or not table.holds(at, times.is_date) or re.search("[1-9]", "".join(written)):
+        dated = table.holds(at, times.is_date) or table.holds(at, times.SPREADSHEET_DAY.fullmatch)
+        if not clocks or not dated or re.search("[1-9]", "".join(written)):
             return [at]
         named = [clock for clock in clocks if folded(table.header[clock]) == "time"]
         if named or (not clocks[1:] and self._dates_the_row(clocks[0], at)):

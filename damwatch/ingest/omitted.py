@@ -19,7 +19,7 @@ from damwatch.records import UserError
 
 MOST_LABELS = 20  # columns of them that are looked at
 RECENT = 200  # rows, or repeated times, that are looked at
-HOUR_NAME = re.compile(r"hh ?(mm)?|(.* )?(hour|time|heure|hora|ora|stunde|uhrzeit)|.*时间")
+HOUR_NAME = re.compile(r"hh ?(mm)?|(.* )?(hour|time|clock|heure|hora|ora|stunde|uhrzeit)|.*时间")
 ZONE_NAME = re.compile(r"tz( .*)?|time ?zone|(utc|gmt) offset.*")
 OR_IGNORE = "or say that it changes nothing with --ignore"
 

@@ -19,6 +19,7 @@ RESETS = tuple(
     for day in ("1970-01-01", "1980-01-01", "1980-01-06", "1990-01-01", "2000-01-01")
 )
 SPREADSHEET_DAYS = 25569  # from a spreadsheet's day 0 to 1970
+SPREADSHEET_DAY = re.compile(r"[1-7][0-9]{4}")
 
 MONTHS = "january february march april may june july august september october november december"
 MONTH = {name[:size]: n for n, name in enumerate(MONTHS.split(), 1) for size in (3, 4, 9)}
@@ -76,7 +77,8 @@ def formatted(text: str, form: str) -> Stamp:
 
 def is_date(text: str) -> bool:
     """With or without a time of day."""
-    return len(text) >= 6 and bool(days(split(text)[0]) or COMPACT.fullmatch(text.strip()))
+    text = text.strip()
+    return len(text) >= 6 and bool(days(split(text)[0]) or COMPACT.fullmatch(text))
 
 
 def is_clock(text: str) -> bool:
@@ -124,6 +126,8 @@ def split(text: str) -> tuple[str, str]:
 def days(text: str) -> dict[str, float]:
     """The midnight that a date stands for, in each order of its parts that makes it one."""
     parts = [part for part in re.findall(r"\d+|[^\W\d]+", text) if not FILLER.fullmatch(part)]
+    if SPREADSHEET_DAY.fullmatch(text):
+        return dict.fromkeys(ORDERS, (int(text) - SPREADSHEET_DAYS) * DAY)
     if len(text) == 8 and (compact := COMPACT.fullmatch(text)):
         parts = list(compact.groups()[:3])
     if len(parts) != 3 or len(text) > 40:

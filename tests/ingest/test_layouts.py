@@ -188,6 +188,7 @@ def rows(header, *lines):
         (rows("Read on,By,Read at,A", "@ 00:00,me,8h00,1"), {}),
         (rows("DateTimeCET,A", "@ 09:00,1"), {}),
         (rows("Time (WET),A", "@ 08:00,1"), {}),
+        (rows("Date,Clock,A", "45364,08:00:00,1"), {}),
         (rows("when,A", "13.03.2024 08.00.00,1"), {}),
         (rows("time,A,duration", "@ 08:00,1,00:15"), {}),
         (rows("time,A,entered", "@ 08:00,1,2024-04-01"), {}),
