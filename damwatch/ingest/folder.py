@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 from damwatch.config import Settings
@@ -111,11 +112,17 @@ class FolderSource(Source):
 
     def _mark_history(self, store: Store) -> None:
         """What a folder holds when it is first watched is history. All that comes later is live."""
-        folder = ascii(os.path.relpath(self._table.path, self.settings.site.state_dir))
-        if (watched := store.cursor(WATCHED)) == folder:
+        # It is the same folder if the whole site has moved, or only the state folder.
+        places = (
+            str(self._table.path),
+            os.path.relpath(self._table.path, self.settings.site.state_dir),
+        )
+        if (watched := store.cursor(WATCHED)) == (folder := json.dumps(places)):
             return
+        # The migration writes "" for the folder that 0.1.0 watched.
+        same = watched == "" or any(map(eq, places, json.loads(watched or "[]")))
         cursors = {}
-        if watched != "" and self._table.path.exists():  # "" is the folder that 0.1.0 watched
+        if not same and self._table.path.exists():
             for path in self._versions(["*"]):  # `patterns` may be widened later
                 with suppress(UserError):  # it is refused when it is read
                     cursors[f"history of {_key(path)}"] = json.dumps(Prefix.of(grids.load(path)))

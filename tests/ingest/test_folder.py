@@ -258,3 +258,18 @@ def test_an_unknown_flag_on_a_live_row_stops_nothing(watched):
     watched.poll()
     watched.append("2024-03-12,50,1\n")
     assert (watched.poll(), watched.source.refused) == ([2, 50], None)
+
+
+@pytest.mark.parametrize(("moved", "old"), [("state", []), ("incoming", [1])])
+def test_another_folder_has_history_and_a_moved_state_folder_has_none(
+    tmp_path, watched, moved, old
+):
+    watched.poll()
+    watched.append(HEADER + "2024-03-11,1\n")
+    (tmp_path / "a").mkdir()
+    (tmp_path / moved).rename(tmp_path / "a" / moved)
+    place = {name: name for name in ("state", "incoming")} | {moved: f"a/{moved}"}
+    site = {"name": "a", "state_dir": place["state"]}
+    watched.settings = settings(tmp_path, site=site, folder={"path": place["incoming"]})
+    (watched.source,) = ingest.sources(watched.settings, lambda: None, lambda: watched.now)
+    assert (watched.poll(), history(watched)) == ([1], old)

@@ -125,6 +125,8 @@ def test_a_point_rejected_as_ahead_is_no_reading_when_its_day_comes(tmp_path, in
     influxdb.write("dam", [point(later, "PL1=9")])
     with running(poller(tmp_path, influxdb)) as source:
         rejected(source.settings, 1)
+        with Store(source.settings.site.state_dir) as store:
+            assert plain(store.misdated_after(0)) == [("PL1", later, 9)]
         source.clock = lambda: later + MINUTE
         influxdb.write("dam", [point(later + MINUTE, "PL1=1")])
         assert plain(stored(source.settings, 1)) == [("PL1", later + MINUTE, 1)]
