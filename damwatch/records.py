@@ -160,8 +160,10 @@ class Alarm:
     family: str = ""  # a subject has one open alarm of each
     pages: int = 1  # how often it has been raised or escalated
     paged: dict[str, Any] = field(default_factory=dict)  # an alarms.growth.Paged
+    incident: str = ""  # the alarms of one event share it
 
     def __post_init__(self) -> None:
+        self.incident = self.incident or self.id
         self.family = self.family or ("behaviour" if self.kind in BEHAVIOUR else self.kind)
         self.when_raised = self.when_raised or {"severity": self.severity, "message": self.message}
         if not self.latest:

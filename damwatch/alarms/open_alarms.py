@@ -1,13 +1,18 @@
 """The open alarms, which follow the present, and the events that people must hear of."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from math import inf
 from typing import Any
 
+from damwatch.alarms import incidents
 from damwatch.alarms.finding import Finding
 from damwatch.alarms.growth import Paged
+from damwatch.dam import Dam
 from damwatch.records import Alarm, Event
+
+Past = Callable[[float], Iterable[Alarm]]  # the alarms on record that lasted until a time
 
 PRESENT_NOTES = (
     "rate",
@@ -29,9 +34,11 @@ class OpenAlarms:
         self._events: list[Event] = []
         self._last_event: dict[str, int] = {}  # its place, for each alarm
         self._changed: dict[str, Alarm] = {}
+        self._fresh: set[str] = set()  # alarms that have no incident yet
+        self._ungrouped = inf  # alarms have begun or ended from this time on
         for alarm in sorted(alarms, key=lambda alarm: alarm.raised_at):
             self.keep(alarm)
-        self._changed = {}
+        self._changed, self._ungrouped = {}, inf
 
     def alarms(self) -> list[Alarm]:
         return [alarm for group in self._open.values() for alarm in group]
@@ -92,6 +99,7 @@ class OpenAlarms:
         key = f"{family} {subject}"
         count = self.counts[key] = self.counts.get(key, 0) + 1
         name = hashlib.sha256(f"{self.site} {key} {count} {finding.time}".encode()).hexdigest()
+        self._fresh.add(name[:12])
         return raised(name[:12], subject, family, finding)
 
     def tell(self, name: Any, alarm: Alarm) -> None:
@@ -101,6 +109,8 @@ class OpenAlarms:
     def keep(self, alarm: Alarm) -> Alarm:
         """Take an alarm as it now stands. It is never changed in place afterwards."""
         key = alarm.instrument, alarm.family
+        before = next((each for each in self.group(*key) if each.id == alarm.id), None)
+        self._ungrouped = min(self._ungrouped, _differs_from(before, alarm))
         group = [each for each in self._open.pop(key, ()) if each.id != alarm.id]
         group += [alarm] * (alarm.cleared_at is None)
         if group:
@@ -108,11 +118,38 @@ class OpenAlarms:
         self._changed[alarm.id] = alarm
         return alarm
 
+    def group_into_incidents(self, dam: Dam, past: Past) -> None:
+        """Give new alarms their incident. A late or mended reading can change that of others."""
+        if (since := self._ungrouped) == inf:
+            return
+        known = {alarm.id: alarm for alarm in (*past(since), *self.alarms())} | self._changed
+        for name, incident in incidents.group(dam, known.values(), since, self._fresh).items():
+            if known[name].incident != incident:
+                alarm = self.keep(replace(known[name], incident=incident))
+                if alarm.cleared_at is None and name not in self._last_event:
+                    self.tell("updated", alarm)
+        for at, event in enumerate(self._events):
+            incident = self._changed[event.alarm.id].incident
+            self._events[at] = event._replace(alarm=replace(event.alarm, incident=incident))
+        self._fresh, self._ungrouped = set(), inf
+
     def drain(self) -> tuple[list[Event], dict[str, Alarm]]:
         """The events, and every alarm that has changed, as it now stands."""
         found = self._events, self._changed
         self._events, self._last_event, self._changed = [], {}, {}
         return found
+
+
+def _differs_from(before: Alarm | None, alarm: Alarm) -> float:
+    """The time from which a change to an alarm can bear on incidents."""
+    if (
+        not before
+        or alarm.withdrawn
+        or before.kind != alarm.kind
+        or before.raised_at != alarm.raised_at
+    ):
+        return min(alarm.raised_at, (before or alarm).raised_at)
+    return inf if alarm.cleared_at is None else alarm.cleared_at
 
 
 def paged(alarm: Alarm) -> Paged:

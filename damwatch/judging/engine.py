@@ -16,7 +16,7 @@ from damwatch.monitor import Changes, Monitor, Saved
 from damwatch.monitor.health import HealthAlarms, Problem
 from damwatch.notify import paging
 from damwatch.quality.samples import Sampler
-from damwatch.records import MINUTE, Event, Tenure
+from damwatch.records import MINUTE, Alarm, Event, Tenure
 from damwatch.store import Store
 from damwatch.store.outbox import Notice
 from damwatch.store.verdicts import SCORED
@@ -150,7 +150,7 @@ class Engine:
                     self.monitor.arrivals.arrived(each.instrument, verdict.time, now, uptime)
 
     def _save(self, now: float, release: bool) -> None:
-        fresh, unsaved = self.monitor.drain(), self._unsaved
+        fresh, unsaved = self.monitor.drain(self._past), self._unsaved
         if not self._quiet:
             _log(fresh.events)
         unsaved.verdicts.extend(fresh.verdicts)
@@ -171,6 +171,11 @@ class Engine:
             self._unsaved, self._progress, self._tenures = Changes([], [], {}, {}, {}), [], []
             self._saved, self.failure = position, None
             self._sent.clear()
+
+    def _past(self, since: float) -> list[Alarm]:
+        forgotten = {name for each in self._progress for name in each.forgotten}
+        alarms = [*self._store.alarms(start=since), *self._unsaved.alarms.values()]
+        return [alarm for alarm in alarms if alarm.id not in forgotten]
 
     def _commit(self, now: float, release: bool, pending: dict[str, tuple[float, bool]]) -> None:
         store, unsaved = self._store, self._unsaved

@@ -135,7 +135,10 @@ class ArrivalAlarms:
                 formulas = self._dam.loads.formulas if load else self._dam.instruments
                 message += wording.needs(formulas.get(name))
                 self._mark(name, stale=True)
-                self._book.sound(name, "silent", Finding("silent", _severity(load), message, now))
+                due = last + (usual_interval(own.gaps) if own.gaps else allowance)
+                onset = {"evidence": {"missed": [last, due]}}
+                finding = Finding("silent", _severity(load), message, now, onset=onset)
+                self._book.sound(name, "silent", finding)
 
     def drain(self) -> dict[str, str]:
         changed, self._changed = self._changed, set()

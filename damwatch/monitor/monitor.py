@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from damwatch.alarms import wording
 from damwatch.alarms.finding import Finding
-from damwatch.alarms.open_alarms import OpenAlarms
+from damwatch.alarms.open_alarms import OpenAlarms, Past
 from damwatch.alarms.reconcile import Spans, reconcile
 from damwatch.dam import Dam
 from damwatch.loads.series import SPIN_UP
@@ -191,7 +191,9 @@ class Monitor:
         self._neighbours.update(replay.instrument.name for replay in replays)
         self._load_alarms.revise(min(replay.since for replay in replays))
 
-    def drain(self) -> Changes:
+    def drain(self, past: Past = lambda _: ()) -> Changes:
+        """`past` matters only where instruments' readings can overtake each other."""
+        self.book.group_into_incidents(self.dam, past)
         (events, alarms), states = self.book.drain(), self.arrivals.drain()
         if events:
             states["counts"] = json.dumps(self.book.counts)

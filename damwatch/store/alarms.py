@@ -9,9 +9,9 @@ from damwatch.records import Alarm, Event
 from damwatch.store.database import Database
 
 _UPSERT = """
-    INSERT INTO alarms (id, instrument, raised_at, cleared_at, alarm, explaining)
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-    ON CONFLICT DO UPDATE SET raised_at = ?3, cleared_at = ?4, alarm = ?5,
+    INSERT INTO alarms (id, instrument, raised_at, cleared_at, alarm, explaining, incident)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+    ON CONFLICT DO UPDATE SET raised_at = ?3, cleared_at = ?4, alarm = ?5, incident = ?7,
         explaining = explaining OR ?6 AND
             json_extract(alarm, '$.expected') IS NOT json_extract(?5, '$.expected')
 """
@@ -40,8 +40,9 @@ class Alarms(Database):
     def save_alarms(self, alarms: Iterable[Alarm]) -> None:
         """One whose onset has changed is explained anew."""
         rows = [
-            (a.id, a.instrument, a.raised_at, a.cleared_at, encode(a), bool(a.factors and a.model))
+            (a.id, a.instrument, a.raised_at, a.cleared_at, encode(a), explaining, a.incident)
             for a in alarms
+            for explaining in [bool(a.factors and a.model)]
         ]
         with self.transaction():
             self.db.executemany(_UPSERT, rows)
@@ -56,6 +57,9 @@ class Alarms(Database):
 
     def alarm(self, alarm_id: str) -> Alarm | None:
         return next(iter(self._alarms("id = ?", alarm_id)), None)
+
+    def incident(self, incident_id: str) -> list[Alarm]:
+        return self._alarms("incident = ?", incident_id)
 
     def alarms(
         self,

@@ -151,4 +151,10 @@ MIGRATIONS: list[str | Callable[[Connection], None]] = [
     """,
     monitor_state_1.migrate,
     "ALTER TABLE readings ADD COLUMN origin INTEGER NOT NULL DEFAULT 0;",
+    """
+    -- An earlier alarm is an incident by itself, so its key at a paging service still holds.
+    ALTER TABLE alarms ADD COLUMN incident TEXT;
+    UPDATE alarms SET incident = id;
+    CREATE INDEX alarms_by_incident ON alarms (incident);
+    """,
 ]

@@ -1,5 +1,5 @@
-"""A record arrives in any order, by any source, with mistakes that are then mended. Its verdicts
-and open alarms must be those of the clean record, imported in order."""
+"""A record arrives in any order, by any source, with mistakes that are then mended. Its verdicts,
+open alarms and incidents must be those of the clean record, imported in order."""
 
 import random
 from unittest.mock import patch
@@ -127,6 +127,10 @@ def outcome(rig):
     own = [a for a in alarms if a.instrument not in LOADS]
     return rig.verdicts, {
         "alarms": sorted((a.instrument, a.kind, a.severity, a.raised_at, a.message) for a in own),
+        "incidents": sorted(
+            sorted((a.instrument, a.family) for a in own if a.incident == incident)
+            for incident in {a.incident for a in own}
+        ),
         "loads": sorted((a.instrument, a.kind) for a in alarms if a not in own + absent),
     }
 
