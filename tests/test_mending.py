@@ -3,6 +3,7 @@
 benchmarks/mending.py does the command line's part on the ICOLD dam, with a daemon too.
 """
 
+import json
 import re
 
 import numpy as np
@@ -14,6 +15,7 @@ from damwatch.demo.simulate import simulate
 from tests import mistakes
 from tests.receivers import Webhook
 from tests.running import Service
+from tests.servers import wait_until
 from tests.sites import Site
 from tests.web.kit import KEY, USERS, browser
 
@@ -57,6 +59,8 @@ def test_a_refit_accepts_no_movement(record, trained, tmp_path):
     site.run("void", NAME, "--from", record.index[400], "--to", record.index[410], *mistakes.WHY)
     assert "fitted again" in site.run("refit")
     assert site.open_alarms() == [alarm]
+    first, refitted = map(json.loads, site.run("models", "--json").splitlines())
+    assert refitted["trained_until"] == first["trained_until"]
 
 
 def test_on_the_page(record, trained, tmp_path):
@@ -145,10 +149,12 @@ def mend_on_the_page(page, site, clean, later, hook):
     site.load(rest)
     page.open(f"/readings/{name}")
     page.submit("enter", "far from", time=rest.index[-1] + pd.Timedelta(hours=8), value=302)
-    hook.wait_for(event="raised", observed=302, severity="critical")
+    paged = wait_until(lambda: [p for p in hook.posts if p["latest"]["observed"] == 302], 60)[0]
+    assert paged["severity"] == "critical"
     page.press("enter by engineer", "Void")
     page.submit("voiding-form", "the open critical", **why)
-    hook.wait_for(event="cleared", observed=302, withdrawn=True)
+    if paged["event"] == "raised":  # or else an open warning grew, and is one again
+        hook.wait_for(event="cleared", id=paged["id"], withdrawn=True)
     compare(parts[2])
 
     # A new zero, four readings back: the offset is mistyped, and so is an exclusion.

@@ -20,8 +20,9 @@ class Eased(NamedTuple):
     def record(self, store: Store, line: int, *, who: str, now: float) -> None:
         """For the alarm's own history, and the report. `line` is that of the change."""
         change = store.act(line)
+        why = f"by line {line} ({change.act} {change.subject}): {change.words}" if change else ""
         detail = {"instrument": self.alarm.instrument, "line": line}
-        detail |= {"severity": self.alarm.severity, "reason": change.words if change else ""}
+        detail |= {"severity": self.alarm.severity, "reason": why.removesuffix(": ")}
         store.record(self.verb, self.alarm.id, detail, who=who, now=now)
 
 

@@ -53,37 +53,38 @@ def raw(readings: Sequence[Reading], exclusions: Iterable[Exclusion], zone: tzin
 def _add(
     figure: Figure, points: list[Point], exclusions: Iterable[Exclusion], zone: tzinfo
 ) -> None:
-    """A value far from the others is drawn at the edge, since it would flatten the chart."""
     traces = [trace for trace in figure["data"] if trace.get("yaxis", "y") == "y"]
-    drawn = [y for trace in traces for y in trace["y"] if y is not None]
-    low, high = (min(drawn), max(drawn)) if len(set(drawn)) > 1 else (-np.inf, np.inf)
-    low, high = low - (high - low) / 4, high + (high - low) / 4
-    for status, symbol in SYMBOLS.items():
+    values = {y for trace in traces for y in trace["y"] if y is not None}
+    low, high = (min(values), max(values)) if len(values) > 1 else (-np.inf, np.inf)
+    edges = low - (high - low) / 4, high + (high - low) / 4
+    for status in SYMBOLS:
         if own := [point[:2] for point in points if point[2] == status]:
-            times, values = np.array(own).T
-            ways = [values > high, values < low]
-            symbols = np.select(ways, ["triangle-up-open", "triangle-down-open"], symbol).tolist()
-            trace = {"x": charts.wall(times, zone), "y": values.clip(low, high).tolist()}
-            figure["data"].append(
-                trace
-                | {"name": status, "mode": "markers", "hoverinfo": "text"}
-                | {"text": [f"{status}: {value:.10g}" for value in values]}
-                | {
-                    "marker": {
-                        "symbol": symbols,
-                        "size": 8,
-                        "color": PURPLE,
-                        "line": {"width": 1.5},
-                    }
-                }
-            )
-    style = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
-    for name, *period in exclusions:
-        x0, x1 = charts.wall(period, zone)
-        label = {
-            "text": f"{escape(name)} excluded",
-            "textposition": "bottom left",
-            "font": {"size": 11},
-        }
-        shape = {"x0": x0, "x1": x1, "fillcolor": EXCLUDED, "line": {"width": 0}, "label": label}
-        figure["layout"].setdefault("shapes", []).append(style | shape)
+            figure["data"].append(_markers(np.array(own), status, edges, zone))
+    drawn = [x for trace in figure["data"] for x in trace["x"] if x is not None]
+    for name, *period in exclusions if drawn else ():
+        start, end = charts.wall(period, zone)
+        if end >= min(drawn) and start <= max(drawn):  # its label is at its left edge
+            shade = _shade(f"{escape(name)} excluded", max(start, min(drawn)), end)
+            figure["layout"].setdefault("shapes", []).append(shade)
+
+
+def _markers(table: np.ndarray, status: str, edges: tuple[float, float], zone: tzinfo) -> Figure:
+    """A value far from the others is drawn at the edge, since it would flatten the chart."""
+    (times, values), (low, high) = table.T, edges
+    beyond = [values > high, values < low], ["triangle-up-open", "triangle-down-open"]
+    symbols = np.select(*beyond, SYMBOLS[status]).tolist()
+    return {
+        "x": charts.wall(times, zone),
+        "y": values.clip(low, high).tolist(),
+        "name": status,
+        "mode": "markers",
+        "marker": {"symbol": symbols, "size": 8, "color": PURPLE, "line": {"width": 1.5}},
+        "text": [f"{status}: {value:.10g}" for value in values],
+        "hoverinfo": "text",
+    }
+
+
+def _shade(text: str, x0: float, x1: float) -> Figure:
+    place = {"type": "rect", "yref": "paper", "x0": x0, "x1": x1, "y0": 0, "y1": 1}
+    label = {"text": text, "textposition": "bottom left", "font": {"size": 11}}
+    return place | {"layer": "below", "fillcolor": EXCLUDED, "line": {"width": 0}, "label": label}

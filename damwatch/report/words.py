@@ -86,8 +86,6 @@ def particulars(act: Act, zone: tzinfo) -> str:
             verb = "restores" if detail["restores"] else "takes back"
             what = f"{verb} line {detail['original']} ({detail['act']})"
             what += _tally(detail, removed="taken out", restored="put back")
-        case "end" | "lower":
-            what = f"by line {detail['line']}"
         case "rejudge":
             what = f"from {local(detail['since'], zone)}" if "since" in detail else ""
         case "refit":

@@ -157,6 +157,12 @@ def training_periods(store: Database, made_before: float) -> list[TrainingPeriod
     return [TrainingPeriod._make([*row, *json.loads(fields)]) for *row, fields in rows]
 
 
+def fitted_until(store: Database, name: str) -> float:
+    """The end of an instrument's first training."""
+    query = "SELECT fitted_until FROM tenures WHERE instrument = ? ORDER BY rowid LIMIT 1"
+    return next((time for (time,) in store.db.execute(query, [name]).fetchall()), -inf)
+
+
 def rejects_so_far(store: Database) -> int:
     """Also those that are no longer kept."""
     return store.db.execute("SELECT coalesce(max(id), 0) FROM rejects").fetchall()[0][0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from math import inf
 
 from damwatch.config import Settings
 from damwatch.model.version import Model, Record
@@ -70,7 +71,7 @@ class Registry:
         old, channels = self._stored(name, version), self.archive.channels(name)
         old = old._replace(shifts=accepted or old.shifts)
         readings = (r for c in channels for r in self.store.readings(c, end=old.trained_until))
-        history = self._sound(self.archive.record(name, readings))
+        history = self._sound(self.archive.record(name, readings), old.trained_until)
         model = fit(history, self.settings.training, old if old.shifts else None)
         model.save(self.store.model_path(model.version))
         self._register(model, f"refit of {version}")
@@ -110,12 +111,14 @@ class Registry:
         )
         return self.archive.record(name, (r for r in readings if r.id <= self.scored or not judged))
 
-    def _sound(self, record: History) -> History:
+    def _sound(self, record: History, until: float = inf) -> History:
+        """Of the alarms after `until`, where the record was cut, only a drift began within it."""
         links = self.settings.dam.links(record.instrument)
         alarms = (
             a for name in (record.instrument, *links) for a in self.store.alarms(instrument=name)
         )
-        return self.archive.sound(record, alarms)
+        earlier = (alarm for alarm in alarms if alarm.raised_at <= until or alarm.kind == "drift")
+        return self.archive.sound(record, earlier)
 
     def _stored(self, name: str, version: str) -> Record:
         """From the store, so that a model whose file is damaged can still be replaced."""

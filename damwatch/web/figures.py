@@ -68,7 +68,12 @@ def _behaviour(
     alarms = [alarm for alarm in alarms if not alarm.withdrawn]
     alarms = sorted(alarms, key=lambda alarm: alarm.kind in (*BEHAVIOUR, "limit"))[-MAX_ALARMS:]
     figure = charts.behaviour(table, alarms, station.unit, ctx.zone, offsets, _limits(station))
-    last = max(last, amended.mark(figure, ctx.store, ctx.dam, name, (first, end), ctx.zone))
+    last = max(
+        last,
+        amended.mark(
+            figure, ctx.store, ctx.dam, name, (first if start == -inf else start, end), ctx.zone
+        ),
+    )
     margin = max(0.01 * (last - first), 60)
     shown = (
         min(first - margin, start if start > -inf else inf),

@@ -77,7 +77,10 @@ def instrument(
     whole = series.span(ctx.store, name)
     if whole and not (start or end) and whole[0] < whole[1] - SPANS[span]:
         first = whole[1] - SPANS[span]
-    period = figures.period(ctx, name, first, last)
+    period, fitted_until = (
+        figures.period(ctx, name, first, last),
+        series.fitted_until(ctx.store, name),
+    )
     return _render(
         ctx,
         "instrument.html",
@@ -86,6 +89,7 @@ def instrument(
         station=station,
         row=_states(ctx, [name])[0],
         period=period,
+        fitted_until=fitted_until if first < fitted_until else None,
         span=None if start or end else span,
         alarms=_handled(ctx, series.latest_alarms(ctx.store, name, 0, 10)),
         lengths=_durations(LONGEST_OUTAGE),

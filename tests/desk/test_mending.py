@@ -151,7 +151,11 @@ def test_an_amendment_that_ends_an_alarm_says_so_first_and_the_alarm_keeps_that(
     assert len(room.store.readings("PL1")) == DAYS
     line = confirmed(mender).void("PL1", ago(2), NOW, "wire touched").id
     (end,) = room.store.audit("a")
-    assert (end.who, end.detail["line"], end.words) == ("engineer", line, "wire touched")
+    assert (end.who, end.detail["line"], end.words) == (
+        "engineer",
+        line,
+        "by line 1 (void PL1): wire touched",
+    )
 
 
 def test_a_line_is_undone_once_and_an_undo_can_be_undone(mender):
