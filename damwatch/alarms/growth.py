@@ -20,7 +20,7 @@ class Paged(NamedTuple):
 
     @classmethod
     def of(cls, finding: Finding, before: "Paged | None" = None) -> "Paged":
-        sizes = {cause: (size.now, abs(size.now)) for cause, size in finding.sizes.items()}
+        sizes = {cause: (size.whole, abs(size.whole)) for cause, size in finding.sizes.items()}
         if not before:
             return cls(finding.time, finding.message, finding.severity, sizes)
         severity = "critical" if before.severity == "critical" else finding.severity

@@ -10,7 +10,7 @@ from damwatch.dam import Dam
 from damwatch.desk.handling import Handling, handling
 from damwatch.loads.kinds import is_redundant
 from damwatch.quality.flags import UNJUDGED, Flag, flags_of
-from damwatch.records import Alarm, Reading, Verdict
+from damwatch.records import DAY, Alarm, Reading, Verdict
 from damwatch.store import Store
 from damwatch.store.handling import Mark
 
@@ -118,7 +118,9 @@ def _unseen(verdict: Verdict | None) -> bool:
 
 
 def _behind(dam: Dam, store: Store, name: str, verdict: Verdict | None, now: float) -> bool:
-    """Whether its newest reading should have had a verdict by now."""
+    """Whether its newest reading should have had a verdict by now, or one dated ahead hides it."""
+    if verdict and verdict.time > now + DAY:
+        return True
     newest = store.newest_reading(dam.channels_of(name)[0])
     if not (newest and verdict) or newest.time <= verdict.time:
         return False

@@ -14,7 +14,8 @@ ACCELERATING = 1.3  # times the earlier rate
 class Size(NamedTuple):
     """Signed, in the instrument's unit."""
 
-    now: float  # the newest reading's, beyond what doubtful loads could explain
+    whole: float  # the newest reading's
+    now: float  # that, beyond what doubtful loads could explain
     lasting: float  # what the last two readings agree on
     middle: float  # the median of the last three, with the doubt in it
     doubt: float
@@ -50,7 +51,7 @@ class Movement:
         self.recent, self.doubts, self.time = (last, size), (self.doubts[1], doubt), time
         self._note(time, abs(lasting), abs(now))
         middle = sorted((older, last, size))[1]
-        return Size(now, lasting, middle, doubts, self.scale, self.stepped_at)
+        return Size(size, now, lasting, middle, doubts, self.scale, self.stepped_at)
 
     @property
     def rate(self) -> Rate | None:

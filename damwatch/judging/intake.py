@@ -12,9 +12,8 @@ from damwatch.quality.samples import Sample, Sampler
 from damwatch.records import DAY, Origin, Reading, Status
 from damwatch.store import Store
 
-FAR_BEHIND = (
-    30 * DAY
-)  # a logger's newest reading; if the record has no gap there, its clock is wrong
+# A logger's reading this far behind its newest is misdated, unless it fills a gap.
+FAR_BEHIND = 30 * DAY
 
 
 class Intake:

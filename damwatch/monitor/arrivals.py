@@ -69,6 +69,8 @@ class ArrivalAlarms:
     def arrived(self, name: str, time: float, received: float, uptime: float) -> None:
         """A reading that counts."""
         own, time = self.of[name], min(time, received or time)  # a date ahead buys no time
+        if own.newest is not None and own.newest > received + DAY:  # the wall clock was fast
+            own.newest = None
         upload = abs(received - own.received) > MINUTE
         if upload or own.stragglers:
             own.stragglers = own.stragglers + upload if received - time > own.allowance(None) else 0

@@ -105,7 +105,8 @@ class Monitor:
         if since < min(gauge.times[:1], default=inf) + SPIN_UP:  # the lags start from this year
             since = -inf
         judged = ((name, each) for name, each in self.instruments.items() if each.tenures)
-        return {name: since for name, each in judged if since <= each.state.time > -inf}
+        touched = (name for name, each in judged if since <= each.state.time > -inf)
+        return {name: since for name in touched if load in self.dam.loads_of(name)}
 
     def observe(self, samples: Iterable[Sample], uptime: float = 0.0) -> None:
         """Take samples in time order, each newer than its instrument's last. One whose loads are

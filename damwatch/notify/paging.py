@@ -29,13 +29,16 @@ def record(
         if news and not _is_history(event):
             _page(store, news, event.alarm, receivers, now)
         elif news or event.name == "cleared":
+            if news and store.told(event.alarm.id):  # at once, so that only a later answer stands
+                handling.call(store, event.alarm, now)
             store.hold(event.alarm.id, news)
 
 
 def release(store: Store, receivers: Sequence[Receiver], now: float) -> None:
-    """Page about what an import left open."""
+    """Page about what an import left open. An answer that it has had meanwhile stands."""
     for news, alarm in store.held():
-        _page(store, news, alarm, receivers, now)
+        answered = handling.handling(store, alarm, now).state in (State.ACKNOWLEDGED, State.SHELVED)
+        _page(store, news, alarm, receivers, now, answered)
 
 
 def preview(
@@ -103,9 +106,16 @@ def _routed(
     return found + notices("raised", alarm, fresh)
 
 
-def _page(store: Store, news: str, alarm: Alarm, receivers: Sequence[Receiver], now: float) -> None:
+def _page(
+    store: Store,
+    news: str,
+    alarm: Alarm,
+    receivers: Sequence[Receiver],
+    now: float,
+    answered: bool = False,
+) -> None:
     with store.transaction():
-        if news != "cleared":
+        if news != "cleared" and not answered:
             handling.call(store, alarm, now)
         store.queue(_routed(store, news, alarm, store.heard(alarm.id), receivers, now), now=now)
         store.mark_told(alarm.id)

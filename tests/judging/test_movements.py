@@ -117,9 +117,10 @@ def flood(off):
 
 
 def test_what_no_flood_could_explain_pages_at_once():
-    rig = Rig().feed(r for r in flood(50) if r.time <= day(30))
+    rig = Rig().feed(r for r in flood(25) if r.time <= day(30))
     assert rig.paged("bound") == [("raised", 30)]
     assert "stale_loads" in rig.verdict(30).quality
+    assert len(rig.feed(r for r in flood(25) if r.time == day(31)).pages("bound")) == 1
 
 
 def test_the_rest_is_judged_when_the_next_level_confirms_the_flood():
@@ -138,6 +139,13 @@ def test_waits_and_silence_do_not_hang_on_a_wall_clock_that_is_set_back():
     rig.now = day(-24)
     assert rig.wait(61).verdict(6).quality == "stale_loads"
     assert len(rig.wait(4 * DAY).of("silent")) == 3
+
+
+def test_readings_that_a_fast_wall_clock_dated_do_not_make_the_later_ones_silent():
+    rig = one_by_one(Rig(), days(1, 5)).feed(days(35, 35))
+    for n in range(6, 16):
+        rig.feed(days(n, n), day(n)).wait(DAY)
+    assert rig.of("silent") == []
 
 
 @pytest.mark.parametrize("off", [-YEAR, 25 * HOUR], ids=["a year slow", "25 hours fast"])

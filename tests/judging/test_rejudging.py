@@ -6,7 +6,7 @@ import pytest
 
 from damwatch.desk.handling import handling
 from damwatch.desk.overview import instruments
-from damwatch.judging import rejudge, would_end
+from damwatch.judging import catch_up, rejudge, would_end
 from damwatch.judging.models import ModelCache
 from damwatch.records import Reading
 from damwatch.store.amendments import Amendments
@@ -155,3 +155,15 @@ def test_a_later_baseline_stands_in_for_a_lost_one_when_the_past_is_judged_again
     rig.cache = ModelCache()
     amend(rig.restart()).void(TOP, day(2), day(2), TOP, {})
     assert [verdict.model for verdict in rig.work().verdicts[1:]] == [later.version] * 8
+
+
+def test_an_answer_given_between_an_import_and_the_daemons_start_stands():
+    rig = Rig()
+    for last, size in (12, 9), (14, 30):
+        rig.store.add(moved(days(1, last), last - 1, last, size), now=day(last), imported=True)
+        catch_up(rig.settings)
+        (alarm,) = rig.store.alarms(open_only=True)
+        assert handling(rig.store, alarm, rig.now).state == "unacknowledged"
+        rig.desk.acknowledge(alarm.id)
+        assert handling(rig.restart().store, alarm, rig.now).state == "acknowledged"
+    assert rig.paged() == [("raised", 12), ("escalated", 14)]
