@@ -1,9 +1,8 @@
 """Fit the constants of `damwatch.training.band` again, by the likelihood of the test errors.
 
-python -m benchmarks.band [GROUP ...]
+python -m benchmarks.band
 """
 
-import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -19,7 +18,9 @@ from damwatch.training.band import CONSTANTS, Constants, Evidence, band
 from damwatch.training.fit import Fitting
 from damwatch.training.replay import rows
 
-TAILS = 15  # Student's degrees of freedom
+TAILS = 30  # Student's degrees of freedom
+GROUPS = ["arch", "crack", "piezometers", "seepage", "Möhne", "wells", "daily"]
+YEARS = [(first, last) for first in range(2000, 2008, 2) for last in range(first + 2, 2011)]
 
 
 class Tested(NamedTuple):
@@ -44,8 +45,8 @@ def tested(make: Callable[[], Split]) -> Tested:
     return Tested(fitting.evidence, later.values - values, variances, regression.outside(x, 0))
 
 
-def main(wanted: list[str]) -> None:
-    found = Parallel(-1)(map(delayed(tested), splits(wanted)))
+def main() -> None:
+    found = Parallel(-1)(map(delayed(tested), splits(GROUPS, YEARS)))
 
     def unlikelihood(values: Array) -> float:
         pairs = ((each.errors, each.sigmas(Constants(*np.abs(values)))) for each in found)
@@ -61,4 +62,4 @@ def main(wanted: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

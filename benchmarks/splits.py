@@ -57,27 +57,33 @@ def simulated(group: str, years: int, every: float, seed: int) -> Split:
     return Split(group, dam, readings, START + years * YEAR)
 
 
-def splits(wanted: list[str]) -> list[Callable[[], Split]]:
-    """A maker of each split whose group has one of the words, or of all."""
-    makers = [*_real(), *_simulated()]
+def splits(wanted: list[str], icold: list[tuple[int, int]] = ICOLD) -> list[Callable[[], Split]]:
+    """A maker of each split whose group has one of the words, or of all. `icold` has the first
+    and the last year of each training of the arch's displacements."""
+    makers = [*_real(icold), *_simulated()]
     return [make for make in makers if not wanted or any(word in make.args[0] for word in wanted)]
 
 
-def _real() -> Iterator[partial]:
+def _years(trainings: list[tuple[int, int]]) -> list[tuple[str, str, str]]:
+    return [(f"{a}-01-01", f"{b}-12-31", f"{b + 3}-12-31") for a, b in trainings]
+
+
+def _real(icold: list[tuple[int, int]]) -> Iterator[partial]:
     if not DATA.exists():
         print("skipped the real records: there is no ../shared/data", file=sys.stderr)
         return
     arch = Loads(level="Water_Level", temperature="Tb")
-    years = [(f"{a}-01-01", f"{b}-12-31", f"{b + 3}-12-31") for a, b in ICOLD]
     lines = {"arch crest": "CB2_236_196", "arch foundation": "CB3_195_161", "crack meter": "C4_C5"}
     for group, name in lines.items():
-        yield from (partial(real, group, "icold2022.xlsx", arch, name, own) for own in years)
+        yield from (
+            partial(real, group, "icold2022.xlsx", arch, name, own) for own in _years(icold)
+        )
     for name in "PZCB2", "PZCB3":  # the drains were cleaned in 2008, and both really changed
         for year in 2003, 2005:
             period = "2000-01-01", f"{year}-12-31", "2007-12-31"
             yield partial(real, "piezometers", "icold2022.xlsx", arch, name, period)
     wet = Loads(level="Water_Level", temperature="Tb", rainfall="Rainfall")
-    for period in years[1:5]:
+    for period in _years(ICOLD[1:5]):
         yield partial(real, "seepage", "icold2022.xlsx", wet, "Seepage", period, "l/min")
     gravity = Loads(level="Waterlevel", temperature="Temperature")
     for period in MOEHNE:

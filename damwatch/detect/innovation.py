@@ -8,7 +8,7 @@ from damwatch.model.calibration import BAND, Calibration
 from damwatch.model.noise import KalmanFilter
 
 CONFIRMING = 0.9  # of the limit, for the second reading of a jump
-LEAST_DEPARTURE = 0.5  # standard deviations; a jump to the expected value is a return
+LEFT = 0.3  # of a jump: with less of it left, the dam is back
 
 
 @dataclass
@@ -44,11 +44,10 @@ class InnovationTest:
         if not confirmed:
             self.filter.learn(innovation, variance + doubt**2)
             return forecast, None
-        departed = given.blind or way * (level + innovation) > LEAST_DEPARTURE * sigma
+        departed = given.blind or way * (level + innovation) > 0  # or it is on its way back
         if departed or in_alarm:
             self.shift += innovation
         else:
             self.filter.slow += innovation
-        halfway = way * (level + innovation / 2)
-        inside = min(max(halfway, LEAST_DEPARTURE * sigma), BAND / 2 * sigma)
+        inside = min(max(way * (level + LEFT * innovation), 0), BAND / 2 * sigma)
         return forecast, Signal("jump", innovation, inside) if departed else None

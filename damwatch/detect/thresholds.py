@@ -11,7 +11,7 @@ from damwatch.records import DAY, YEAR
 # Slow movement is the hardest to see, so it gets most of the allowance.
 BOUND_SHARE, JUMP_SHARE, DRIFT_SHARE = 0.1, 0.15, 0.75
 HEAVY_TAILS = 1.15  # real innovations are large more often than normal ones
-DRIFT_DAYS = 30.0
+DRIFT_DAYS = 10.0  # a longer memory sees no drift sooner, and holds false alarms open longer
 
 
 class Thresholds(NamedTuple):
