@@ -101,3 +101,35 @@ def test_a_model_with_no_history_of_the_loads_says_so(table, first, tmp_path):
     assert backtest(table.loc["2016":], tmp_path, "--model", first / "model") == 0
     assert results(tmp_path)[0]["quality"][0] == "no_loads"
     assert "needs a year's history" in (tmp_path / "alarms.jsonl").read_text()
+
+
+def test_settings_name_the_loads_of_each_instrument_and_touch_no_state(table, tmp_path, capsys):
+    table = table.loc["2013":].assign(T1=table["air"].ewm(30).mean(), gate=table["air"] % 3)
+    table.to_csv(tmp_path / "record.csv")
+    (tmp_path / "dam.toml").write_text("""
+        site.name = "dam"
+        loads = { level = "reservoir", others = { T1 = "temperature", gate = "other" } }
+        instruments = { PL13-1 = {}, PL13-2 = { loads = ["T1"] } }
+        training = { members = [], budget = 0.01, jobs = 1 }
+    """)
+    given = "backtest", tmp_path / "record.csv", "--train-until", UNTIL, "--out", tmp_path / "out"
+    given = [*map(str, given), "--no-report"]
+    assert main([*given, "--config", str(tmp_path / "dam.toml")]) == 0
+    records = [json.loads(path.read_text()) for path in sorted(tmp_path.glob("out/model/*.json"))]
+    assert [(each["loads"], each["thermometers"]) for each in records] == [
+        (["level", "other:gate"], ["temperature:T1"]),
+        ([], ["temperature:T1"]),
+    ]
+    assert results(tmp_path / "out")[0]["expected"].notna().all()
+    assert not (tmp_path / "state").exists()
+
+    given += ["--target", "PL13-1", "--model", str(tmp_path / "out/model")]
+    for options, cause in [
+        (["--level", "reservoir"], "needs --load gate=other"),
+        (["--load", "gate=wind"], "KIND is one of"),
+        (["--load", "PL13-1=other"], "a column of its own"),
+        ([], "name a load"),
+        (["--config", str(tmp_path / "dam.toml")], "give no others"),
+    ]:
+        assert main([*given, *options]) == 1
+        assert cause in capsys.readouterr().err
