@@ -1,4 +1,5 @@
-"""Fit the constants of `damwatch.training.band` again, by the likelihood of the test errors.
+"""Fit the constants of `damwatch.training.band` again, by the interval score of the 99% band:
+its width, plus 200 times the distance of each test reading that lies outside it.
 
 python -m benchmarks.band
 """
@@ -16,9 +17,9 @@ from damwatch.model import Array
 from damwatch.model.calibration import BAND, WIDEST
 from damwatch.training.band import CONSTANTS, Constants, Evidence, band
 from damwatch.training.fit import Fitting
+from damwatch.training.folds import rmse
 from damwatch.training.replay import rows
 
-TAILS = 30  # Student's degrees of freedom
 GROUPS = ["arch", "crack", "piezometers", "seepage", "Möhne", "wells", "daily"]
 YEARS = [(first, last) for first in range(2000, 2008, 2) for last in range(first + 2, 2011)]
 
@@ -34,6 +35,11 @@ class Tested(NamedTuple):
         widest = (WIDEST * scale) ** 2 * self.evidence.noise
         return np.sqrt(np.minimum(scale**2 * self.variances + growth * self.years, widest))
 
+    def score(self, constants: Constants) -> float:
+        """In units of the record's own RMSE, so that every record counts alike."""
+        half = BAND * self.sigmas(constants)
+        return np.mean(2 * half + 200 * np.maximum(np.abs(self.errors) - half, 0)) / rmse(self.errors)
+
 
 def tested(make: Callable[[], Split]) -> Tested:
     """The regression stands for the ensemble, whose errors are much the same."""
@@ -48,14 +54,10 @@ def tested(make: Callable[[], Split]) -> Tested:
 def main() -> None:
     found = Parallel(-1)(map(delayed(tested), splits(GROUPS, YEARS)))
 
-    def unlikelihood(values: Array) -> float:
-        pairs = ((each.errors, each.sigmas(Constants(*np.abs(values)))) for each in found)
-        return sum(
-            np.mean(np.log(sigmas) + (TAILS + 1) / 2 * np.log1p((errors / sigmas) ** 2 / TAILS))
-            for errors, sigmas in pairs
-        )
+    def score(values: Array) -> float:
+        return np.mean([each.score(Constants(*np.abs(values))) for each in found])
 
-    best = minimize(unlikelihood, CONSTANTS, method="Nelder-Mead").x
+    best = minimize(score, CONSTANTS, method="Nelder-Mead").x
     for name, own in ("in use", CONSTANTS), ("fitted", Constants(*np.abs(best).round(2).tolist())):
         held = [np.mean(np.abs(each.errors) < BAND * each.sigmas(own)) for each in found]
         print(f"{name}: {own}; coverage {np.mean(held):.3f}, at least {min(held):.2f}")
