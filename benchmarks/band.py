@@ -38,7 +38,9 @@ class Tested(NamedTuple):
     def score(self, constants: Constants) -> float:
         """In units of the record's own RMSE, so that every record counts alike."""
         half = BAND * self.sigmas(constants)
-        return np.mean(2 * half + 200 * np.maximum(np.abs(self.errors) - half, 0)) / rmse(self.errors)
+        return np.mean(2 * half + 200 * np.maximum(np.abs(self.errors) - half, 0)) / rmse(
+            self.errors
+        )
 
 
 def tested(make: Callable[[], Split]) -> Tested:

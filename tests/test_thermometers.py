@@ -17,10 +17,12 @@ DAM = Dam(loads=LOADS, instruments={TOP: Instrument()})
 
 @cache
 def readings():
-    """The air is read every three hours, and the rest daily. T1 is a second thermometer beside it."""
-    every = simulate(5, 3 * HOUR, stations=1, seed=2).readings()
+    """The air is read every three hours, and the rest daily. T1 hangs beside it."""
+    every = simulate(5, 3 * HOUR, stations=1, seed=4).readings()
     every += [r._replace(channel="T1") for r in every if r.channel == "air"]
-    return sorted((r for r in every if r.channel == "air" or r.time % DAY == 0), key=lambda r: r.time)
+    return sorted(
+        (r for r in every if r.channel == "air" or r.time % DAY == 0), key=lambda r: r.time
+    )
 
 
 @cache

@@ -20,6 +20,11 @@ USUAL_NAMES = {
     "temperature": r"temp|^air|^t_?[a-z]?$",
     "rainfall": r"(?<![a-z])rain|precip|pluie|niederschlag|pioggia|lluvia",  # not a drain
 }
+USUAL_OTHERS = {  # by kind. Each is matched against a column's whole name, with its unit
+    "level": r"tail ?water|unterwasser|downstream level|niveau aval",
+    "temperature": r"temp|therm|° ?c\b",
+    "evaporation": r"evapo|verdunst",
+}
 UNITS = r"[mcµμu]?m|in|ft|[kMh]?Pa|m?bar|psi|[lL]/(?:s|min)|°[CF]?|m?rad|[kM]N|[µμ]ε"
 COUNTER = """
 [loads.formulas.{rain}]
@@ -85,7 +90,8 @@ def init(
         _column(name, contents.channels): kind for name, kind in inputs.other_loads(load).items()
     }
     names = [name for name in contents.channels if name not in {*counting, *others}]
-    loads, rest = _assign(names, given, needs_level=not (others or temperature or rainfall))
+    loads, likely, rest = _assign(names, given, needs_level=not (others or temperature or rainfall))
+    others |= likely
     tables = (f"\n[instruments.{_key(name)}]\nunit = {_text(_unit(name))}" for name in rest)
     total, counter = loads.get("rainfall"), ""
     if total and is_running_total([r.value for r in contents.readings if r.channel == total]):
@@ -104,6 +110,8 @@ def init(
     )
     config.write_text(text, encoding="utf-8")
     print(*(f"{kind}: {name}" for kind, name in loads.items()), sep="\n")
+    if others:
+        print(f"other loads: {', '.join(f'{name} ({kind})' for name, kind in others.items())}")
     print(f"instruments: {', '.join(rest)}\nWrote {config}. Check its units and its time zone.")
 
 
@@ -115,23 +123,31 @@ def _column(name: str, names: list[str]) -> str:
 
 def _assign(
     names: list[str], given: dict[str, str | None], needs_level: bool
-) -> tuple[dict[str, str], list[str]]:
-    """The column of each load, and the columns left for instruments."""
+) -> tuple[dict[str, str], dict[str, str], list[str]]:
+    """The column of each main load, the kind of each other one, and the columns left for
+    instruments. A second thermometer is a load, but a piezometer may well be named a level."""
     loads, rest = {}, list(names)
     bare = {name: re.split(r" ?[(\[]", name)[0].lower() for name in names}
+    kinds = {
+        n: k for k, usual in USUAL_OTHERS.items() for n in names if re.search(usual, n.lower())
+    }
     for load, chosen in given.items():
         likely = [name for name in rest if re.search(USUAL_NAMES[load], bare[name])]
+        if load == "temperature":
+            kinds |= dict.fromkeys(likely, load)
+            likely = [name for name in likely if re.search(r"air|luft", bare[name])] or likely
+        else:
+            likely = [name for name in likely if name not in kinds]
         found = [n for n in rest if n.casefold() == chosen.strip().casefold()] if chosen else likely
         if len(found) == 1:
             loads[load] = found[0]
-            # A second thermometer is no instrument, but a piezometer may well be named a level.
-            unwanted = found + likely if load == "temperature" else found
-            rest = [name for name in rest if name not in unwanted]
+            rest.remove(found[0])
         elif found or chosen or (load == "level" and needs_level):
             raise UserError(f"say with --{load} which column it is: {', '.join(found or rest)}")
-    if not rest:
+    instruments = [name for name in rest if name not in kinds]
+    if not instruments:
         raise UserError("the file has loads, but no column is left for an instrument")
-    return loads, rest
+    return loads, {name: kinds[name] for name in rest if name in kinds}, instruments
 
 
 def _layout(file: str, keys: dict[str, Any]) -> str:

@@ -51,6 +51,18 @@ def test_other_loads_may_stand_in_for_the_level(init, tmp_path):
     assert (settings.loads.others, list(settings.instruments)) == ({"Tailwater": "level"}, ["B"])
 
 
+def test_further_thermometers_tailwater_and_evaporation_are_drafted_as_loads(init, tmp_path):
+    assert init("Date,Level,Tailwater level,Air temp,Temp 2,C3 (°C),Evaporation,T1") == 0
+    settings = load(tmp_path / "a.toml")
+    assert (settings.loads.temperature, list(settings.instruments)) == ("Air temp", ["T1"])
+    assert settings.loads.others == {
+        "Tailwater level": "level",
+        "Temp 2": "temperature",
+        "C3 (°C)": "temperature",
+        "Evaporation": "evaporation",
+    }
+
+
 def test_a_header_as_people_type_it_gives_its_loads_and_units(init, tmp_path):
     assert init('Date,H (m),T [°C],Drain 3 (l/s),Strain,"PZ1\n[kPa]",PL1 (crest)') == 0
     settings = load(tmp_path / "a.toml")
