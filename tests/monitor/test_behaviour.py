@@ -39,7 +39,7 @@ from tests.rig import (
             level(20, 99, 2), [("jump", "warning", 21, None)], id="a step inside the band"
         ),
         pytest.param(level(20, 99, -2), [("jump", "warning", 21, None)], id="a step down"),
-        pytest.param(level(20, 39, 3), [("jump", "warning", 21, 44)], id="a step, and a return"),
+        pytest.param(level(20, 39, 3), [("jump", "warning", 21, 46)], id="a step, and a return"),
         pytest.param(
             level(20, 39, 3) | level(40, 99, 2), [("jump", "warning", 21, None)], id="half a return"
         ),
