@@ -67,7 +67,9 @@ def test_on_the_page(record, trained, tmp_path):
     clean, site = engineer(trained.copy(tmp_path / "clean")), trained.copy(tmp_path / "site")
     with Webhook() as hook:
         site.configure(USERS, hooks=[hook])
-        with Service(site.config, DAMWATCH_LOADS__GRACE="1s") as service, browser() as page:
+        settings = site.config.read_text().replace("loads = {", 'loads = { grace = "1s",')
+        site.config.write_text(settings)
+        with Service(site.config) as service, browser() as page:
             service.wait_healthy()
             mend_on_the_page(Page(page, service.url), engineer(site), clean, record[TRAINED:], hook)
 
