@@ -71,7 +71,9 @@ def test_on_the_page(record, trained, tmp_path):
         site.config.write_text(settings)
         with Service(site.config) as service, browser() as page:
             service.wait_healthy()
-            mend_on_the_page(Page(page, service.url), engineer(site), clean, record[TRAINED:], hook)
+            page = Page(page, service.url)
+            an_unanswered_question_raises_an_alarm(page, site, hook, record.index[TRAINED])
+            mend_on_the_page(page, engineer(site), clean, record[TRAINED:], hook)
 
 
 class Page:
@@ -107,6 +109,27 @@ class Page:
     def press(self, row, button):
         rows = self.page.get_by_role("row").filter(has_text=row)
         rows.get_by_role("button", name=button).first.click()
+
+
+def an_unanswered_question_raises_an_alarm(page, site, hook, day):
+    with site.store() as store:
+        store.set_unconfirmed(NAME, day.timestamp(), 302, who="script", now=0)
+    assert "entered 302" in hook.wait_for(instrument=f"entry of {NAME}")["message"]
+    page.open("/")
+    page.page.get_by_role("button", name="Answer the question").click()
+    page.page.get_by_role("button", name="No,").click()
+    expect(page.page.locator("#pending")).to_have_count(0)
+
+
+def an_alarm_that_grows_while_an_answer_is_typed_is_shown_first(page, site, since):
+    page.page.get_by_role("link", name=re.compile("higher than expected")).first.click()
+    page.page.get_by_label("Comment").fill("a new sensor")
+    line = site.amend("offset", site.name, "--since", since, "--amount", 90, *mistakes.WHY)
+    expect(page.page.locator(".lead")).to_contain_text(re.compile(r"is 1\d\d"))
+    for answer in "has grown meanwhile", "Add the comment":
+        page.page.get_by_role("button", name="Acknowledge").click()
+        expect(page.page.locator("#acts")).to_contain_text(answer)
+    site.run("undo", line, *mistakes.WHY)
 
 
 def mend_on_the_page(page, site, clean, later, hook):
@@ -151,7 +174,7 @@ def mend_on_the_page(page, site, clean, later, hook):
     site.load(rest)
     page.open(f"/readings/{name}")
     page.submit("enter", "far from", time=rest.index[-1] + pd.Timedelta(hours=8), value=302)
-    paged = wait_until(lambda: [p for p in hook.posts if p["latest"]["observed"] == 302], 60)[0]
+    paged = wait_until(lambda: [p for p in hook.posts if p["latest"].get("observed") == 302], 60)[0]
     assert paged["severity"] == "critical"
     page.press("enter by engineer", "Void")
     page.submit("voiding-form", "the open critical", **why)
@@ -163,6 +186,8 @@ def mend_on_the_page(page, site, clean, later, hook):
     since, stepped = mistakes.read_times(site, parts[3])[-4], parts[3].copy()
     stepped.loc[since:, name] += 30
     site.load(stepped)
+    page.open(f"/instruments/{name}")
+    an_alarm_that_grows_while_an_answer_is_typed_is_shown_first(page, site, since)
     page.open(f"/instruments/{name}")
     page.submit("offset", "An offset of -[23]", confirm=False, since=since, **why)
     page.submit("offset", "would step by", since=since, amount=30, **why)
