@@ -244,6 +244,8 @@ class Mender:
 
     def channel(self, name: str, verb: str) -> str:
         """The channel that a name stands for: an instrument's, or its own."""
+        if formula := self.dam.loads.formulas.get(name):  # its values are made anew from those
+            raise UserError(f"{name} is a formula: {verb} {' and '.join(formula.parts)}")
         if name in self.dam.channels:
             return name
         channels = channels_of(self.dam, name)

@@ -63,8 +63,9 @@ class RequestContext:
 
     def channel(self, name: str) -> str:
         """The channel of an instrument, or the channel of that name."""
-        if name not in self.dam.channels:
-            self.instrument(name)
+        if name in self.dam.channels:
+            return name
+        self.instrument(name)
         return self.mender().channel(name, "see")
 
     def mender(self, confirmed: bool = False) -> Mender:

@@ -110,3 +110,10 @@ def test_so_does_one_that_makes_a_critical_alarm_a_warning(run):
     assert "This lowers the open critical limit alarm" in said
     assert "warning limit" in run("alarms", "--open")
     assert "lowered by an amendment: PL1 (critical limit)" in run("report")
+
+
+def test_a_load_that_is_a_formula_is_mended_by_its_inputs(tmp_path, capsys):
+    formula = 'loads.formulas.reservoir = { formula = "2 * x", inputs = { x = "pressure" } }'
+    (config := tmp_path / "config.toml").write_text(SETTINGS + formula)
+    assert main(["enter", "reservoir", "200", "--config", str(config)]) == 1
+    assert "reservoir is a formula: enter pressure" in capsys.readouterr().err
