@@ -91,7 +91,8 @@ def test_the_daemon_pages_a_movement_and_agrees_with_the_backtest(
 
     def exported():
         damwatch("export", "--out", tmp_path / "export.csv", "--config", config)
-        found = pd.read_csv(tmp_path / "export.csv").dropna().reset_index(drop=True)
+        found = pd.read_csv(tmp_path / "export.csv").dropna()
+        found = found[~found["quality"].str.contains("fitted")].reset_index(drop=True)
         return [found] if len(found) == len(expected) else None
 
     with Webhook() as hook:
