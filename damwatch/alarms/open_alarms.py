@@ -68,7 +68,8 @@ class OpenAlarms:
             updated = replace(updated, pages=alarm.pages + 1, paged=now, doubled=doubled)
             self.tell("escalated", updated)
         else:
-            updated.paged = before.after(finding.sizes)._asdict()
+            if finding.time > before.time:  # only a later reading can show that it has receded
+                updated.paged = before.after(finding.sizes)._asdict()
             self.keep(updated)
             if updated.severity != alarm.severity:
                 self.tell("updated", updated)

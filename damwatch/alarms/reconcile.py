@@ -87,12 +87,16 @@ def withdraw(book: OpenAlarms, alarm: Alarm) -> None:
 
 
 def _raise(book: OpenAlarms, subject: str, family: str, span: Span) -> None:
-    shown = span.findings[-1] if span.end == inf else span.peak
+    """A late reading from a live source is paged at its own size, whatever has come since."""
+    last = span.findings[-1]
+    shown = last if span.end == inf and book.imported else span.peak
     alarm = at_present(book.new(subject, family, span.findings[0]), shown)
     alarm.paged = paged(alarm).of(shown)._asdict()
     book.tell("raised", alarm)
     if span.end < inf:
-        book.end(at_present(alarm, span.findings[-1]), span.end, span.why)
+        book.end(at_present(alarm, last), span.end, span.why)
+    else:
+        book.keep(at_present(alarm, last))
 
 
 def _continue(book: OpenAlarms, alarm: Alarm, span: Span) -> None:
@@ -100,6 +104,8 @@ def _continue(book: OpenAlarms, alarm: Alarm, span: Span) -> None:
     if not span.findings:
         if was_open and span.end < inf:
             book.end(alarm, span.end, span.why)
+        elif span.end < inf:
+            book.keep(ended(alarm, span.end, span.why))
         return
     last, peak, grown = span.findings[-1], span.peak, False
     for finding in span.findings:

@@ -15,6 +15,7 @@ from tests.rig import (
     TOP,
     TRAINED,
     Rig,
+    changed,
     day,
     days,
     level,
@@ -168,3 +169,29 @@ def test_an_answer_given_between_an_import_and_the_daemons_start_stands():
         rig.desk.acknowledge(alarm.id)
         assert handling(rig.restart().store, alarm, rig.now).state == "acknowledged"
     assert rig.paged() == [("raised", 12), ("escalated", 14)]
+
+
+def backlog_after_the_present(rig, readings, first, last):
+    """A logger that is back sends its newest reading, and then those that it had kept."""
+    kept = [r for r in of(readings, TOP) if day(first) <= r.time <= day(last)]
+    rig.feed(r for r in readings if r not in kept)
+    for reading in kept:
+        rig.feed([reading])
+    return rig
+
+
+@pytest.mark.parametrize("last", range(21, 25))  # so that a checkpoint falls on its last reading
+def test_a_movement_in_a_backlog_is_paged_at_its_size_and_stays_on_record(last):
+    readings = moved(on_expected(51), 15, last, 30)
+    rig = backlog_after_the_present(Rig(), readings, 10, 50)
+    assert rig.story() == Rig().feed(readings).story()
+    assert [(page.event, "is 30.0 mm" in page.alarm.message) for page in rig.pages()] == [
+        ("raised", True),
+        ("cleared", True),
+    ]
+
+
+def test_a_backlog_that_shows_how_a_movement_grew_does_not_page_it_again():
+    readings = changed(on_expected(51), TOP, 20, 51, lambda v, since: v + min(2 * since, 30))
+    rig = backlog_after_the_present(Rig(), list(readings), 10, 50)
+    assert rig.paged() == [("raised", 51)]
