@@ -8,6 +8,7 @@ from damwatch.alarms.finding import Finding
 from damwatch.alarms.open_alarms import OpenAlarms
 from damwatch.alarms.reconcile import withdraw
 from damwatch.model.predictions import Predictions
+from damwatch.monitor.arrivals import Arrivals
 from damwatch.monitor.instrument import InstrumentMonitor
 from damwatch.quality.gauge import Gauge
 from damwatch.quality.screen import Fault
@@ -20,9 +21,11 @@ class LoadAlarms:
         self,
         gauges: Mapping[str, Gauge],
         instruments: Mapping[str, InstrumentMonitor],
+        arrivals: Mapping[str, Arrivals],
         book: OpenAlarms,
     ) -> None:
         self._gauges, self._instruments, self._book = gauges, instruments, book
+        self._arrivals = arrivals
         self._extrapolating: dict[str, InstrumentMonitor] = {}
         self.time = -inf
         self._recount()
@@ -73,11 +76,13 @@ class LoadAlarms:
         return found
 
     def _fault(self, name: str, gauge: Gauge) -> Finding | None:
-        fault, load = gauge.doubt(self.time).fault, gauge.load
+        doubt, load = gauge.doubt(self.time), gauge.load
+        fault = doubt.fault
         if fault is Fault.ABSENT and not self._book.get(load.channel, "loads"):
-            # It matters once a reading has gone without it, unless its silence is told already.
+            # It matters once it is overdue and a reading has gone without it, unless its
+            # silence is told already.
             needing = (each.state for each in self._instruments.values())
-            missed = any(
+            missed = doubt.age > self._arrivals[load.channel].allowance(None) and any(
                 name in state.doubts and gauge.doubt(state.time).blind for state in needing
             )
             fault = fault if missed and not self._book.get(load.channel, "silent") else None

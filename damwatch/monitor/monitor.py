@@ -67,7 +67,7 @@ class Monitor:
             for name in dam.instruments
         }
         self.arrivals = ArrivalAlarms(dam, saved.states, self.book)
-        self._load_alarms = LoadAlarms(self.gauges, self.instruments, self.book)
+        self._load_alarms = LoadAlarms(self.gauges, self.instruments, self.arrivals.of, self.book)
         self._neighbours = Neighbours(dam, self.instruments, self.book)
         self._waiting: dict[str, deque[tuple[Sample, float]]] = {}  # each with when it is due
         self._turning_points: list[tuple[float, bool]] = []  # of the gauges, and whether imported

@@ -90,3 +90,13 @@ def test_a_flood_in_centimetres_is_believed(pool, unit):
 def test_a_gauge_with_a_local_datum_that_reads_zero_is_not_believed():
     rig = bare().feed(series([4 + n % 5 / 100 for n in range(20)] + [0] * 3, channel="pool"))
     assert "reads zero" in rig.of()[0].message
+
+
+def test_daily_loads_that_are_uploaded_weekly_have_not_stopped_reporting():
+    rig, readings = Rig(), days(1, 49)
+    for n in range(1, 50):
+        rig.feed(r for r in readings if (r.channel, r.time) == (TOP, day(n))).wait(HOUR)
+        if n % 7 == 0:
+            rig.feed(r for r in days(n - 6, n) if r.channel in LOADS)
+        rig.wait(HOUR)
+    assert [alarm for alarm in rig.of("loads", "silent") if alarm.raised_at > day(15)] == []
