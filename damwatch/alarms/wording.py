@@ -51,21 +51,17 @@ def departure(
 
 
 def gross_jump(name: str, instrument: Instrument, size: float, origin: float) -> str:
-    moved = f"{abs(size):.3g} {instrument.unit} {_way(instrument, size)}"
+    moved = f"{_rounded(abs(size), 3)} {instrument.unit} {_way(instrument, size)}"
     return f"{name} has jumped, and is {moved} than before ({origin:g}). It has no model yet"
 
 
 def rate(found: Rate | None, unit: str) -> dict[str, str]:
     if not found:
         return {}
-    now = (
-        f"{found.per_day:.2g} {unit} a day"
-        if found.per_day < 100
-        else f"{found.per_day:.0f} {unit} a day"
-    )
+    now = f"{_rounded(found.per_day, 2)} {unit} a day"
     if found.earlier is None:
         return {"rate": f"It is growing by {now}"}
-    return {"rate": f"It is accelerating: {now}, against {found.earlier:.2g} before"}
+    return {"rate": f"It is accelerating: {now}, against {_rounded(found.earlier, 2)} before"}
 
 
 def limit(name: str, unit: str, value: float, breach: Breach) -> str:
@@ -73,7 +69,7 @@ def limit(name: str, unit: str, value: float, breach: Breach) -> str:
     its = f"its {severity} limit of {bound:g}"
     if side == "rate":
         how = "past" if excess > 0 else "back within"
-        return f"{name} moved {bound + excess:.3g} {unit} a day, {how} {its}"
+        return f"{name} moved {_rounded(bound + excess, 3)} {unit} a day, {how} {its}"
     how = "back within" if excess <= 0 else "above" if side == "high" else "below"
     return f"{name} reads {value:g} {unit}, {how} {its}"
 
@@ -163,6 +159,10 @@ def no_loads(name: str, loads: list[str]) -> str:
 
 def _way(instrument: Instrument, amount: float) -> str:
     return (instrument.directions or DIRECTIONS[instrument.axis])[amount < 0]
+
+
+def _rounded(amount: float, figures: int) -> str:
+    return f"{float(f'{amount:.{figures}g}'):g}"  # 140, and not 1.4e+02
 
 
 def _digits(half: float) -> int:

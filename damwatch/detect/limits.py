@@ -59,7 +59,7 @@ class Limits:
             self.passed = {}
             return None
         for each in out:
-            scale = min(3 * jitter, _tenth(each)) or each.excess
+            scale = min(3 * jitter or each.excess, _tenth(each))
             self.passed.setdefault(each.name, Movement(scale))
         breaches = [each for each in breaches if each.name in self.passed]
         if not breaches:  # those limits have left the settings

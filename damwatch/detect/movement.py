@@ -42,7 +42,7 @@ class Movement:
         (older, last), doubts = self.recent, max(doubt, *self.doubts)
         large = 2 * self.scale + 2 * doubts
         step = _agreed(size - older, last - older)
-        away = abs(size) > self.scale and step * size > 0
+        away = abs(size) > self.scale + doubt and step * size > 0
         if abs(step) > large and away and self.steady >= STEADY_READINGS:
             self.stepped_at = self.time
         self.steady = 0 if abs(last - older) > large else self.steady + 1

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, with_config
 
 from damwatch.alarms import wording
 from damwatch.alarms.finding import Finding
-from damwatch.alarms.open_alarms import OpenAlarms
+from damwatch.alarms.open_alarms import OpenAlarms, paged
 from damwatch.alarms.reconcile import withdraw
 from damwatch.dam import Dam
 from damwatch.detect.limits import Limits
@@ -99,12 +99,14 @@ class ArrivalAlarms:
             load = self._loads.get(name)
             finding = Finding("loads" if load else "sensor", _severity(load), message, now)
             self._sound(name, "clock", finding)
-        if value is not None and not self._book.get(name, "limit"):
+        if value is not None:
             instrument, own.limits = self._dam.instruments[name], own.limits or Limits()
             if found := own.limits.update(instrument, now, value, dated=False):
                 finding = findings.of_limits(name, instrument, now, value, found)
                 notes = {**finding.notes, "date": wording.misplaced(time, misdated)}
-                self._sound(name, "misplaced", finding._replace(notes=notes))
+                known = not self._book.get(name, "misplaced") and self._book.get(name, "limit")
+                if not known or paged(known).is_exceeded_by(finding):
+                    self._sound(name, "misplaced", finding._replace(notes=notes))
             elif alarm := self._book.get(name, "misplaced"):
                 self._book.end(alarm, now)
 

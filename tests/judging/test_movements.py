@@ -5,6 +5,8 @@ from math import log2
 
 import pytest
 
+from damwatch.alarms import wording
+from damwatch.detect.movement import Movement, Rate
 from damwatch.records import DAY, HOUR, YEAR, Reading, Reject
 from tests.rig import LOADS, TOP, Rig, changed, day, days, level, moved, number, on_expected, series
 
@@ -187,3 +189,24 @@ def test_a_gross_jump_needs_no_model(first):
 def test_without_a_model_neither_the_seasons_nor_a_spike_nor_a_last_digit_is_a_jump():
     assert Rig(trained=False).feed(moved(days(1, 700), 200, 200, 30)).of() == []
     assert Rig(trained=False).feed(series([5.0] * 20 + [5.02] * 5)).of() == []
+
+
+@pytest.mark.parametrize(
+    ("known", "wrong", "news"), [(60, 900, True), (110, 900, True), (110, 112, False)]
+)
+def test_an_open_limit_alarm_mutes_only_misdated_readings_that_are_no_worse(known, wrong, news):
+    rig = Rig(trained=False, warning={"high": 50}, critical={"high": 100}).feed(series([known]))
+    rig.store.add([], [Reject("dam", "", "ahead", Reading(TOP, day(3), wrong))], now=day(1))
+    assert [page.alarm.observed for page in rig.work().pages("limit")] == [known, *[wrong] * news]
+
+
+def test_a_return_to_within_what_late_loads_could_explain_is_no_further_step():
+    movement = Movement(scale=0.7)
+    for n, residual in enumerate([-5.0] * 15 + [0.8, 0.8]):
+        size = movement.update(day(n), residual, doubt=0.7)
+    assert size.stepped_at < day(0)
+
+
+def test_a_fast_rate_is_written_out():
+    (note,) = wording.rate(Rate(240.4, 140.2), "mm").values()
+    assert note == "It is accelerating: 240 mm a day, against 140 before"
