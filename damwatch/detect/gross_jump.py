@@ -3,19 +3,21 @@
 from dataclasses import dataclass, field
 from decimal import Decimal
 
+from damwatch.detect.behaviour import SPIKE_MEMORY
 from damwatch.detect.movement import Movement, Size
-from damwatch.quality.debounce import CLEAN_SAMPLES
+from damwatch.quality.debounce import Debounce
 from damwatch.quality.gaps import usual_interval, with_gap
 from damwatch.records import DAY
 
 FEWEST_CHANGES, CHANGES_KEPT = 9, 50
 OF_MEAN, OF_LARGEST = 8.0, 3.0  # times the recent changes between readings
+AT_ONCE = 3.0  # times the limit: so large a jump does not wait for a second reading
 OPEN_FOR = 30 * DAY  # with no model, nothing can tell later whether the jump is still there
 
 
 @dataclass
 class GrossJump:
-    """Two readings in a row that are far further from the one before than readings ever are."""
+    """A change far larger than any of late, which the next reading confirms unless it is huge."""
 
     time: float | None = None
     value: float = 0.0  # the last reading that was no jump
@@ -25,7 +27,7 @@ class GrossJump:
     movement: Movement | None = None  # from `origin`, while in alarm
     origin: float = 0.0
     jumped_at: float = 0.0
-    calm: int = 0
+    away: Debounce = field(default_factory=Debounce)  # from `origin`
 
     def update(self, time: float, value: float) -> Size | None:
         """The size of the movement, while there is one."""
@@ -34,12 +36,12 @@ class GrossJump:
             return None
         change, limit = value - self.value, self._limit(time - self.time, value)
         jumped = abs(change) > limit
-        confirmed = jumped and change * self.pending > 0
+        confirmed = jumped and (change * self.pending > 0 or abs(change) > AT_ONCE * limit)
         self.pending = change if jumped and not confirmed else 0.0
         if confirmed:
             self.jumped_at = time
             if not self.movement:
-                self.origin, self.movement = self.value, Movement(limit / 2, (0.0, change))
+                self.origin, self.movement = self.value, Movement(limit / 2, (change, change))
         elif not jumped:
             self.changes = [*self.changes[1 - CHANGES_KEPT :], abs(change)]
         if not self.pending:
@@ -47,8 +49,8 @@ class GrossJump:
         if not self.movement:
             return None
         size = self.movement.update(time, value - self.origin)
-        self.calm = self.calm + 1 if abs(size.now) < size.scale else 0
-        if self.calm >= CLEAN_SAMPLES or (time - self.jumped_at > OPEN_FOR and not self.pending):
+        self.away = self.away.after(time, abs(size.now) >= size.scale, SPIKE_MEMORY, SPIKE_MEMORY)
+        if not self.away.active or (time - self.jumped_at > OPEN_FOR and not self.pending):
             self.movement = None
         return size if self.movement else None
 

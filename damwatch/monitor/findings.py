@@ -6,6 +6,7 @@ from damwatch.alarms import wording
 from damwatch.alarms.finding import Finding
 from damwatch.dam import Instrument
 from damwatch.detect.behaviour import Behaviour
+from damwatch.detect.gross_jump import GrossJump
 from damwatch.detect.limits import Breaches
 from damwatch.detect.movement import Size
 from damwatch.detect.signals import DetectorInput, Signal
@@ -39,6 +40,15 @@ def of_behaviour(
         sizes={"movement": size},
         notes=notes | {topic: note for topic, note in caveats.items() if note},
     )  # fmt: skip
+
+
+def of_gross_jump(instrument: Instrument, sample: Sample, jump: GrossJump, size: Size) -> Finding:
+    assert jump.movement
+    message = wording.gross_jump(sample.instrument, instrument, size.now, jump.origin)
+    notes = wording.rate(jump.movement.rate, instrument.unit)
+    notes |= {"chatter": wording.CHATTER} if jump.away.chatters else {}
+    sizes = {"movement": size}
+    return Finding("jump", "critical", message, sample.time, sample.value, sizes=sizes, notes=notes)
 
 
 def of_limits(

@@ -169,16 +169,11 @@ class InstrumentMonitor:
             return
         jump = self.state.gross_jump = self.state.gross_jump or GrossJump()
         time, value, was_open = sample.time, sample.value, jump.movement
-        if (size := jump.update(time, value)) and jump.movement:
-            message = wording.gross_jump(self.name, self.instrument, size.now, jump.origin)
-            sizes, notes = (
-                {"movement": size},
-                wording.rate(jump.movement.rate, self.instrument.unit),
-            )
-            finding = Finding("jump", "critical", message, time, value, sizes=sizes, notes=notes)
+        if size := jump.update(time, value):
+            finding = findings.of_gross_jump(self.instrument, sample, jump, size)
             self.sink.sound(self.name, "behaviour", finding)
         elif was_open:
-            why = None if jump.calm else wording.NO_MODEL_YET
+            why = wording.NO_MODEL_YET if jump.away.active else None
             self.sink.clear(self.name, "behaviour", time, why)
 
     def _anchor(self, model: Model) -> tuple[float, float] | None:

@@ -34,7 +34,7 @@ class GaugeFlatLine(NamedTuple):
     def after(self, time: float, value: float, resolution: float) -> "GaugeFlatLine":
         change = abs(value - self.value)
         if change < resolution / 2:
-            return self._replace(until=time, repeats=self.repeats + 1)
+            return GaugeFlatLine(self.value, self.since, time, self.repeats + 1, *self[4:])
         *_, pace, cadence, longest, longest_at, halted = self
         if change > 0:  # which the first sample is not
             if self.repeats and change <= 5 * max(pace, resolution):  # a freed gauge would leap

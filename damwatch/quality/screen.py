@@ -51,9 +51,11 @@ class Screen(NamedTuple):
     def after(self, load: Load, time: float, value: float) -> "Screen":
         """`value` is NaN where the logger gave no valid number."""
         gaps = with_gap(self.gaps, time - self.time) if self.time > -math.inf else ()
-        timed = self._replace(time=time, gaps=gaps, interval=usual_interval(gaps), leap=False)
-        fault = self._implausible(load, time, value)
-        found = timed._replace(fault=fault) if fault else timed._accept(load, value)
+        if fault := self._implausible(load, time, value):
+            interval = usual_interval(gaps)
+            found = self._replace(time=time, gaps=gaps, interval=interval, fault=fault, leap=False)
+        else:
+            found = self._accept(load, time, value, gaps)
         faults = self.faults.after(time, found.fault is not None)
         if faults is self.faults:  # no fault of late
             return found
@@ -72,25 +74,23 @@ class Screen(NamedTuple):
     def _span(self) -> float:
         return self.high - self.low
 
-    def _accept(self, load: Load, value: float) -> "Screen":
-        time, change = self.time, abs(value - self.value)
-        low, high = min(self.low, value), max(self.high, value)
-        if load.kind.amount:
-            return self._replace(value=value, low=low, high=high, trusted=time, fault=None)
+    def _accept(self, load: Load, time: float, value: float, gaps: tuple[float, ...]) -> "Screen":
+        change, low, high = abs(value - self.value), min(self.low, value), max(self.high, value)
         resolution = min(self.resolution, change) if change > 1e-9 else self.resolution
-        # A stuck float still has a live converter behind it, whose last digit may flicker.
-        steps = resolution, max(3 * resolution, (high - low) / FLICKER)
-        lines = self.still.after(time, value, steps[0]), self.hover.after(time, value, steps[1])
-        trusted, fault = time, None
-        for line, step in zip(lines, steps, strict=True):
-            doubted, stuck = line.judge(step) if line.repeats else (False, False)
-            trusted = min(trusted, line.since) if doubted else trusted
-            fault = Fault.STUCK if stuck else fault
-        leap = self._span > 0 and self.is_leap(time, value)
-        timing = trusted, time, self.gaps, self.interval
-        faults = fault, self.faults, self.alarm
-        change = self.change + (change - self.change) / 20
-        return Screen(value, low, high, *timing, *faults, resolution, *lines, change, leap)
+        trusted, fault, still, hover, leap = time, None, self.still, self.hover, False
+        if not load.kind.amount:
+            # A stuck float still has a live converter behind it, whose last digit may flicker.
+            flicker = max(3 * resolution, (high - low) / FLICKER)
+            still, hover = still.after(time, value, resolution), hover.after(time, value, flicker)
+            for line, step in (still, resolution), (hover, flicker):
+                doubted, stuck = line.judge(step) if line.repeats else (False, False)
+                trusted = min(trusted, line.since) if doubted else trusted
+                fault = Fault.STUCK if stuck else fault
+            leap = 10 * change > self._span > 0 and self.is_leap(time, value)
+        return Screen(
+            value, low, high, trusted, time, gaps, usual_interval(gaps), fault, self.faults,
+            self.alarm, resolution, still, hover, self.change + (change - self.change) / 20, leap,
+        )  # fmt: skip
 
     def _implausible(self, load: Load, time: float, value: float) -> Fault | None:
         if math.isnan(value):

@@ -180,14 +180,14 @@ def test_many_values_for_one_time_are_one_alarm_about_the_clock():
     assert "its logger's clock has stopped" in page.alarm.message
 
 
-@pytest.mark.parametrize("first", [11, 150])
-def test_a_gross_jump_needs_no_model(first):
-    rig = Rig(trained=False).feed(moved(days(1, first + 9), first, first + 9, 30))
-    assert rig.story() == [("jump", "critical", first + 1, None)]
+@pytest.mark.parametrize(("first", "size", "later"), [(11, 30, 0), (150, 30, 0), (150, 5, 1)])
+def test_a_gross_jump_needs_no_model(first, size, later):
+    rig = Rig(trained=False).feed(moved(days(1, first + 9), first, first + 9, size))
+    assert (rig.story(), len(rig.pages())) == ([("jump", "critical", first + later, None)], 1)
 
 
-def test_without_a_model_neither_the_seasons_nor_a_spike_nor_a_last_digit_is_a_jump():
-    assert Rig(trained=False).feed(moved(days(1, 700), 200, 200, 30)).of() == []
+def test_without_a_model_neither_the_seasons_nor_a_small_spike_nor_a_last_digit_is_a_jump():
+    assert Rig(trained=False).feed(moved(days(1, 700), 150, 150, 5)).of() == []
     assert Rig(trained=False).feed(series([5.0] * 20 + [5.02] * 5)).of() == []
 
 

@@ -49,11 +49,11 @@ def test_a_level_gauge_with_many_error_codes_is_one_alarm_that_says_it_chatters(
     assert ("chatters" in alarm.sentence(), alarm.cleared_at > day(9)) == (True, True)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_twelve_spikes_in_ten_days_are_one_alarm_that_says_it_chatters(seed):
+@pytest.mark.parametrize(("seed", "trained"), [(0, True), (1, True), (2, False)])
+def test_twelve_spikes_in_ten_days_are_one_alarm_that_says_it_chatters(seed, trained):
     at = {2 * hour for hour in random.Random(seed).sample(range(0, 120, 2), 12)}
     spiked = changed(hourly(1, 12), TOP, 2, 12, lambda v, since: v + 20 * (round(24 * since) in at))
-    rig = Rig().feed(spiked)
+    rig = Rig(trained=trained).feed(spiked)
     (alarm,) = rig.of()
     assert ("chatters" in alarm.sentence(), len(rig.pages())) == (True, 1)
 
