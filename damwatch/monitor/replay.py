@@ -20,9 +20,11 @@ class Replay:
     checkpoints: dict[int, Checkpoint] = field(default_factory=dict)  # by slot
 
     def began_too_late(self, book: OpenAlarms) -> bool:
-        """Whether an open alarm shows a reading that is gone, and the replay met none before it."""
-        for family, spans in self.spans.found.items():
+        """Whether the replay met no reading of a condition, though its alarm needs one: to show
+        in place of a reading that is gone, or to be opened again."""
+        for family, (*_, span) in self.spans.found.items():
             alarm = book.get(self.instrument.name, family)
-            if alarm and not spans[-1].findings and alarm.latest["time"] > self.start:
+            outdated = alarm.latest["time"] > self.start if alarm else span.end == inf
+            if outdated and not span.findings:
                 return True
         return False

@@ -195,3 +195,11 @@ def test_a_backlog_that_shows_how_a_movement_grew_does_not_page_it_again():
     readings = changed(on_expected(51), TOP, 20, 51, lambda v, since: v + min(2 * since, 30))
     rig = backlog_after_the_present(Rig(), list(readings), 10, 50)
     assert rig.paged() == [("raised", 51)]
+
+
+@pytest.mark.parametrize("last", [32, 33])  # a checkpoint falls on the first of these
+def test_an_alarm_is_open_again_when_the_readings_that_ended_it_are_voided(last):
+    rig = Rig().feed(moved(on_expected(50), 11, last, 30))
+    amend(rig).void(TOP, day(last + 1), day(50), TOP, {})
+    assert rig.work().story() == [("bound", "critical", 11, None)]
+    assert [page.event for page in rig.pages()] == ["raised", "cleared", "raised"]
