@@ -22,7 +22,7 @@ class Incident(NamedTuple):
 
     @classmethod
     def of(cls, alarms: Iterable[Alarm]) -> "Incident":
-        ranked = sorted(alarms, key=_rank)
+        ranked = sorted(alarms, key=rank)
         return cls(ranked[0].incident, ranked)
 
     @property
@@ -61,7 +61,8 @@ class Incident(NamedTuple):
         return sum(alarm.pages for alarm in self.alarms)
 
 
-def _rank(alarm: Alarm) -> tuple[bool, bool, bool, float, float, str]:
+def rank(alarm: Alarm) -> tuple[bool, bool, bool, float, float, str]:
+    """Open before over, critical before a warning, and then the largest residual."""
     observed, expected = alarm.latest.get("observed"), alarm.latest.get("expected")
     size = 0.0 if observed is None or expected is None else abs(observed - expected)
     over, mild = alarm.cleared_at is not None, alarm.severity != "critical"

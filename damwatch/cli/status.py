@@ -1,12 +1,14 @@
-"""Commands that show where things stand: the overview, one alarm, and the audit trail."""
+"""Commands that show where things stand: the overview, one incident, and the audit trail."""
 
 import json
 from datetime import tzinfo
 from math import inf, isfinite
+from textwrap import indent
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from damwatch.alarms.incidents import Incident
 from damwatch.cli.desk import audit_table
 from damwatch.cli.handling import Which, find
 from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, columns, moment, opened
@@ -16,11 +18,13 @@ from damwatch.store import folder
 
 if TYPE_CHECKING:
     from damwatch.config import Settings
-    from damwatch.desk.overview import Handling, InstrumentState, Listed, LoadState
+    from damwatch.desk.incidents import Standing
+    from damwatch.desk.overview import Handling, InstrumentState, Listed, LoadState, Step
+    from damwatch.store import Store
 
 commands = typer.Typer()
 
-MOST = 20  # alarms, and normal instruments: hundreds would push the worst off the screen
+MOST = 20  # incidents, and normal instruments: hundreds would push the worst off the screen
 
 
 @commands.command()
@@ -29,13 +33,16 @@ def status(
     everything: Annotated[bool, typer.Option("--all", help="Cut no list short.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Show the alarms that need attention, the instruments and the loads, worst first."""
-    from damwatch.desk import overview, record
+    """Show the incidents that need attention, the instruments and the loads, worst first."""
+    from damwatch.desk import incidents, overview, record
 
     with opened(config, guarded=False) as (settings, desk), desk.store.snapshot():
         store, now, zone = desk.store, desk.now, settings.site.timezone
         alarms, loads = overview.listed(store, now), overview.loads(desk.dam, store)
         instruments = overview.instruments(desk.dam, store, now)
+        listed = incidents.listed(store, alarms, now)
+        shown = [] if as_json else listed if everything else listed[:MOST]
+        lines = [_incident(row, settings, store, now, everything) for row in shown]
         pending = record.pending(desk.dam, store)
         owed = {r.name: owed for r in settings.notify if (owed := store.unsent(r.name))}
         with folder.lock(store.state_dir, "daemon") as stopped:
@@ -52,10 +59,9 @@ def status(
         print(f"{counted(len(notices), 'notification')} not yet delivered to {name}{why}.")
     for sentence in pending.sentences():
         print(f"{sentence}.")
-    shown = alarms if everything else alarms[:MOST]
-    lines = [_alarm(row, zone) for row in shown] or ["No alarm needs attention."]
-    if rest := len(alarms) - len(shown):
-        lines.append(f"and {counted(rest, 'more alarm')}; --all shows them")
+    lines = lines or ["No alarm needs attention."]
+    if rest := len(listed) - len(shown):
+        lines.append(f"and {counted(rest, 'more incident')}; --all shows them")
     print("", *lines, "", sep="\n")
     print(_instruments(instruments, settings, now, inf if everything else MOST))
     print(f"\n{_loads(loads, now)}")
@@ -69,6 +75,29 @@ def standing(handling: "Handling", zone: tzinfo) -> str:
     text += f"{', acknowledged' * (state == 'closed')} by {who}" if who else ""
     text += f" until {local(until, zone)}" if until else ""
     return f"{text}: {' '.join(words.split())}" if words else text
+
+
+def _incident(
+    row: "Standing", settings: "Settings", store: "Store", now: float, whole: bool
+) -> str:
+    """`whole` adds each of its alarms. One alarm by itself stands for its incident."""
+    from damwatch.desk.account import account, headline
+    from damwatch.desk.overview import Listed, handling
+
+    incident, zone = row.incident, settings.site.timezone
+    facts = [f"  {title}: {fact}." for title, fact in account(incident, settings, store).items()]
+    if not incident.alarms[1:]:
+        return "\n".join([_alarm(Listed(incident.lead, row.handling), zone), *facts])
+    what = f"{incident.severity.upper()} incident  {counted(len(incident.alarms), 'alarm')}"
+    lines = [
+        f"{what}  {local(incident.raised_at, zone)}  {incident.id}",
+        f"  {headline(incident, settings.dam)}.",
+        *facts,
+        f"  {standing(row.handling, zone)}",
+    ]
+    for each in incident.alarms if whole else ():
+        lines.append(indent(_alarm(Listed(each, handling(store, each, now)), zone), "    "))
+    return "\n".join(lines)
 
 
 def _alarm(row: "Listed", zone: tzinfo) -> str:
@@ -144,16 +173,35 @@ def _dated(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 @commands.command()
+def incident(name: Which, config: Config = DEFAULT_CONFIG) -> None:
+    """Show an incident with all its alarms, who was told of it and what was done."""
+    from damwatch.desk import incidents
+
+    with opened(config, guarded=False) as (settings, desk), desk.store.snapshot():
+        found, store = find(desk, name), desk.store
+        if not isinstance(found, Incident):
+            found = Incident.of(store.incident(found.incident))
+        row = incidents.standing(store, found, desk.now)
+        print(_incident(row, settings, store, desk.now, whole=True), end="\n\n")
+        print(_story(incidents.story(store, found), settings.site.timezone))
+
+
+def _story(steps: list["Step"], zone: tzinfo) -> str:
+    return columns([[local(s.at, zone), s.what, s.who, " ".join(s.words.split())] for s in steps])
+
+
+@commands.command()
 def alarm(name: Which, config: Config = DEFAULT_CONFIG) -> None:
     """Show one alarm, with who was told of it and what was done."""
     from damwatch.desk.overview import Listed, handling, story
 
     with opened(config, guarded=False) as (settings, desk):
         found, zone = find(desk, name), settings.site.timezone
+        found = found.lead if isinstance(found, Incident) else found
         row = Listed(found, handling(desk.store, found, desk.now))
         steps = story(desk.store, found.id)
     print(_alarm(row, zone), end="\n\n")
-    print(columns([[local(s.at, zone), s.what, s.who, " ".join(s.words.split())] for s in steps]))
+    print(_story(steps, zone))
 
 
 @commands.command()

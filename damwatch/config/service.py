@@ -42,10 +42,18 @@ def matches(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
 
 
+class Instructions(Section):
+    """What the site wants done about an incident of each severity."""
+
+    warning: str = Field("", max_length=2000)
+    critical: str = Field("", max_length=2000)
+
+
 class Site(Section):
     name: Name
     timezone: Zone = ZoneInfo("UTC")  # of times that carry no offset
     state_dir: RelativePath = Field(Path("state"), validate_default=True)
+    instructions: Instructions = Instructions()
 
 
 class Remind(Section):

@@ -1,4 +1,7 @@
-"""Empties the outbox of one receiver: at least once, and each alarm's notices in order."""
+"""Empties the outbox of one receiver: at least once, and in order for each topic.
+
+A topic is an alarm for a webhook. For people it is an incident, whose notices go as one message.
+"""
 
 import logging
 import sqlite3
@@ -6,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
@@ -15,7 +18,7 @@ from typing import NamedTuple
 from damwatch.config import Settings
 from damwatch.config.service import Receiver
 from damwatch.notify import mailer
-from damwatch.notify.digest import Digest
+from damwatch.notify.digest import Digest, is_digest
 from damwatch.notify.endpoint import Undelivered
 from damwatch.notify.transports import Transport, takes_digests, transport
 from damwatch.store import Store
@@ -56,11 +59,13 @@ class DeliveryWorker:
         state_dir: Path,
         clock: Callable[[], float] = time.monotonic,
         digest: float = 0.0,
+        people: bool = False,
     ) -> None:
         self.name = f"receiver {receiver}"
         self.problem: str | None = None
         self.receiver, self._send, self._state_dir, self._clock = receiver, send, state_dir, clock
         self._digest = Digest(digest) if digest else None
+        self._people = people
         self.wake = threading.Event()
         # For mail to several addresses: the worker that delivers what each of them missed.
         self.recipients: dict[str, DeliveryWorker] = {}
@@ -106,29 +111,33 @@ class DeliveryWorker:
     def _owed(self, stored: list[Owed]) -> dict[str, Owed]:
         owed = {each.notice: each for each in stored}
         for notice in self._unstored.copy().values():
-            owed.setdefault(notice.id, Owed(notice.id, notice.alarm.id))
+            alarm = notice.alarm
+            owed.setdefault(notice.id, Owed(notice.id, alarm.id, alarm.incident, notice.event))
         return owed
 
     def _behind(self, store: Store, message: list[Notice]) -> set[str]:
-        """The recipients that are still owed earlier notices of these alarms."""
-        alarms = {notice.alarm.id for notice in message}
+        """The recipients that are still owed earlier notices of these incidents."""
+        own = {notice.alarm.incident for notice in message}
         return {
             address
             for address, worker in self.recipients.items()
-            if any(o.alarm in alarms for o in worker._owed(store.unsent(worker.receiver)).values())
+            if any(o.incident in own for o in worker._owed(store.unsent(worker.receiver)).values())
         }
 
     def _messages(self, store: Store, owed: list[Owed]) -> list[list[Notice]]:
-        """What to send now. A digest is several notices in one message."""
+        """What to send now. A digest is several incidents in one message."""
         room = AT_ONCE - len({each.attempt for each in self._deliveries.values()} - {None})
         due = self._due(owed)
         if not self._digest or room < 2:
-            return [[self._read(store, each)] for each in due[:room]]
-        failed = [self._read(store, each) for each in due if self._deliveries[each.notice].error]
-        fresh = [self._read(store, each) for each in due if not self._deliveries[each.notice].error]
+            return [[self._read(store, each) for each in run] for run in due[:room]]
+        failed: list[Notice] = []
+        fresh: list[Notice] = []
+        for run in due:
+            has_failed = self._deliveries[run[0].notice].error
+            (failed if has_failed else fresh).extend(self._read(store, each) for each in run)
         messages = [self._digest.choose(fresh, self._clock()), failed]
         return [
-            self._with_later_notices(store, message, owed) if message[1:] else message
+            self._with_later_notices(store, message, owed) if is_digest(message) else message
             for message in messages
             if message
         ]
@@ -136,30 +145,34 @@ class DeliveryWorker:
     def _with_later_notices(
         self, store: Store, digest: list[Notice], owed: list[Owed]
     ) -> list[Notice]:
-        """A digest must not call an alarm open when its end is waiting behind it."""
-        alarms = {notice.alarm.id for notice in digest}
-        own = (o for o in owed if o.alarm in alarms and not self._deliveries[o.notice].done)
+        """A digest must not call an incident open when its end is waiting behind it."""
+        named = {notice.alarm.incident for notice in digest}
+        own = (o for o in owed if o.incident in named and not self._deliveries[o.notice].done)
         return [self._read(store, each) for each in own]
 
     def _read(self, store: Store, owed: Owed) -> Notice:
         delivery = self._deliveries[owed.notice]
         notice = self._unstored.get(owed.notice) or delivery.notice
         notice = notice or store.notice(owed.notice, self.receiver)
+        if notice.alarm.incident != owed.incident:  # a late reading has moved it since
+            notice = notice._replace(alarm=replace(notice.alarm, incident=owed.incident))
         delivery.notice = None if owed.explaining else notice
         return notice
 
-    def _due(self, owed: Iterable[Owed]) -> list[Owed]:
-        first: dict[str, Owed] = {}
+    def _due(self, owed: Iterable[Owed]) -> list[list[Owed]]:
+        """The next message of each topic, untried ones first."""
+        topics: dict[str, list[Owed]] = {}
         for each in owed:
             if not self._deliveries[each.notice].done:
-                first.setdefault(each.alarm, each)
-        ready = [each for each in first.values() if self._is_ready(each)]
-        return sorted(ready, key=lambda each: self._deliveries[each.notice].due)  # untried first
+                topics.setdefault(each.incident if self._people else each.alarm, []).append(each)
+        runs = (_leading(own) if self._people else own[:1] for own in topics.values())
+        return sorted(filter(self._is_ready, runs), key=lambda r: self._deliveries[r[0].notice].due)
 
-    def _is_ready(self, owed: Owed) -> bool:
-        delivery = self._deliveries[owed.notice]
-        due = max(delivery.due, delivery.seen + EXPLANATION_WAIT * owed.explaining)
-        return not delivery.attempt and self._clock() >= due
+    def _is_ready(self, run: list[Owed]) -> bool:
+        first, explaining = self._deliveries[run[0].notice], any(each.explaining for each in run)
+        under_way = any(self._deliveries[each.notice].attempt for each in run)
+        due = max(first.due, first.seen + EXPLANATION_WAIT * explaining)
+        return not under_way and self._clock() >= due
 
     def _start(self, message: list[Notice], behind: set[str]) -> None:
         attempt = threading.Thread(target=self._attempt, args=(message, behind), daemon=True)
@@ -219,15 +232,26 @@ class DeliveryWorker:
                 self._unstored.pop(notice_id, None)
 
 
+def _leading(owed: list[Owed]) -> list[Owed]:
+    """An incident's next message. It has one notice of each alarm, and an end goes apart from other
+    news, or people would never be paged for a short event."""
+    run: dict[str, Owed] = {}
+    for each in owed:
+        if each.alarm in run or (each.event == "cleared") != (owed[0].event == "cleared"):
+            break
+        run[each.alarm] = each
+    return list(run.values())
+
+
 def worker_for(
     receiver: Receiver, settings: Settings, clock: Callable[[], float] = time.monotonic
 ) -> DeliveryWorker:
     """Its `recipients` are workers too, and must be run beside it."""
     send, state_dir = transport(receiver, settings), settings.site.state_dir
     digest = receiver.digest if takes_digests(receiver) else 0.0
-    worker = DeliveryWorker(receiver.name, send, state_dir, clock, digest)
+    worker = DeliveryWorker(receiver.name, send, state_dir, clock, digest, not receiver.is_webhook)
     if receiver.is_mail and len(addresses := mailer.recipients(receiver)) > 1:
         for address in addresses:
             name, alone = f"{receiver.name} <{address}>", partial(send, only=[address])
-            worker.recipients[address] = DeliveryWorker(name, alone, state_dir, clock, digest)
+            worker.recipients[address] = DeliveryWorker(name, alone, state_dir, clock, digest, True)
     return worker

@@ -12,18 +12,19 @@ from typing import Any, NamedTuple
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from damwatch.config import Settings
+from damwatch.desk.account import along, deflections, load_now
 from damwatch.notify import texts
+from damwatch.notify.news import News, opened
 from damwatch.records import DAY, Alarm, Verdict
 from damwatch.report import words
 from damwatch.report.html import templates, write
-from damwatch.store import Store, folder
-from damwatch.store.outbox import Notice
+from damwatch.store import Store
 
 log = logging.getLogger(__name__)
 
-CHART = "chart.png"
+CHART, DEFLECTION = "chart.png", "deflection.png"
 FEWEST_READINGS, LOOK_BACK, DRIFT_LOOK_BACK = 45, 14 * DAY, 180 * DAY
-MOST_NEIGHBOURS, MOST_LOADS, MOST_ROWS = 8, 6, 100
+MOST_NEIGHBOURS, MOST_LOADS, MOST_LINES, MOST_ROWS = 8, 6, 2, 100
 
 
 class Mail(NamedTuple):
@@ -32,25 +33,25 @@ class Mail(NamedTuple):
     files: dict[str, bytes]
 
 
-def compose(notices: Sequence[Notice], settings: Settings) -> Mail:
-    subject = texts.subject(notices, settings.site.name)
-    if len(notices) > 1:
-        groups, tally = texts.grouped(notices), texts.tally(notices)
-        html = _render("digest", settings, groups=groups, tally=tally, most=MOST_ROWS)
-        return Mail(subject, html, {})
-    (notice,), facts, files = notices, {}, {}
+def compose(news: Sequence[News], settings: Settings) -> Mail:
+    subject = texts.subject(news, settings)
+    if len(news) > 1:
+        return Mail(subject, _render("digest", settings, news=news, most=MOST_ROWS), {})
+    (one,), facts, files = news, {}, {}
+    alarm = one.notice.alarm
     try:
-        if notice.alarm.kind != "system" and (settings.site.state_dir / folder.DATABASE).exists():
-            with Store(settings.site.state_dir, patience=1.0) as store:
-                facts = _facts(store, settings, notice.alarm)
-                files = _chart(store, settings, notice.alarm)
+        with opened(settings) as store:
+            if store and alarm.kind != "system":
+                facts = _facts(store, settings, alarm)
+                files = _chart(store, settings, alarm)
+                files |= _deflection(store, settings, one)
     except Exception as error:
-        log.warning("the mail about %s goes without its chart: %r", notice.alarm.id, error)
-    instrument = settings.instruments.get(notice.alarm.instrument)
+        log.warning("the mail about %s goes without its chart: %r", alarm.id, error)
+    instrument = settings.instruments.get(alarm.instrument)
     unit = instrument.unit if instrument else ""
-    shares = sorted((notice.alarm.attributions or {}).items(), key=lambda share: -abs(share[1]))
-    parts = {"unit": unit, "shares": shares, "chart": files and CHART, "facts": facts}
-    return Mail(subject, _render("alarm", settings, notice=notice, **parts), files)
+    shares = sorted((alarm.attributions or {}).items(), key=lambda share: -abs(share[1]))
+    parts = {"unit": unit, "shares": shares, "files": files, "facts": facts}
+    return Mail(subject, _render("alarm", settings, news=one, **parts), files)
 
 
 def period_report(context: dict[str, Any]) -> Mail:
@@ -89,17 +90,16 @@ def _facts(store: Store, settings: Settings, alarm: Alarm) -> dict[str, Any]:
     loads = []
     own = dam.loads_of(name) if name in dam.instruments else list(dam.loads.measured)
     for load in (dam.loads.measured[each] for each in own[:MOST_LOADS]):
-        if reading := store.newest_reading(load.channel):
-            before = store.newest_reading(load.channel, reading.time - 7 * DAY)
-            recent = before and before.time >= reading.time - 9 * DAY and not load.kind.amount
+        if found := load_now(store, dam, load.channel):
             label = load.name.capitalize() if load.name == load.kind.name else load.channel
-            change = reading.value - before.value if before and recent else None
-            loads.append((label, load.unit, reading, change))
+            loads.append((label, load.unit, found[0], None if load.kind.amount else found[1]))
     return {
         "newest": store.newest_verdict(name) if name in dam.instruments else None,
         "neighbours": {n: store.newest_verdict(n) for n in _neighbours(settings, alarm)},
         "loads": loads,
-        "others": [other for other in store.alarms(open_only=True) if other.id != alarm.id],
+        "others": [
+            other for other in store.alarms(open_only=True) if other.incident != alarm.incident
+        ],
     }
 
 
@@ -127,3 +127,13 @@ def _chart(store: Store, settings: Settings, alarm: Alarm) -> dict[str, bytes]:
         other: store.verdicts(other, start) for other in _neighbours(settings, alarm)[:4]
     }
     return {CHART: snapshot.behaviour(store.verdicts(name, start), others, alarm, instrument, zone)}
+
+
+def _deflection(store: Store, settings: Settings, news: News) -> dict[str, bytes]:
+    from damwatch.report import snapshot
+
+    lines = deflections(news.incident, settings.dam, store, MOST_LINES)
+    if not lines:
+        return {}
+    station = settings.instruments[news.incident.lead.instrument]
+    return {DEFLECTION: snapshot.deflection(dict(lines), along(station))}

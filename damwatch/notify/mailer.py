@@ -10,6 +10,7 @@ from damwatch.config import Settings
 from damwatch.config.service import Receiver
 from damwatch.notify import mail, services
 from damwatch.notify.endpoint import Undelivered
+from damwatch.notify.news import gather
 from damwatch.records import UserError
 from damwatch.store.outbox import Notice
 
@@ -32,11 +33,12 @@ def send_notices(
     *notices: Notice,
     only: Collection[str] | None = None,
 ) -> None:
+    news = gather(notices, settings)
     try:
-        message = _message(mail.compose(notices, settings))
+        message = _message(mail.compose(news, settings))
     except Exception:
         log.exception("a mail goes as plain text")
-        message = services.plain(settings, *notices)
+        message = services.plain(settings, news)
     _send(receiver, message, only)
 
 

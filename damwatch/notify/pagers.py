@@ -1,5 +1,8 @@
-"""Paging services, at which an alarm is one incident that opens, escalates and resolves."""
+"""Paging services, at which an incident opens, escalates and resolves."""
 
+import sqlite3
+from contextlib import suppress
+from functools import partial
 from textwrap import shorten
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
@@ -10,7 +13,9 @@ from pydantic import SecretStr
 from damwatch.config import Settings
 from damwatch.config.service import Receiver
 from damwatch.notify import services, texts
+from damwatch.notify.digest import CRITICAL, gravity
 from damwatch.notify.endpoint import Endpoint
+from damwatch.notify.news import News, gather, opened
 from damwatch.store.outbox import Notice
 
 # The attribute that holds an incident's key, in those of Apprise's services that can resolve one.
@@ -24,21 +29,53 @@ def is_pager(service: services.Service) -> bool:
     return (keyed and "map" in actions) or _is_opsgenie(service)
 
 
-def page(receiver: Receiver, settings: Settings, notice: Notice) -> None:
-    # Two dams may share a service, and have alarms of the same id.
-    key = str(uuid5(NAMESPACE_OID, f"{settings.site.name}\n{notice.alarm.id}"))
-    message = services.plain(settings, notice)
+def page(receiver: Receiver, settings: Settings, *notices: Notice) -> None:
+    (news,) = gather(notices, settings)
+    message, incident = services.plain(settings, [news]), news.incident
     for service in services.load(receiver):
-        if _is_opsgenie(service):
-            _page_opsgenie(receiver, service, key, notice, message)
-            continue
-        if is_pager(service):
-            setattr(service, next(name for name in KEYS if hasattr(service, name)), key)
-            service.action = "map"  # a message of success resolves, and any other triggers
-            service.overflow_mode = "truncate"  # PagerDuty refuses a summary past its limit
-            if hasattr(service, "click"):
-                service.click = service.click or texts.link(settings, notice.alarm)
-        services.send(receiver, [service], message)
+        send = partial(_send, receiver, settings, service, news)
+        if not is_pager(service):
+            services.send(receiver, [service], message)
+        elif news.notice.event == "cleared":
+            for name in _ended(news, settings):
+                send(name, message)
+        else:
+            joined = news.known_as and incident.alarms[1:] and gravity(news.notice) == CRITICAL
+            if joined and not _is_opsgenie(service):  # a trigger into an open incident pages nobody
+                send(incident.id, message | {"notify_type": "success"})
+            send(incident.id, message)
+
+
+def _ended(news: News, settings: Settings) -> list[str]:
+    """The incidents to resolve. A late reading may have merged others into this one."""
+    names, receiver = sorted({news.incident.id, *news.known_as}), news.notice.receiver
+    with suppress(sqlite3.Error), opened(settings) as store:
+        if store and news.notice.alarm.withdrawn and store.follows(receiver, news.incident.id):
+            return []
+        if store:
+            return [n for n in names if n == news.incident.id or not store.follows(receiver, n)]
+    return [news.incident.id]
+
+
+def _send(
+    receiver: Receiver,
+    settings: Settings,
+    service: services.Service,
+    news: News,
+    incident: str,
+    message: dict[str, Any],
+) -> None:
+    # Two dams may share a service, and have incidents of the same id.
+    key = str(uuid5(NAMESPACE_OID, f"{settings.site.name}\n{incident}"))
+    if _is_opsgenie(service):
+        _page_opsgenie(receiver, service, key, news, message)
+        return
+    setattr(service, next(name for name in KEYS if hasattr(service, name)), key)
+    service.action = "map"  # a message of success resolves, and any other triggers
+    service.overflow_mode = "truncate"  # PagerDuty refuses a summary past its limit
+    if hasattr(service, "click"):
+        service.click = service.click or texts.link(settings, news)
+    services.send(receiver, [service], message)
 
 
 def _is_opsgenie(service: services.Service) -> bool:
@@ -46,7 +83,7 @@ def _is_opsgenie(service: services.Service) -> bool:
 
 
 def _page_opsgenie(
-    receiver: Receiver, service: services.Service, key: str, notice: Notice, message: dict[str, Any]
+    receiver: Receiver, service: services.Service, key: str, news: News, message: dict[str, Any]
 ) -> None:
     """Apprise can only create an alert: it closes by the id of a request, which is no alert's."""
     from apprise.plugins.opsgenie import OPSGENIE_API_LOOKUP
@@ -56,15 +93,16 @@ def _page_opsgenie(
         login = {"Authorization": f"GenieKey {service.apikey}"}
         alerts.request(method, f"/{key}/{action}?identifierType=alias", json=body, headers=login)
 
-    if notice.event == "cleared":
+    if news.notice.event == "cleared":
         act("POST", "close", source="damwatch", note=message["body"])
         return
     if "priority" not in parse_qs(urlsplit(receiver.url.get_secret_value()).query):
-        service.priority = PRIORITIES[notice.alarm.severity]
+        service.priority = PRIORITIES[news.incident.severity]
     service.alias, service.action = key, "new"
     service.batch_size = service.default_batch_size  # a second request could add no responder
     services.send(receiver, [service], message)
-    if notice.event == "escalated":  # creating an alert that is open only raises its count
+    # Creating an alert that is open only raises its count.
+    if news.known_as and news.notice.event != "reminder":
         act("PUT", "priority", priority=f"P{service.priority}")
         act("PUT", "message", message=shorten(message["title"], 130, placeholder="..."))
         act("PUT", "description", description=message["body"])

@@ -2,6 +2,7 @@
 
 An import is history: its alarms are held back, and only those still open at its end are raised.
 Whoever was told of an alarm is told when it worsens and when it ends, and nobody else.
+People hear of an incident's end once, with that of its last alarm.
 """
 
 import time
@@ -98,7 +99,9 @@ def _routed(
 ) -> list[Notice]:
     found = notices(news, alarm, [each for each in receivers if each.name in heard])
     if news == "cleared":
-        return found
+        people = {each.name for each in receivers if not (each.is_webhook or alarm.withdrawn)}
+        following = {name for name in people if store.follows(name, alarm.incident)}
+        return [notice for notice in found if notice.receiver not in following]
     if not heard and handling.handling(store, alarm, now).state is State.OUT_OF_SERVICE:
         return []
     waits = audience(alarm, receivers)

@@ -8,8 +8,10 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
+from damwatch.alarms.incidents import rank
 from damwatch.alarms.states import State
 from damwatch.config.service import Receiver
 from damwatch.desk import handling
@@ -37,20 +39,29 @@ def follow_up(store: Store, receivers: Sequence[Receiver], now: float, started: 
 def _due(
     store: Store, receivers: Sequence[Receiver], now: float, started: float
 ) -> Iterator[Notice]:
-    owed = {(each.name, o.alarm) for each in receivers for o in store.unsent(each.name)}
-    for alarm in store.unanswered(cleared=False):
+    """A webhook is reminded of each alarm, and people of each incident, by its worst alarm."""
+    owed = {
+        (each.name, o.alarm if each.is_webhook else o.incident)
+        for each in receivers
+        for o in store.unsent(each.name)
+    }
+    heard_of_incident = cache(store.heard_of_incident)
+    for alarm in sorted(store.unanswered(cleared=False), key=rank):
         state = handling.handling(store, alarm, now)
         if state.state is not State.UNACKNOWLEDGED or state.at is None:
             continue
         heard, waits = store.heard(alarm.id), audience(alarm, receivers)
         for each in receivers:
+            about = each.name, alarm.id if each.is_webhook else alarm.incident
             if each.name not in heard:
                 due = each.name in waits and abs(now - state.at) >= waits[each.name]
             else:
-                every, last = getattr(each.remind, alarm.severity), heard[each.name]
+                every = getattr(each.remind, alarm.severity)
+                last = (heard if each.is_webhook else heard_of_incident(alarm.incident))[each.name]
                 lapsed = abs(now - last) >= every and abs(now - started) >= min(every, SETTLING)
-                due = (lapsed or last < state.at <= now) and (each.name, alarm.id) not in owed
+                due = (lapsed or last < state.at <= now) and about not in owed
             if due:
+                owed.add(about)
                 news = "reminder" if each.name in heard else "raised"
                 yield from notices(news, _noted(store, alarm, state.at, now), [each], str(now))
 

@@ -2,14 +2,14 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from damwatch.config import Settings
 from damwatch.config.service import Receiver
 from damwatch.notify import texts
-from damwatch.notify.digest import gravity
 from damwatch.notify.endpoint import Undelivered, redact
-from damwatch.store.outbox import Notice
+from damwatch.notify.news import News
 
 Service = Any  # an apprise.NotifyBase
 
@@ -29,15 +29,15 @@ def load(receiver: Receiver) -> list[Service]:
     return list(apprise.Apprise(receiver.url.get_secret_value(), asset=asset))
 
 
-def plain(settings: Settings, *notices: Notice) -> dict[str, Any]:
-    """The notices as a message in plain text."""
-    worst = max(notices, key=gravity)
-    tone = "failure" if worst.alarm.severity == "critical" else "warning"
+def plain(settings: Settings, news: Sequence[News]) -> dict[str, Any]:
+    """The news as a message in plain text."""
+    worst = news[0]
+    tone = "failure" if worst.incident.severity == "critical" else "warning"
     return {
-        "title": texts.title(notices, settings.site.name),
-        "body": texts.text(notices, settings),
+        "title": texts.title(news, settings),
+        "body": texts.text(news, settings),
         "body_format": "text",
-        "notify_type": "success" if worst.event == "cleared" else tone,
+        "notify_type": "success" if worst.notice.event == "cleared" else tone,
     }
 
 

@@ -9,10 +9,11 @@ from damwatch.config import Settings
 from damwatch.config.service import Receiver
 from damwatch.notify import mailer, pagers, services
 from damwatch.notify.endpoint import Endpoint
+from damwatch.notify.news import gather
 from damwatch.records import UserError
 from damwatch.store.outbox import Notice
 
-Transport = Callable[..., None]  # of a notice; or of several, as one digest
+Transport = Callable[..., None]  # of the notices of one message
 
 
 def transport(receiver: Receiver, settings: Settings) -> Transport:
@@ -26,7 +27,7 @@ def transport(receiver: Receiver, settings: Settings) -> Transport:
 
 
 def takes_digests(receiver: Receiver) -> bool:
-    """A webhook or a paging service follows each alarm by itself."""
+    """A webhook or a paging service follows each alarm or incident by itself."""
     return not receiver.is_webhook and not any(map(pagers.is_pager, services.load(receiver)))
 
 
@@ -37,4 +38,5 @@ def _post(endpoint: Endpoint, site: str, notice: Notice) -> None:
 
 
 def _tell(receiver: Receiver, settings: Settings, *notices: Notice) -> None:
-    services.send(receiver, services.load(receiver), services.plain(settings, *notices))
+    message = services.plain(settings, gather(notices, settings))
+    services.send(receiver, services.load(receiver), message)

@@ -120,6 +120,37 @@ def deflection(stations: Mapping[str, tuple[float, Verdict]], title: str) -> Fig
     return _figure(data, 300, xaxis=_axis(title), yaxis=_axis("elevation", **ticks))
 
 
+def residuals(
+    shares: Mapping[str, Sequence[float | None]], times: ArrayLike, zone: tzinfo
+) -> Figure:
+    """A row for each instrument, in half-widths of its band. Inside the band the colours are pale,
+    and where there is no residual the grey ground shows."""
+    colours = "#0d3c78", "#5b9bd5", "#dce9f7", "#ffffff", "#fbe3d6", "#ea8a5b", "#8f1414"
+    ticks = {"tickvals": [-3, -1, 0, 1, 3], "ticktext": ["-3", "-1", "0", "+1", "+3"]}
+    cells = {
+        "type": "heatmap",
+        "x": wall(times, zone),
+        "y": [escape(name) for name in shares],
+        "z": list(shares.values()),
+        "zmin": -3,
+        "zmax": 3,
+        "colorscale": list(zip((0, 0.25, 1 / 3, 0.5, 2 / 3, 0.75, 1), colours, strict=True)),
+        "colorbar": {"thickness": 10, "outlinewidth": 0, "xpad": 4, **ticks},
+        "hoverongaps": False,
+        "hovertemplate": "%{y}, %{x|%Y-%m-%d}: %{z:+.1f} half-widths<extra></extra>",
+    }
+    rows = {"type": "category", "autorange": "reversed", "automargin": True, "showgrid": False}
+    return _figure(
+        [cells],
+        min(max(60 + 18 * len(shares), 160), 700),
+        showlegend=False,
+        plot_bgcolor="#cbd2d9",
+        margin={"l": 10, "r": 10, "t": 5, "b": 45},
+        xaxis={"type": "date", "showgrid": False},
+        yaxis=rows,
+    )
+
+
 def waterfall(base_value: float, attributions: Mapping[str, float], unit: str) -> Figure:
     """From the usual value to the expected one. SHAP says nothing of the departure from that."""
     groups = sorted(attributions, key=lambda group: -abs(attributions[group]))

@@ -75,19 +75,42 @@ def load(readings: Sequence[Reading], alarm: Alarm, zone: tzinfo) -> bytes:
         return _finish(figure, axes, alarm, zone)
 
 
+def deflection(lines: Mapping[str, Mapping[str, tuple[float, Verdict]]], title: str) -> bytes:
+    """Each line's shape beside the expected one; and its residuals, since a movement that matters
+    can be a hundredth of the deflection. A station has its elevation and its last verdict."""
+    with _figure(len(lines), across=2) as (figure, axes):
+        for at, (line, stations) in enumerate(lines.items()):
+            names = sorted(stations, key=lambda name: stations[name][0])
+            table = [(stations[name][0], *stations[name][1][2:6]) for name in names]
+            elevation, observed, expected, lower, upper = np.array(table).T
+            for panel, origin in zip(axes[2 * at : 2 * at + 2], (0, expected), strict=True):
+                edges = lower - origin, upper - origin
+                panel.fill_betweenx(elevation, *edges, color=BLUE, alpha=0.16, lw=0)
+                panel.plot(expected - origin, elevation, "--", color=BLUE, label="expected")
+                panel.plot(observed - origin, elevation, "o-", color=INK, ms=4, label="measured")
+            shape, residual = axes[2 * at : 2 * at + 2]
+            shape.set_yticks(elevation, [f"{n}, {stations[n][0]:g}" for n in names], fontsize=9)
+            residual.set_yticks(elevation, [])
+            shape.set_title(f"Line {line}", fontsize=11)
+            residual.set_title("less the expected", fontsize=11)
+        axes[0].legend(frameon=False, fontsize=9)
+        figure.supxlabel(title, fontsize=11)
+        return _png(figure)
+
+
 def warm_up() -> None:
     load([Reading("", 0, 0), Reading("", DAY, 1)], Alarm("", "", "loads", "warning", 0, ""), UTC)
 
 
 @contextmanager
-def _figure(panels: int) -> Iterator[tuple[Figure, list[Axes]]]:
+def _figure(panels: int, across: int = 1) -> Iterator[tuple[Figure, list[Axes]]]:
     if not _drawing.acquire(timeout=LOCK_TIMEOUT):
         raise TimeoutError("another chart is taking too long")
     try:
         with rc_context(STYLE):  # type: ignore[arg-type]
             figure = Figure(figsize=(5.6, 1.2 + 1.9 * panels), dpi=160, layout="constrained")
-            grid = figure.subplots(panels, sharex=True, squeeze=False)
-            yield figure, list(grid[:, 0])
+            grid = figure.subplots(panels, across, sharex=across == 1, squeeze=False)
+            yield figure, list(grid.flat)
     finally:
         _drawing.release()
 
@@ -140,6 +163,10 @@ def _finish(figure: Figure, axes: list[Axes], alarm: Alarm, zone: tzinfo) -> byt
     ticks = dates.AutoDateLocator(tz=zone, minticks=3, maxticks=7)
     axes[-1].xaxis.set_major_locator(ticks)
     axes[-1].xaxis.set_major_formatter(dates.ConciseDateFormatter(ticks, tz=zone))
+    return _png(figure)
+
+
+def _png(figure: Figure) -> bytes:
     picture = io.BytesIO()
     figure.savefig(picture, format="png", metadata={"Software": None})
     return picture.getvalue()

@@ -1,10 +1,13 @@
 """Who has been told of what, and what is still to be sent."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from damwatch.records import Alarm
 from damwatch.store.alarms import Alarms, decode, encode
+
+_JOINED = "alarms JOIN outbox ON alarms.id = alarm_id"
 
 
 class Notice(NamedTuple):
@@ -21,6 +24,8 @@ class Owed(NamedTuple):
 
     notice: str
     alarm: str
+    incident: str
+    event: str
     explaining: bool = False
     error: str | None = None  # of the last attempt
 
@@ -42,6 +47,27 @@ class Outbox(Alarms):
         # The last row's time is not the greatest, if the clock was set back.
         query = "SELECT receiver, queued, max(id) FROM outbox WHERE alarm_id = ? GROUP BY receiver"
         return {receiver: queued for receiver, queued, _ in self.db.execute(query, [alarm_id])}
+
+    def heard_of_incident(self, incident: str) -> dict[str, float]:
+        """As `heard`, for any of an incident's alarms."""
+        query = f"SELECT receiver, queued, max(outbox.id) FROM {_JOINED} WHERE incident = ?"
+        rows = self.db.execute(f"{query} GROUP BY receiver", [incident])
+        return {receiver: queued for receiver, queued, _ in rows}
+
+    def follows(self, receiver: str, incident: str) -> bool:
+        """Whether it was paged about an alarm of the incident that is still open."""
+        query = f"SELECT 1 FROM {_JOINED} WHERE incident = ? AND receiver = ? AND cleared_at ISNULL"
+        return bool(self._one(f"{query} LIMIT 1", incident, receiver))
+
+    def known_as(self, notice: Notice) -> list[str]:
+        """The ids that the notice's incident had in the earlier notices to its receiver."""
+        query = f"""
+            SELECT DISTINCT coalesce(json_extract(outbox.alarm, '$.incident'), alarm_id)
+            FROM {_JOINED} WHERE incident = ?1 AND receiver = ?2 AND outbox.id <
+                coalesce((SELECT id FROM outbox WHERE notice = ?3 AND receiver = ?2), 9e99)
+        """
+        values = notice.alarm.incident, notice.receiver, notice.id
+        return [name for (name,) in self.db.execute(query, values)]
 
     def deliveries(self, alarm_id: str) -> list[Delivery]:
         query = f"SELECT {', '.join(Delivery._fields)} FROM outbox WHERE alarm_id = ? ORDER BY id"
@@ -67,19 +93,20 @@ class Outbox(Alarms):
     def unsent(self, receiver: str) -> list[Owed]:
         """Oldest first."""
         query = """
-            SELECT notice, alarm_id, explaining, error
+            SELECT notice, alarm_id, incident, event, explaining, error
             FROM outbox INDEXED BY outbox_unsent JOIN alarms ON alarms.id = alarm_id
             WHERE receiver = ? AND sent IS NULL ORDER BY outbox.id
         """
         return [Owed(*row) for row in self.db.execute(query, [receiver])]
 
     def notice(self, notice_id: str, receiver: str) -> Notice:
-        query = """
-            SELECT event, outbox.alarm, explanation FROM outbox JOIN alarms ON alarms.id = alarm_id
+        """With the alarm as it then stood, but in the incident that it is in now."""
+        query = f"""
+            SELECT event, incident, outbox.alarm, explanation FROM {_JOINED}
             WHERE notice = ? AND receiver = ?
         """
-        [(event, *alarm)] = self.db.execute(query, (notice_id, receiver))
-        return Notice(notice_id, receiver, event, decode(*alarm))
+        [(event, incident, *alarm)] = self.db.execute(query, (notice_id, receiver))
+        return Notice(notice_id, receiver, event, replace(decode(*alarm), incident=incident))
 
     def mark_sent(self, notice_id: str, receiver: str, *, now: float) -> None:
         update = "UPDATE outbox SET sent = ? WHERE notice = ? AND receiver = ?"

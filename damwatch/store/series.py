@@ -47,6 +47,7 @@ _LEVEL = """
     SELECT value FROM readings WHERE channel = :level AND NOT status
     AND time BETWEEN verdicts.time - 86400 AND verdicts.time ORDER BY time DESC LIMIT 1
 """
+_EDGE = "iif(observed > expected, upper, lower)"  # of the band, on the side of the reading
 COLUMNS = ("time", "observed", "expected", "lower", "upper", "corrected", "level")
 
 
@@ -86,6 +87,19 @@ def history(
 def sample(store: Database, name: str, start: float = -inf, end: float = inf) -> list[Verdict]:
     """A period's valid verdicts or, of a long one, an even sample: peaks would bias a trend."""
     return list(map(as_verdict, _chosen(store, Verdict._fields, _EVEN, name, start, end)[0]))
+
+
+def shares(store: Database, name: str, ends: Sequence[float], width: float) -> list[float | None]:
+    """The last residual of each period, in half-widths of its band. None where there is none."""
+    query = f"""
+        SELECT json_group_array((
+            SELECT round((observed - expected) / abs({_EDGE} - expected), 2)
+            FROM verdicts WHERE {_VALID} AND time > period.value - :width
+            AND time <= period.value + 0.0005 ORDER BY time DESC LIMIT 1
+        )) FROM json_each(:ends) period
+    """
+    [(found,)] = store.db.execute(query, {"name": name, "ends": json.dumps(ends), "width": width})
+    return json.loads(found)
 
 
 def first(store: Database, name: str, start: float, end: float, limit: int) -> list[Verdict]:

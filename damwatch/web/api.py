@@ -78,12 +78,12 @@ def all_alarms(
 ) -> Any:
     """Every alarm, newest first."""
     found = series.latest_alarms(ctx.store, instrument, skip, limit)
-    return [_handled(ctx, alarm) for alarm in found]
+    return [handled(ctx, alarm) for alarm in found]
 
 
 @router.get("/alarms/{alarm_id}", response_model=schemas.Alarm)
 def alarm(ctx: Context, alarm_id: str) -> Any:
-    return _handled(ctx, ctx.alarm(alarm_id))
+    return handled(ctx, ctx.alarm(alarm_id))
 
 
 @router.get("/alarms/{alarm_id}/story", response_model=list[schemas.Step])
@@ -104,5 +104,5 @@ def roles(version: str, deployment: Deployment | None) -> list[str]:
     return [role for role, holder in holders.items() if holder == version]
 
 
-def _handled(ctx: RequestContext, alarm: Alarm) -> dict[str, Any]:
+def handled(ctx: RequestContext, alarm: Alarm) -> dict[str, Any]:
     return alarm.as_json() | {"handling": overview.handling(ctx.store, alarm, ctx.now)}

@@ -17,7 +17,7 @@ from damwatch.config import Settings
 from damwatch.desk.questions import Unconfirmed
 from damwatch.model.version import Model
 from damwatch.records import UserError
-from damwatch.web import acts, api, mending, metrics, pages, schemas
+from damwatch.web import acts, api, incidents, mending, metrics, pages, schemas
 from damwatch.web.context import DaemonHandle, Health
 from damwatch.web.guard import API_PATHS, Guard
 from damwatch.web.importance import Importance
@@ -41,7 +41,7 @@ def create_app(
     users = Users(settings)
     app.state.daemon = DaemonHandle(settings, health, workers, clock, Importance(load_model), users)
     key = Depends(HTTPBearer(auto_error=False))  # documents the key; the guard checks it
-    for part in api, acts, mending, metrics:
+    for part in api, acts, incidents, mending, metrics:
         app.include_router(
             part.router, dependencies=[key], responses={"4XX": {"model": schemas.Error}}
         )

@@ -10,8 +10,10 @@ import anyio
 from fastapi import Depends, HTTPException, Request
 from pydantic import BaseModel
 
+from damwatch.alarms.incidents import Incident
 from damwatch.config import Settings
 from damwatch.dam import Instrument
+from damwatch.desk import incidents
 from damwatch.desk.acts import Desk
 from damwatch.desk.mending import Mender, allow, refuse
 from damwatch.ingest import times
@@ -76,6 +78,11 @@ class RequestContext:
         if alarm := self.store.alarm(alarm_id):
             return alarm
         raise HTTPException(404, f"there is no alarm {alarm_id}")
+
+    def incident(self, incident_id: str) -> Incident:
+        if incident := incidents.find(self.store, incident_id):
+            return incident
+        raise HTTPException(404, f"there is no incident {incident_id}")
 
     def moment(self, text: str, *, exact: bool = True, end_of_day: bool = False) -> float:
         try:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from damwatch.alarms.wording import DIRECTIONS
 from damwatch.dam import Instrument
+from damwatch.desk.account import Deflection, along
 from damwatch.desk.overview import InstrumentState
 from damwatch.quality.flags import Flag, flags_of
-from damwatch.records import BEHAVIOUR, Offset, Verdict
+from damwatch.records import BEHAVIOUR, DAY, Offset, Verdict
 from damwatch.report import amended, charts
 from damwatch.report.charts import Figure
 from damwatch.report.figures import credible
@@ -19,6 +19,7 @@ from damwatch.store import series
 from damwatch.web.context import RequestContext
 
 MAX_ALARMS = 200  # on one chart
+COLUMNS = 60  # of the picture of the whole dam
 
 
 class Period(NamedTuple):
@@ -104,7 +105,7 @@ def lines(ctx: RequestContext, rows: list[InstrumentState]) -> list[Line]:
         if station.line and station.elevation is not None:
             groups[station.line, station.axis, station.unit].append(row)
     found = []
-    for (name, axis, unit), own in groups.items():
+    for (name, axis, _), own in groups.items():
         read = {
             row.name: (ctx.instrument(row.name).elevation or 0.0, row.verdict)
             for row in own
@@ -113,10 +114,50 @@ def lines(ctx: RequestContext, rows: list[InstrumentState]) -> list[Line]:
         if len(read) > 1:
             times = [verdict.time for _, verdict in read.values()]
             missing = [row.name for row in own if row.name not in read]
-            rise, _ = ctx.instrument(own[0].name).directions or DIRECTIONS[axis]
-            figure = charts.deflection(read, f"{unit}, {rise} →" if axis else unit)
+            figure = charts.deflection(read, along(ctx.instrument(own[0].name)))
             found.append(Line(name, axis, min(times), max(times), missing, figure))
     return found
+
+
+def deflections(ctx: RequestContext, lines: list[Deflection]) -> dict[str, Figure]:
+    """Each line's shape, and its residuals: a movement can be a hundredth of the deflection."""
+    drawn = {}
+    for at, (_, stations) in enumerate(lines):
+        title = along(ctx.instrument(next(iter(stations))))
+        residuals = {
+            name: (
+                elevation,
+                v._replace(
+                    observed=v.observed - v.expected, expected=0.0, upper=v.upper - v.expected
+                ),
+            )
+            for name, (elevation, v) in stations.items()
+        }
+        drawn[f"shape-{at}"] = charts.deflection(stations, title)
+        drawn[f"departure-{at}"] = charts.deflection(residuals, title)
+    return drawn
+
+
+def whole(ctx: RequestContext) -> dict[str, Figure]:
+    """Residuals by instrument over time, line by line and from the crest down. A column is a day,
+    or the usual number of days between readings."""
+    store, stations, ends, intervals = ctx.store, ctx.dam.instruments, [], []
+    for name in stations:
+        if read := series.span(store, name, end=ctx.now + DAY):
+            ends.append(read[1])
+            intervals.append((read[1] - (store.time_before(name, read[1], 10) or read[1])) / 10)
+    if not ends:
+        return {}
+    width = DAY * max(round(float(np.median(intervals)) / DAY), 1)
+    times = max(ends) - width * np.arange(COLUMNS)[::-1]
+    names = sorted(stations, key=lambda name: _position(stations[name]))
+    shares = {name: series.shares(store, name, times.tolist(), width) for name in names}
+    judged = {name: row for name, row in shares.items() if any(x is not None for x in row)}
+    return {"residuals": charts.residuals(judged, times, ctx.zone)} if judged else {}
+
+
+def _position(station: Instrument) -> tuple[bool, str, str, float]:
+    return not station.line, station.axis or "", station.line or "", -(station.elevation or 0.0)
 
 
 def _is_valid(verdict: Verdict) -> bool:

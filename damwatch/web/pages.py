@@ -13,7 +13,9 @@ from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 from pydantic_core import to_json
 
-from damwatch.desk import overview, record
+from damwatch.alarms.incidents import Incident
+from damwatch.desk import incidents, overview, record
+from damwatch.desk.account import account, deflections, headline
 from damwatch.desk.handling import LONGEST_OUTAGE, LONGEST_SHELF
 from damwatch.desk.mending import can_undo
 from damwatch.records import DAY, HOUR, YEAR, Alarm, UserError, iso
@@ -27,6 +29,7 @@ router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
 
 ROWS = 100  # of a list, on one page
 AROUND = 60  # readings on each side of an alarm, in its chart
+MOST_LINES = 4  # drawn for an incident
 LATER = 6  # readings listed above the one that is sought
 SPANS = {"week": 7 * DAY, "month": 31 * DAY, "quarter": 92 * DAY, "year": YEAR}
 SPANS |= {"5 years": 5 * YEAR, "all": inf}
@@ -45,7 +48,7 @@ templates.filters |= {
         to_json(data, inf_nan_mode="null").decode().replace("<", ESCAPED_LT)
     ),
 }
-templates.globals |= {"wording": wording, "words": words, "roles": roles}
+templates.globals |= {"wording": wording, "words": words, "roles": roles, "headline": headline}
 templates.globals |= {"spans": SPANS, "rows_a_page": ROWS, "iso": iso, "can_undo": can_undo}
 
 
@@ -56,7 +59,7 @@ def overview_page(ctx: Context) -> str:
     return _render(
         ctx,
         "overview.html",
-        {f"line-{number}": line.figure for number, line in enumerate(lines)},
+        {f"line-{number}": line.figure for number, line in enumerate(lines)} | figures.whole(ctx),
         rows=rows,
         lines=lines,
         counts=Counter(row.state for row in rows),
@@ -135,6 +138,29 @@ def alarms(ctx: Context, instrument: str | None = None, page: Page = 1) -> str:
     return _render(ctx, "alarms.html", {}, rows=_handled(ctx, found), only=instrument, page=page)
 
 
+@router.get("/incidents/{incident_id}")
+def incident(ctx: Context, incident_id: str) -> str:
+    found = ctx.incident(incident_id)
+    drawn, context = _account(ctx, found)
+    return _render(
+        ctx,
+        "incident.html",
+        drawn | (figures.whole(ctx) if found.open else {}),
+        handling=incidents.standing(ctx.store, found, ctx.now).handling,
+        rows=_handled(ctx, list(found.alarms)),
+        story=incidents.story(ctx.store, found),
+        lengths=_durations(LONGEST_SHELF[found.severity]),
+        **context,
+    )
+
+
+def _account(ctx: RequestContext, found: Incident) -> tuple[dict[str, charts.Figure], dict]:
+    """The charts and the context of an incident's account."""
+    lines = deflections(found, ctx.dam, ctx.store, MOST_LINES)
+    context = {"account": account(found, ctx.settings, ctx.store), "deflections": lines}
+    return figures.deflections(ctx, lines), context | {"incident": found}
+
+
 @router.get("/alarms/{alarm_id}")
 def alarm(ctx: Context, alarm_id: str, start: str | None = None, end: str | None = None) -> str:
     alarm = ctx.alarm(alarm_id)
@@ -146,16 +172,19 @@ def alarm(ctx: Context, alarm_id: str, start: str | None = None, end: str | None
     if alarm.attributions and alarm.base_value is not None:
         unit = station.unit if station else ""
         drawn["shap"] = charts.waterfall(alarm.base_value, alarm.attributions, unit)
+    whole = Incident.of(ctx.store.incident(alarm.incident))
+    lines, context = ({}, {"incident": whole}) if whole.alarms[1:] else _account(ctx, whole)
     return _render(
         ctx,
         "alarm.html",
-        drawn,
+        drawn | lines,
         alarm=alarm,
         station=station,
         handling=overview.handling(ctx.store, alarm, ctx.now),
         story=overview.story(ctx.store, alarm.id),
         stations=_states(ctx, [name, *ctx.dam.neighbours(name)]) if station else [],
         lengths=_durations(LONGEST_SHELF[alarm.severity]),
+        **context,
     )
 
 
@@ -226,11 +255,13 @@ def _render(
     ctx: RequestContext, template: str, drawn: dict[str, charts.Figure], **context: Any
 ) -> str:
     listed = overview.listed(ctx.store, ctx.now)
+    waiting = {row.alarm.incident for row in listed if row.handling.state == "unacknowledged"}
     return templates.get_template(template).render(
         context,
         ctx=ctx,
         figures=drawn,
         health=ctx.daemon.health(),
-        listed=listed,
-        unacknowledged=sum(row.handling.state == "unacknowledged" for row in listed),
+        listed=partial(incidents.listed, ctx.store, listed, ctx.now),
+        account_of=partial(account, settings=ctx.settings, store=ctx.store),
+        unacknowledged=len(waiting),
     )

@@ -110,6 +110,7 @@ class Alarm(Output):
     model_config = ConfigDict(extra="allow")
 
     id: str
+    incident: str
     instrument: str
     kind: Kind
     severity: Severity
@@ -128,6 +129,19 @@ class Alarm(Output):
     pages: int = Field(description="How often it has been raised or escalated.")
     withdrawn: bool = Field(description="The record was mended, and no longer shows it.")
     handling: Handling
+
+
+class Incident(Output):
+    id: str
+    severity: Severity
+    raised_at: Time
+    cleared_at: Time | None
+    instruments: list[str] = Field(description="Those in alarm, worst first.")
+    headline: str
+    account: dict[str, str] = Field(description="Sentences by their headings, while it is open.")
+    pages: int = Field(description="It changes whenever the incident spreads or grows.")
+    alarms: list[Alarm]
+    handling: Handling = Field(description="That of the alarm that needs attention most.")
 
 
 class Step(Output):
@@ -173,6 +187,16 @@ class Acknowledgement(Section):
 class Shelf(Reason):
     duration: DurationText
     seen: Severity | None = None
+    pages: int | None = None
+
+
+class IncidentAnswer(Section):
+    comment: str = ""
+    pages: int | None = Field(None, description="It is refused if it has spread or grown since.")
+
+
+class IncidentShelf(Reason):
+    duration: DurationText
     pages: int | None = None
 
 

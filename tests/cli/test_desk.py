@@ -48,7 +48,9 @@ def mail_to(room, url, more=""):
 def test_status_shows_the_worst_first_and_whether_anybody_is_watching(room):
     shown = room.run("status")
     assert "NOT RUNNING" in shown
-    assert shown.index("a1") < shown.index("PL1   ") < shown.index("PZ1") < shown.index("PL2")
+    alarms, _, table = shown.partition("\ninstrument ")
+    assert "a1" in alarms
+    assert table.index("PL1   ") < table.index("PZ1") < table.index("PL2")
     with folder.lock(room.store.state_dir, "daemon"):
         found = json.loads(room.run("status", "--json"))
     assert (found["running"], found["alarms"][0]["handling"]["state"]) == (True, "unacknowledged")
@@ -157,3 +159,15 @@ def test_a_scheduled_report_is_mailed_and_begins_where_the_last_one_ended(room, 
     (attachment,) = message.iter_attachments()
     archive = ZipFile(io.BytesIO(attachment.get_content()))
     assert "Extremes and drift" in archive.read(*archive.namelist()).decode()
+
+
+def test_an_incident_is_shown_and_answered_as_one(room):
+    room.sound("b1", "PL1", incident="b")
+    room.sound("b2", "PL2", incident="b")
+    assert "WARNING incident  2 alarms" in room.run("status")
+    assert "To answer them all, name b." in room.run("acknowledge", "b1")
+    assert "incident b at PL1, PL2 is shelved" in room.run("shelve", "b", "--for=4h", "--reason=x")
+    room.run("unshelve", "b", "--reason", "awake")
+    room.run("acknowledge", "B", "--comment", "on my way")
+    assert room.run("incident", "b2").count("acknowledged by engineer: on my way") == 3
+    assert room.state("a1") == "unacknowledged"

@@ -3,6 +3,7 @@ import pytest
 from damwatch.notify import texts
 from damwatch.notify.delivery import FIRST_RETRY, DeliveryWorker
 from damwatch.notify.endpoint import Undelivered
+from damwatch.notify.news import gather
 from tests.desk.kit import Room
 
 
@@ -13,7 +14,8 @@ class Phone(Room):
         self.restart()
 
     def restart(self):
-        self.sender = DeliveryWorker("first", self.send, self.store.state_dir, lambda: self.now, 30)
+        folder = self.store.state_dir
+        self.sender = DeliveryWorker("first", self.send, folder, lambda: self.now, 30, people=True)
 
     def send(self, *notices):
         if self.down:
@@ -66,7 +68,7 @@ def test_a_digest_gives_each_alarm_as_it_last_stood(phone):
     phone.round()
     phone.clear("b")
     assert phone.round(after=30) == ["bcb"]
-    body = texts.text(phone.messages[-1], phone.settings)
+    body = texts.text(gather(phone.messages[-1], phone.settings), phone.settings)
     assert body == "Critical: PZ1\nCleared: PL2\nhttp://127.0.0.1:8080"
 
 

@@ -94,7 +94,7 @@ def test_a_digest_links_to_each_alarm(room):
     room.sound("a")
     room.sound("b", "<i>PL2", severity="critical")
     message = delivered(room)
-    assert message["Subject"] == "Möhne: news of 2 alarms (1 critical; 1 warning)"
+    assert message["Subject"] == "Möhne: news of 2 incidents (1 critical; 1 warning)"
     html = message.get_body(["html"]).get_content()
     assert html.index("/alarms/b") < html.index("/alarms/a")
     assert "<i>" not in html

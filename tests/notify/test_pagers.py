@@ -1,6 +1,7 @@
 """Against stand-ins that behave as the vendors' documents say."""
 
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -111,3 +112,34 @@ def test_other_paging_services_get_one_key_too(tmp_path, monkeypatch, url, key, 
     assert [each.get(state) for each in posts] == states
     assert posts[0][key] == posts[1][key]
     assert len(posts[0][key]) == 36
+
+
+@pytest.mark.parametrize("service", URLS, indirect=True)
+def test_an_incident_is_one_there_too_and_a_critical_alarm_that_joins_notifies(tmp_path, service):
+    room = paged(tmp_path, URLS[type(service)])
+    room.sound("a", incident="i")
+    room.sound("b", "PL2", incident="i")
+    deliver(room)
+    (first,) = service.incidents
+    first["acknowledged"] = True
+    room.sound("c", "crest", severity="critical", incident="i")
+    deliver(room)
+    for name in "abc":
+        (still,) = [each for each in service.incidents if each["open"]]
+        assert not still.get("acknowledged")
+        room.clear(name)
+        deliver(room)
+    assert not any(each["open"] for each in service.incidents)
+
+
+@pytest.mark.parametrize("service", URLS, indirect=True)
+def test_incidents_that_a_late_reading_has_merged_are_both_resolved(tmp_path, service):
+    room = paged(tmp_path, URLS[type(service)])
+    room.sound("a")
+    room.sound("b", "PL2")
+    deliver(room)
+    room.tell("updated", replace(room.store.alarm("b"), incident="a"))
+    room.clear("b")
+    room.clear("a")
+    deliver(room)
+    assert [each["open"] for each in service.incidents] == [False, False]

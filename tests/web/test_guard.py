@@ -39,7 +39,7 @@ def test_with_no_user_nobody_reads_and_each_refusal_says_how_to_add_one(webapp):
 def test_with_no_key_every_route_but_the_public_ones_is_closed(webapp):
     webapp.sound()
     routes = [r for part in (api, metrics, pages) for r in part.router.routes]
-    paths = {re.sub(r"{alarm_id}", "a1", route.path_format).format(name="PL1") for route in routes}
+    paths = {re.sub(r"{\w+_id}", "a1", route.path_format).format(name="PL1") for route in routes}
     for path in paths - {"/sign-in"} | {"/openapi.json"}:
         assert webapp.reader.get(path).status_code == 200
         assert webapp.visitor.get(path).status_code in (303, 401)
@@ -66,7 +66,7 @@ def test_one_setting_opens_reading_and_nothing_else(webapp):
 def test_every_change_needs_a_user_who_may_act(webapp):
     paths = webapp.reader.get("/openapi.json").json()["paths"]
     changes = [re.sub(r"{\w+}", "PL1", path) for path in paths if "post" in paths[path]]
-    assert len(changes) == 14
+    assert len(changes) == 17
     for key, status in (None, 401), ("wrong", 401), (digest(KEY), 401), (READER_KEY, 403):
         assert {webapp.client(key).post(path, json={}).status_code for path in changes} == {status}
     assert webapp.store.audit() == []
