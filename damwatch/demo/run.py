@@ -25,10 +25,11 @@ from damwatch.records import DAY, HOUR, YEAR, UserError, iso
 from damwatch.store import Store
 from damwatch.training.registry import Registry
 
-EVERY, STATIONS = 6 * HOUR, 4
+EVERY, STATIONS = 12 * HOUR, 3
+LINES = "PL13", "PL9", "PL17"
 HISTORY, STREAMED, MOVED, AHEAD = 6 * YEAR, 40 * DAY, 4 * DAY, 30 * DAY
-MOVEMENT = 3.0  # mm downstream at the crest, and less below
-PACE, ALARM_TIMEOUT = 0.04, 120.0  # seconds
+MOVEMENT = {"PL13-1": 6.0, "PL13-2": 3.5}  # mm downstream: the top of one block tilts
+PACE, ALARM_TIMEOUT = 0.08, 120.0  # seconds
 
 
 class Demo:
@@ -37,7 +38,9 @@ class Demo:
         self.now = time.time() // EVERY * EVERY
         self.live_from, self.moved_from = self.now - STREAMED, self.now - MOVED
         years = (HISTORY + STREAMED + AHEAD) / YEAR
-        self.simulation = simulate(years, EVERY, STATIONS, start=self.live_from - HISTORY)
+        self.simulation = simulate(
+            years, EVERY, STATIONS, start=self.live_from - HISTORY, lines=LINES
+        )
         self.broker, (self.hook, self.alarms) = servers.start_broker(), servers.start_receiver()
         self.logger = Client(CallbackAPIVersion.VERSION2)
         self.file, self.key = folder / "config.toml", new_key()
@@ -49,7 +52,7 @@ class Demo:
         self.address = f"http://{self.settings.web.listen}"
 
     def run(self) -> None:
-        _print(f"This dam is SIMULATED: a 305 m arch, with {STATIONS} stations on one plumb line.")
+        _print(f"This dam is SIMULATED: a 305 m arch, with {len(LINES)} plumb lines.")
         self._train()
         self._configure()  # again, since the page's port may have been taken meanwhile
         daemon = Daemon(self.settings)
@@ -82,21 +85,34 @@ class Demo:
         self.logger.connect(servers.HOST, self.broker)
         self.logger.loop_start()
         _print(f"Streaming {STREAMED / DAY:.0f} days over MQTT. Watch them at {self.address}")
-        _print(f"To answer an alarm there, sign in as engineer with the throw-away key {self.key}")
-        self._stream(self.live_from, self.moved_from)
         _print(
-            f"From {iso(self.moved_from + EVERY)[:16]} the crest is {MOVEMENT:g} mm out of place."
+            f"To answer an incident there, sign in as engineer with the throw-away key {self.key}"
         )
+        self._stream(self.live_from, self.moved_from)
+        _print(f"From {iso(self.moved_from + EVERY)[:16]} the top of {LINES[0]} is out of place.")
         self._stream(self.moved_from, self.now)
         if self.stopped.is_set():
             return
         try:
-            _print(_describe(self.alarms.get(timeout=ALARM_TIMEOUT)))
+            moved: set[str] = set()
+            while len(moved) < len(MOVEMENT):
+                alarm = self.alarms.get(timeout=ALARM_TIMEOUT)
+                _print(_describe(alarm, briefly=bool(moved)))
+                if alarm["instrument"] in MOVEMENT:
+                    moved.add(alarm["instrument"])
         except Empty:
             raise UserError("the movement raised no alarm") from None
+        self._show_incident(alarm["incident"])
         if not self.once:
             _print(f"The daemon runs on at {self.address}; Ctrl-C stops it.")
             self._keep_going()
+
+    def _show_incident(self, incident_id: str) -> None:
+        found = httpx.get(f"{self.address}/api/incidents/{incident_id}", trust_env=False).json()
+        _print(f"\nINCIDENT, {found['severity']}: {found['headline']}")
+        for heading, fact in found["account"].items():
+            _print(f"  {heading}: {fact}.")
+        _print(f"  {self.address}/incidents/{incident_id}\n")
 
     def _keep_going(self) -> None:
         sent = self.now
@@ -118,23 +134,25 @@ class Demo:
         for at, row in rows.items():
             if self.stopped.wait(PACE):
                 return
-            for number, name in enumerate(self.settings.instruments):
-                row[name] += (at > self.moved_from) * MOVEMENT * (1 - number / (STATIONS + 1))
+            for name, amount in MOVEMENT.items():
+                row[name] += (at > self.moved_from) * amount
             payload = json.dumps({"time": iso(at)} | row)
-            self.logger.publish("dam/PL13", payload, qos=1)
+            self.logger.publish("dam/logger", payload, qos=1)
 
 
 def _settings(simulation: Simulation, broker: int, hook: str, key: str) -> str:
     stations = (
-        f'instruments.{name} = {{ line = "PL13", axis = "radial", elevation = {each.elevation} }}'
+        f'instruments.{name} = {{ line = "{each.line}", axis = "radial",'
+        f" elevation = {each.elevation} }}"
         for name, each in simulation.dam.instruments.items()
     )
     return "\n".join(
         [
             f'site.name = "{simulation.dam.name}"',
+            'site.instructions.critical = "Call the duty engineer, and read the line by hand."',
             'loads = { level = "reservoir", temperature = "air" }',
             *stations,
-            'training = { schedule = "never", budget = 0.5, jobs = 1 }',
+            'training = { schedule = "never", budget = 0.1, jobs = 1 }',
             f'mqtt = {{ host = "{servers.HOST}", port = {broker}, topics = ["dam/#"] }}',
             f'web.listen = "{servers.HOST}:{servers.free_port(8080)}"',
             "web.anonymous_read = true",  # the data is simulated

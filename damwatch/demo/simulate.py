@@ -4,7 +4,9 @@ Its physics is independent of the models' factors, and includes weather that no 
 measures. So, as on a real dam, no model can be exact.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,9 +39,15 @@ class Simulation:
 
 
 def simulate(
-    years: float, every: float = DAY, stations: int = 3, seed: int = 0, start: float = START
+    years: float,
+    every: float = DAY,
+    stations: int = 3,
+    seed: int = 0,
+    start: float = START,
+    lines: Sequence[str] = ("PL13",),
 ) -> Simulation:
-    """The record of one plumb line, from the crest down. `every` is a whole number of hours."""
+    """The record of some plumb lines, each from the crest down. The first is at the crown, and the
+    others move less. `every` is a whole number of hours."""
     rng = np.random.default_rng(seed)
     hours = np.arange(-2 * YEAR // HOUR, years * YEAR // HOUR)  # two years to warm the concrete
     kept = (hours >= 0) & (hours % round(every / HOUR) == 0)
@@ -55,13 +63,14 @@ def simulate(
 
     truth, instruments = {}, {}
     channels = {"reservoir": level[kept].round(2), "air": air[kept].round(1)}
-    for number, share in enumerate(np.linspace(1, 0.35, stations), start=1):
-        name = f"PL13-{number}"
+    heights = enumerate(np.linspace(1, 0.35, stations), start=1)
+    for (place, line), (number, share) in product(enumerate(lines), heights):
+        name = f"{line}-{number}"
         moved = share**0.8 * (elastic + creep + ageing - 40) - 2.2 * share**2 * thermal
-        truth[name] = (moved + 0.08 * _ar1_noise(len(times), 30, rng))[kept]
+        truth[name] = (0.8**place * moved + 0.08 * _ar1_noise(len(times), 30, rng))[kept]
         channels[name] = (truth[name] + 0.06 * rng.standard_t(5, kept.sum())).round(2)
         elevation = round(CREST - (1 - share) * HEIGHT, 1)
-        instruments[name] = Instrument(line="PL13", axis="radial", elevation=elevation)
+        instruments[name] = Instrument(line=line, axis="radial", elevation=elevation)
     loads = Loads(level="reservoir", temperature="air")
     dam = Dam(name="Simulated arch dam", loads=loads, instruments=instruments)
     return Simulation(dam, start + times[kept], channels, truth)

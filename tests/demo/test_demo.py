@@ -24,6 +24,8 @@ def test_the_demo_shows_an_explained_alarm_and_ctrl_c_leaves_nothing(tmp_path):
     assert "SIMULATED" in shown
     assert "further downstream than expected" in shown.partition("out of place")[2]
     assert "SHAP attributions" in shown
+    assert "INCIDENT, critical: Movement at 2 stations of line PL13" in shown
+    assert "A kink in line PL13" in shown
     assert "Traceback" not in shown
     assert list(tmp_path.glob("damwatch-*")) == []
     with pytest.raises(ProcessLookupError):
