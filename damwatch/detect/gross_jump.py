@@ -48,6 +48,8 @@ class GrossJump:
             self.gaps, self.time, self.value = with_gap(self.gaps, time - self.time), time, value
         if not self.movement:
             return None
+        if (jumped or not self.away.run) and abs(value - self.origin) <= limit:
+            self.origin = value  # it is back, and goes on as the loads move it
         size = self.movement.update(time, value - self.origin)
         self.away = self.away.after(time, abs(size.now) >= size.scale, SPIKE_MEMORY, SPIKE_MEMORY)
         if not self.away.active or (time - self.jumped_at > OPEN_FOR and not self.pending):
