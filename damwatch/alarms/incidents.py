@@ -4,13 +4,17 @@ Alarms are taken in the order of their times, never of their arrival. Each joins
 oldest related alarm that was open when it was raised, or else begins one.
 """
 
+from __future__ import annotations
+
 import hashlib
 from collections.abc import Collection, Iterable, Sequence
 from math import inf
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from damwatch.dam import Dam
 from damwatch.records import BEHAVIOUR, DAY, Alarm, Severity
+
+if TYPE_CHECKING:
+    from damwatch.dam import Dam
 
 TOGETHER = DAY
 DRIFTING_TOGETHER = 30 * DAY  # a drift is a mean of so long, which blurs its onset
@@ -21,7 +25,7 @@ class Incident(NamedTuple):
     alarms: Sequence[Alarm]  # the open ones first, and the worst of those first
 
     @classmethod
-    def of(cls, alarms: Iterable[Alarm]) -> "Incident":
+    def of(cls, alarms: Iterable[Alarm]) -> Incident:
         ranked = sorted(alarms, key=rank)
         return cls(ranked[0].incident, ranked)
 

@@ -1,11 +1,15 @@
 """What people hear of an incident, and what their answers to it cover."""
 
+import random
+from contextlib import suppress
+
 import pytest
 
 from damwatch.config.service import Instructions
 from damwatch.desk import incidents
 from damwatch.notify import services
 from damwatch.notify.delivery import DeliveryWorker
+from damwatch.notify.endpoint import Undelivered
 from damwatch.notify.news import gather
 from damwatch.notify.reminders import follow_up
 from damwatch.records import DAY, HOUR, UserError
@@ -19,10 +23,13 @@ class Duty(Room):
         super().__init__(
             state_dir, {"name": "sms", "url": "json://127.0.0.1:9"} | keys, {"name": "hook"}
         )
-        self.messages = []
+        self.messages, self.delivered, self.down = [], [], False
         self.sender = DeliveryWorker("sms", self.send, state_dir, lambda: self.now, 30, people=True)
 
     def send(self, *notices):
+        if self.down:
+            raise Undelivered("down")
+        self.delivered += notices
         self.messages.append(services.plain(self.settings, gather(notices, self.settings)))
 
     def join(self, *names, **fields):
@@ -118,3 +125,41 @@ def test_the_site_s_instructions_go_with_their_severity(duty):
         act()
         duty.titles()
     assert ["Instructions: Call 5.\n" in each["body"] for each in duty.messages] == [0, 1, 0]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_whatever_is_answered_people_hear_all_that_a_webhook_does_and_each_end(tmp_path, seed):
+    duty, dice = Duty(tmp_path), random.Random(seed)
+    for step in range(40):
+        opened, incident = duty.store.alarms(open_only=True), dice.choice("ij")
+        alarm, duty.now = opened and dice.choice(opened), duty.now + 1
+        match dice.choice(["join", "join", "grow", "clear", "answer", "fail", "wait"]):
+            case "join":
+                duty.join(f"S{step}", incident=incident)
+                assert duty.state(f"S{step}") == "unacknowledged"
+            case "grow" if alarm:
+                duty.worsen(alarm.id, pages=alarm.pages + 1)
+                assert duty.state(alarm.id) == "unacknowledged"
+            case "clear" if alarm:
+                duty.clear(alarm.id)
+            case "answer":
+                with suppress(UserError):  # it is over, or has not begun
+                    incidents.shelve(duty.desk, incident, DAY, "known")
+            case "fail":
+                duty.down = not duty.down
+            case "wait":
+                duty.titles(dice.choice([1, 40, HOUR]))
+    for alarm in duty.store.alarms(open_only=True):
+        duty.clear(alarm.id)
+    duty.down = False
+    while duty.titles(61):
+        pass
+
+    def pages(notices):
+        return sorted(
+            (n.alarm.id, n.alarm.pages) for n in notices if n.event in ("raised", "escalated")
+        )
+
+    hooked = [duty.store.notice(owed.notice, "hook") for owed in duty.store.unsent("hook")]
+    assert pages(duty.delivered) == pages(hooked) != []
+    assert set({n.alarm.incident: n.event for n in duty.delivered}.values()) == {"cleared"}
