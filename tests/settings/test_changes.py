@@ -245,7 +245,7 @@ def test_removing_an_instrument_in_alarm_is_confirmed_audited_and_told(site):
     site.run("accept-settings --reason dismantled --yes")
     assert alarm not in site.open_alarms()
     with site.store() as store:
-        assert store.audit(alarm)[-1].words == "dismantled"
+        assert store.audit(alarm)[-1].words.endswith("(settings PL13-1): dismantled")
         assert "cleared" in [d.event for d in store.deliveries(alarm) if d.sent is None]
 
     site.edit("# PL13-1 = {", "PL13-1 = { sign = -1,")
