@@ -57,7 +57,7 @@ class Ensemble:
         return combined([self], x[None], self.regression.predict(x)[None])[0]
 
     @cached_property
-    def heard(self) -> dict[int, Learner]:
+    def active(self) -> dict[int, Learner]:
         """The members that can change the result, by their column. The rest cost no time."""
         shares = self.combiner.weights.get("shares")
         numbered = enumerate(self.members.values(), start=1)
@@ -66,10 +66,10 @@ class Ensemble:
 
 def combined(ensembles: Sequence[Ensemble], x: Array, start: Array) -> Array:
     """The values of ensembles of one size, each from its own rows and its regression's values."""
-    heard = [(at, *one) for at, each in enumerate(ensembles) for one in each.heard.items()]
-    if not heard:
+    active = [(at, *one) for at, each in enumerate(ensembles) for one in each.active.items()]
+    if not active:
         return start
-    places, columns, learners = map(list, zip(*heard, strict=True))
+    places, columns, learners = map(list, zip(*active, strict=True))
     opinions = np.repeat(start[..., None], 1 + len(ensembles[0].members), axis=-1)
     opinions[places, :, columns] += side_by_side(learners, inputs(x, start)[places])
     return side_by_side([each.combiner for each in ensembles], opinions)

@@ -1,8 +1,9 @@
-"""What the loads leave unexplained: a sensor's scatter, a wander of days, and one of months."""
+"""What the loads leave unexplained: white scatter, and a fast and a slow AR(1) process."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from damwatch.records import DAY
 
 
 class Noise(NamedTuple):
-    """Three variances, and the memories of the two that wander. Being in days, not in readings,
-    it holds at any reading rate."""
+    """Three variances, and the time constants of the two processes. Those are in days, so they hold
+    at any reading rate."""
 
     scatter: float
     fast: float
@@ -27,16 +28,16 @@ class Noise(NamedTuple):
 
 @dataclass
 class KalmanFilter:
-    """A Kalman filter that follows the two wanders. It takes numbers, or whole rows of them."""
+    """A Kalman filter that estimates the two processes."""
 
     time: float = -1e15
-    fast: Any = 0.0
-    slow: Any = 0.0
+    fast: float = 0.0
+    slow: float = 0.0
     fast_variance: float = 0.0
     slow_variance: float = 0.0
     covariance: float = 0.0
 
-    def advance(self, noise: Noise, time: float) -> tuple[Any, float]:
+    def advance(self, noise: Noise, time: float) -> tuple[float, float]:
         """Move on to `time`: the residual to expect then, and the variance of the innovation."""
         days = abs(time - self.time) / DAY
         fast, slow = math.exp(-days / noise.fast_days), math.exp(-days / noise.slow_days)
@@ -44,10 +45,10 @@ class KalmanFilter:
         self.fast_variance = noise.fast + fast * fast * (self.fast_variance - noise.fast)
         self.slow_variance = noise.slow + slow * slow * (self.slow_variance - noise.slow)
         self.covariance *= fast * slow
-        wander = self.fast_variance + self.slow_variance + 2 * self.covariance
-        return self.fast + self.slow, wander + noise.scatter
+        variance = self.fast_variance + self.slow_variance + 2 * self.covariance
+        return self.fast + self.slow, variance + noise.scatter
 
-    def learn(self, innovation: Any, variance: float) -> None:
+    def learn(self, innovation: float, variance: float) -> None:
         fast = self.fast_variance + self.covariance
         slow = self.slow_variance + self.covariance
         self.fast = self.fast + innovation * (fast / variance)
@@ -57,13 +58,13 @@ class KalmanFilter:
         self.covariance -= fast * slow / variance
 
     def hand_over(self, share: float) -> float:
-        """Give up a share of what it follows, to someone who knows that it will last."""
+        """Remove a share of the estimate and return it, for a caller that treats it as lasting."""
         given = share * (self.fast + self.slow)
         self.fast, self.slow = (1 - share) * self.fast, (1 - share) * self.slow
         return given
 
 
-def innovations(noise: Noise, times: Array, rows: Any) -> tuple[Array, Array]:
+def innovations(noise: Noise, times: Array, rows: Iterable[float]) -> tuple[Array, Array]:
     """What each row adds to those before it, and the variance of that."""
     tracker, found, variances = KalmanFilter(), [], []
     for time, row in zip(times.tolist(), rows, strict=True):

@@ -61,11 +61,11 @@ class Thermometers(NamedTuple):
         weights, departures = full, np.nan_to_num(departures)
         for step in range(ROUNDS):
             components, covariance = _estimate(self.loadings, weights, departures)
-            doubt = np.vecdot(self.loadings @ covariance, self.loadings)
-            free = np.maximum(1 - weights * doubt, 1e-9)
+            variance = np.vecdot(self.loadings @ covariance, self.loadings)
+            free = np.maximum(1 - weights * variance, 1e-9)
             # Each thermometer against what all the others predict of it.
             errors = (departures - components @ self.loadings.T) / free
-            excess = (full > 0) * errors**2 / (self.noise + doubt / free) / OUTLIER**2
+            excess = (full > 0) * errors**2 / (self.noise + variance / free) / OUTLIER**2
             # A wild thermometer makes the sound ones seem wrong, so the worst goes first.
             worst = excess.max(1, keepdims=True) if step < ROUNDS - 1 else 1.0
             weights = full / (1 + (excess * (excess / np.maximum(worst, 1)) ** 4) ** 4)

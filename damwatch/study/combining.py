@@ -29,16 +29,16 @@ def select(validation: CrossValidation, entries: list[Entry]) -> Selection:
     chosen, reasons = [0], {learners[0].name: "the most accurate"}
     for at, entry in enumerate(learners[1:], start=1):
         twin = chosen[pearson[at, chosen].argmax()]
-        likeness = f"r = {pearson[at, twin]:z.2f} with {learners[twin].name}"
+        similarity = f"r = {pearson[at, twin]:z.2f} with {learners[twin].name}"
         if entry.validation > INACCURATE * learners[0].validation:
             reasons[entry.name] = f"over {INACCURATE:g} times the best error"
         elif pearson[at, twin] >= ALIKE:
-            reasons[entry.name] = f"errs like a member: {likeness}"
+            reasons[entry.name] = f"errs like a member: {similarity}"
         elif len(chosen) == MOST_MEMBERS:
             reasons[entry.name] = f"{MOST_MEMBERS} more accurate members were found"
         else:
             chosen.append(at)
-            reasons[entry.name] = f"errs differently: {likeness}"
+            reasons[entry.name] = f"errs differently: {similarity}"
     if len(chosen) == 1 and learners[1:]:
         chosen.append(1)
         reasons[learners[1].name] += "; taken as the runner-up, since a combiner needs two"

@@ -1,4 +1,4 @@
-"""How wide the band is, and how it grows with the model's age. `benchmarks.band` fits `CONSTANTS`.
+"""How wide the band is, and how it grows with the model's age.
 
 sigma^2 = scale^2 * the regression's variance + growth * the years since training
 """
@@ -33,6 +33,8 @@ class Constants(NamedTuple):
     unseen: float  # of the band's variance, for a drift that the record is too short to show
 
 
+# `benchmarks.band` fits these. `unseen` is kept at three times its best value for the band alone,
+# with which false alarms would pass 0.3 a year.
 CONSTANTS = Constants(0.83, 0.8, 1.55, 0.08, 3.5)
 
 

@@ -33,7 +33,7 @@ def calibrate(
     first, (scale, growth) = folds[0].next.start, band(seen)
     later, errors = times[first:], y[first:] - values
     weights = recency(later) * usual[first:]
-    few = 1 + 2 / len(errors)  # a scale from few errors is itself in doubt
+    few = 1 + 2 / len(errors)  # a scale from few errors is itself uncertain
     resolution = _resolution(history.values) / 2
 
     # Each fold is another model: a long pause makes the filter start afresh.

@@ -21,7 +21,7 @@ from damwatch.model.space import Choice, Integer, Linear, Log, Range
 from damwatch.records import YEAR
 
 SLOW_DAYS, OFFSET_YEARS = 700.0, 3.0  # how long the slow process, and the offset, persist
-LEVEL_DOUBT = 0.1  # of the movement that a level beyond the trained ones would bring
+LEVEL_ERROR = 0.1  # of the movement that a level beyond the trained ones would bring
 COLD = 0.05  # the share of the time in which concrete is taken to freeze
 FROST_LAGS = slice(2, 7)  # 1 to 16 days
 # A trend counts half if its whole movement is this many deviations of the residual about it.
@@ -70,7 +70,7 @@ class Hst(Learner):
     def fit(self, x: Array, y: Array) -> Self:
         _, whitened, ridge = self._solve(x, y)
         w, size, end = self.weights, spread(y), whitened.slow[-1]
-        # What the offset takes up is no longer in doubt, so terms count from their own offsets.
+        # The offset absorbs each slope's error at the end of training, so terms count from there.
         about_end = np.eye(len(ridge.slopes))
         about_end[0] -= end[:-1]
         noise, scatter = self._noise, ridge.scatter * size**2
@@ -109,14 +109,14 @@ class Hst(Learner):
     def estimate(self, x: Array) -> tuple[Array, Array]:
         """Each row's value and its variance, which grows where training said little."""
         w, where, terms = self.weights, self._where, self._centred(x)
-        doubt = np.vecdot(terms @ w["covariance"], terms)
-        # The regression cannot doubt terms that it lacks, so new levels add their own.
+        variance = np.vecdot(terms @ w["covariance"], terms)
+        # New levels may need terms that the regression lacks, and that its covariance omits.
         if where["level"]:
-            doubt += (LEVEL_DOUBT * w["range"] * self.beyond(x, where["level"][0])) ** 2
+            variance += (LEVEL_ERROR * w["range"] * self.beyond(x, where["level"][0])) ** 2
         if where["unknown"]:
             unknown = x[..., where["unknown"][0]] - w["mean"][..., where["unknown"][0]]
-            doubt += w["thermal"] * np.maximum(unknown, 0)
-        return self._value(x, terms), w["noise"] + doubt
+            variance += w["thermal"] * np.maximum(unknown, 0)
+        return self._value(x, terms), w["noise"] + variance
 
     def beyond(self, x: Array, column: int) -> Array:
         """How far a column lies outside its range in training, as a share of that range."""
