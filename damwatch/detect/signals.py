@@ -17,7 +17,7 @@ class DetectorInput(NamedTuple):
 
     def facing(self) -> "DetectorInput":
         """With the deviations of the side of the band on which the reading lies."""
-        if not self.active.flow:
+        if not self.active.least:
             return self
         active, baseline = self.active.facing(self.value), self.baseline.facing(self.value)
         return self._replace(active=active, baseline=baseline)

@@ -1,6 +1,5 @@
 """All that the monitor needs of a model at a reading."""
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
 
 # The column that says whether a load is beyond its trained range. One hot day is no load.
 RANGED = {"level": "level_0d", "temperature": "temperature_8d"}
+LEAST = 0.2  # of the least flow that is ever expected: the lowest edge of its band
 
 
 class Expectation(NamedTuple):
@@ -25,15 +25,13 @@ class Expectation(NamedTuple):
     reversible: float  # the part of `expected` that the loads explain
     level_excess: float  # how far the load is beyond its range in training, as a share of it
     temperature_excess: float
-    flow: bool = False
+    least: float = 0.0  # if above zero, the lowest that a flow's band may reach
 
     def facing(self, value: float) -> Self:
-        """With the deviation of the band's side on which `value` lies. A flow's lower side is
-        lognormal, so it stays above zero."""
-        if not self.flow or value >= self.expected or self.expected <= 0:
+        """With the deviation of the band's side on which `value` lies."""
+        if not self.least or value >= self.expected:
             return self
-        below = -self.expected * math.expm1(-BAND * self.sigma / self.expected)
-        return self._replace(sigma=below / BAND, flow=False)
+        return self._replace(sigma=min(self.sigma, (self.expected - self.least) / BAND))
 
 
 def expectations(models: Sequence["Model"], x: Array) -> list[list[Expectation]]:
@@ -45,12 +43,9 @@ def expectations(models: Sequence["Model"], x: Array) -> list[list[Expectation]]
     own = [(m.shift, m.floor, m.calibration.scale, m.calibration.growth) for m in models]
     shift, floor, scale, growth = np.array(own).T[..., None]
     sigma = np.sqrt(np.minimum(scale**2 * variance + growth * years, (WIDEST * scale) ** 2 * noise))
-    table = np.stack([np.maximum(value + shift, floor), sigma, value - lasting, *beyond], axis=-1)
-    flows = (floor[:, 0] > 0).tolist()
-    return [
-        [Expectation._make((*row, flow)) for row in rows]
-        for rows, flow in zip(table.tolist(), flows, strict=True)
-    ]
+    expected, least = np.maximum(value + shift, floor), np.maximum(LEAST * floor, 0 * value)
+    table = np.stack([expected, sigma, value - lasting, *beyond, least], axis=-1)
+    return [list(map(Expectation._make, rows)) for rows in table.tolist()]
 
 
 def _regressed(regression: Hst, x: Array) -> Array:

@@ -8,6 +8,7 @@ from damwatch.loads.series import LoadSeries
 from damwatch.model import Array
 from damwatch.model.factors import Factors
 from damwatch.records import DAY
+from damwatch.study.prepare import Prepared
 from damwatch.training.history import History
 
 Columns = dict[str, Array]
@@ -33,7 +34,8 @@ class FactorTable:
         return [at for at in self.sets["wavelet"] if self.names[at] in names]
 
 
-def table(history: History, split: int, factors: Factors) -> FactorTable:
+def table(record: Prepared, factors: Factors) -> FactorTable:
+    history, split = record.history, record.split
     loads, times = history.loads, history.times
     level = loads["level"].at(times)[:, 0]
     # The dam's foot is not known. Powers of an elevation would be as good as collinear.
@@ -42,7 +44,7 @@ def table(history: History, split: int, factors: Factors) -> FactorTable:
     sets = {
         "wavelet": _wavelet(history, depth),
         "ensemble": _ensemble(history, depth, _earlier(loads["level"], times) / span),
-        "damwatch": dict(zip(factors.columns, factors.at(loads, times).T, strict=True)),
+        "damwatch": dict(zip(factors.columns, factors.at(record.measured, times).T, strict=True)),
     }
     names = [(key, name) for key, columns in sets.items() for name in columns]
     return FactorTable(

@@ -27,6 +27,7 @@ class Prepared:
     split: int  # the first row of the test period
     outliers: np.ndarray
     notes: list[str]  # what was done to the record
+    measured: dict[str, LoadSeries]  # the loads with their gaps, as the daemon has them
 
     @property
     def training(self) -> np.ndarray:
@@ -76,7 +77,7 @@ def prepare(
     }
     notes = [f"{what}: {number:,}." for what, number in counts.items() if number]
     notes += _load_notes(archive, readings, history)
-    return Prepared(replace(history, loads=loads), split, outliers, notes)
+    return Prepared(replace(history, loads=loads), split, outliers, notes, history.loads)
 
 
 def _valid(archive: Archive, name: str, readings: Sequence[Reading]) -> tuple[History, int]:

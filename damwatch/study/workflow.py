@@ -36,9 +36,12 @@ class Study:
     tunings: dict[str, Tuning] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        history, rows = self.record.history, self.record.training
+        history, rows = (
+            replace(self.record.history, loads=self.record.measured),
+            self.record.training,
+        )
         factors = tuned_factors(history.only(rows), Training(seed=self.seed, budget=self.budget))
-        self.table = table(history, self.record.split, factors)
+        self.table = table(self.record, factors)
         self.screening = screen(self.table, history.values, rows)
         chosen = [row.factor for row in self.screening if row.chosen]
         self.table.sets["screened"] = self.table.wavelet(chosen)

@@ -140,9 +140,9 @@ def test_the_settings_block_makes_the_daemon_train_the_model_that_was_reported(s
         list(model.ensemble.members) == members == json.loads(models[name]["settings"])["members"]
     )
     reported = [float(row[name]) for row in table(out / "predictions.csv").values()]
-    assert model.predict(
-        model.factors.at(record.history.loads, record.history.times)
-    ) == pytest.approx(reported, abs=1e-6)
+    assert model.predict(model.factors.at(record.measured, record.history.times)) == pytest.approx(
+        reported, abs=1e-6
+    )
 
 
 def study_record(site):

@@ -12,7 +12,7 @@ from tests.study.kit import NAME, prepared
 
 def table_of(record):
     history, split = record.history, record.split
-    return table(history, split, Factors.fit(history.loads, history.times[:split]))
+    return table(record, Factors.fit(record.measured, history.times[:split]))
 
 
 def without(channel, days):
