@@ -51,6 +51,7 @@ class Behaviour:
         self, given: DetectorInput, active: Model, baseline: Model, per_year: float
     ) -> Assessment:
         """`per_year` is the allowance of false alarms."""
+        given = given.facing()
         gap = abs(given.time - self.jump.filter.time)
         self.interval += 0.2 * (min(gap, 4 * self.interval) - self.interval)
         days = min(gap, 3 * self.interval) / DAY  # one reading after a gap is still one reading

@@ -219,7 +219,7 @@ class InstrumentMonitor:
         if judged:
             state.doubts = now
             state.outside = abs(sample.value - forecast) > half if given.allowance > half else None
-            forecast = self._assess(given.facing(), model, baseline, predictions, settled_at)
+            forecast = self._assess(given, model, baseline, predictions, settled_at)
         if state.beyond or expected.level_excess or expected.temperature_excess:
             excess = {"level": expected.level_excess, "temperature": expected.temperature_excess}
             state.beyond = [k for k in excess if excess[k] > (k not in state.beyond) * EXCESS[k]]

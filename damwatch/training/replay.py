@@ -53,6 +53,5 @@ class Replay:
         return None
 
     def _step(self, behaviour: Behaviour, case: DetectorInput) -> bool:
-        case = case.facing()
         found = behaviour.assess(case, self.model, self.model, self.per_year)
         return behaviour.follow(case, found) is not None
