@@ -91,7 +91,9 @@ class LoadAlarms:
         contradicted = False
         if fault is Fault.STUCK and load.kind.vital:
             votes = [each.state.outside for each in self._instruments.values()]
+            alarm = self._book.get(load.channel, "loads")
             contradicted = votes.count(True) >= max(votes.count(False), 1)
+            contradicted |= alarm is not None and alarm.severity == "critical"
         grave = load.kind.vital and (contradicted or fault is not Fault.STUCK)
         message = wording.gauge(load, fault, contradicted)
         return Finding("loads", "critical" if grave else "warning", message, self.time)

@@ -84,7 +84,7 @@ def _markers(table: np.ndarray, status: str, edges: tuple[float, float], zone: t
     }
 
 
-def _shade(text: str, x0: float, x1: float) -> Figure:
+def _shade(text: str, x0: str, x1: str) -> Figure:
     place = {"type": "rect", "yref": "paper", "x0": x0, "x1": x1, "y0": 0, "y1": 1}
     label = {"text": text, "textposition": "bottom left", "font": {"size": 11}}
     return place | {"layer": "below", "fillcolor": EXCLUDED, "line": {"width": 0}, "label": label}

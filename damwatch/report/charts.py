@@ -210,10 +210,12 @@ def places(size: float) -> int:
     return min(9, 1 - floor(log10(size))) if 0 < size < 0.1 else 2
 
 
-def wall(times: ArrayLike, zone: tzinfo) -> list[int]:
-    """Milliseconds as the site's clocks count them, since plotly knows no zones."""
+def wall(times: ArrayLike, zone: tzinfo) -> list[str]:
+    """As the site's clocks show them. plotly knows no zones, and would read numbers in the
+    browser's."""
     utc = pd.DatetimeIndex(np.round(np.multiply(times, 1000)).astype("datetime64[ms]"), tz=UTC)
-    return utc.tz_convert(zone).tz_localize(None).to_numpy().astype(np.int64).tolist()
+    local = utc.tz_convert(zone).tz_localize(None).to_numpy()
+    return [time.removesuffix(".000") for time in np.datetime_as_string(local, "ms").tolist()]
 
 
 def _table(verdicts: History) -> np.ndarray:
@@ -279,11 +281,12 @@ def _runs(time: np.ndarray) -> list[np.ndarray]:
     return np.split(np.arange(len(time)), np.flatnonzero(steps > long) + 1)
 
 
-def _broken(values: ArrayLike, runs: list[np.ndarray]) -> np.ndarray:
-    return np.concatenate([np.r_[np.take(values, run), np.nan] for run in runs])
+def _broken(values: Sequence | np.ndarray, runs: list[np.ndarray]) -> list:
+    listed = [*_listed(values), None]
+    return [listed[row] for run in runs for row in (*run.tolist(), -1)]
 
 
-def _band(x: list[int], edges: np.ndarray, runs: list[np.ndarray], axis: str) -> Figure:
+def _band(x: list[str], edges: np.ndarray, runs: list[np.ndarray], axis: str) -> Figure:
     """Each run is a loop: out along the lower edge, and back along the upper."""
     loops = [np.r_[run, len(x) + run[::-1]] for run in runs]
     style: Figure = {"yaxis": axis, "hoverinfo": "skip", "width": 0, "showlegend": axis == "y"}

@@ -1,6 +1,7 @@
 """The charts of the model study."""
 
 from collections.abc import Mapping, Sequence
+from datetime import UTC
 from html import escape
 from itertools import chain, cycle
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 
 from damwatch.model import Array
 from damwatch.records import DAY
-from damwatch.report.charts import BLUE, INK, Figure
+from damwatch.report.charts import BLUE, INK, Figure, wall
 
 ORANGE, RED = "#e08600", "#c62828"
 COLOURS = (BLUE, ORANGE, "#00897b")
@@ -27,7 +28,9 @@ class Series(NamedTuple):
 
 def predictions(series: Series, models: Mapping[str, Array], shown: list[str], unit: str) -> Figure:
     """Each model above its residual. Those not `shown` wait in the legend."""
-    x = series.times * 1000 if series.dated else series.times / DAY
+    times = np.r_[series.times, series.times[series.split - 1 : series.split + 1].mean()]
+    places = np.array(wall(times, UTC)) if series.dated else times / DAY
+    x, split = places[:-1], places[-1].item()
     y, flagged = series.observed, series.outliers
     dots = {"color": INK, "size": 5 if len(x) < 300 else 3}
     data = [_trace(x, y, name="measured", mode="markers", marker=dots)]
@@ -42,7 +45,7 @@ def predictions(series: Series, models: Mapping[str, Array], shown: list[str], u
         data.append(_trace(x, models[name], **style))
         data.append(_trace(x, y - models[name], **style, yaxis="y2", showlegend=False))
     test = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
-    test |= {"x0": x[series.split - 1 : series.split + 1].mean(), "x1": x[-1]}
+    test |= {"x0": split, "x1": x[-1].item()}
     test |= {"fillcolor": "rgba(123,135,148,0.15)", "line": {"width": 0}}
     return _figure(
         data,

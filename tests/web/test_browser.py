@@ -27,7 +27,10 @@ def test_a_published_movement_is_acknowledged_on_the_page_and_audited_after_a_re
     live = simulation.readings(TRAINED, TRAINED + 20 * DAY)
     live = shifted(live, "PL13-1", TRAINED + 18 * DAY, TRAINED + 30 * DAY, 15.0)
 
-    with Service(site.config) as service, browser(viewport={"width": 360, "height": 740}) as page:
+    with (
+        Service(site.config) as service,
+        browser(viewport={"width": 360, "height": 740}, timezone_id="Asia/Tokyo") as page,
+    ):
         service.wait_healthy()
         page.goto(service.url)
         page.get_by_label("Name").fill("engineer")
@@ -70,6 +73,9 @@ def zooming_narrows_the_period(page, url):
     plot = page.locator("#chart-behaviour .nsewdrag").first
     plot.scroll_into_view_if_needed()
     box = plot.bounding_box()
+    # The last reading is drawn at the site's time, and not at the browser's.
+    last = "c => c.calcdata.find(([{ trace }]) => trace.name === 'measured').at(-1).x"
+    assert page.locator("#chart-behaviour").evaluate(last) == (TRAINED + 20 * DAY) * 1000
     page.mouse.move(box["x"] + 50, box["y"] + 50)
     page.mouse.down()
     page.mouse.move(box["x"] + 100, box["y"] + 50, steps=3)

@@ -92,7 +92,7 @@ def test_an_instrument_shows_its_drift_offsets_alarms_and_loop(webapp):
     assert "+0.80 mm a year" in html
     assert figures(html)["behaviour"]["layout"]["shapes"][-1]["label"]["text"] == "offset +2"
     assert [x for each in figures(html)["level"]["data"][:2] for x in each["x"]] == [180]
-    assert trace(html, "behaviour", "warning")["x"] == [(NOW + 2 * HOUR) * 1000]  # in Paris
+    assert trace(html, "behaviour", "warning")["x"] == [iso(NOW + 2 * HOUR)[:19]]  # in Paris
     assert "2024-07-03 11:46" in html
 
 

@@ -51,8 +51,7 @@ function listen(chart) {
   chart.on("plotly_click", ({ points }) => {
     const point = points.find((each) => each.data.mode === "markers");
     if (!point || !chart.dataset.readings) return;
-    // The server's numbers are the site's clock times, counted as if in UTC.
-    const at = new Date(point.data.x[point.pointIndex]).toISOString().slice(0, -1);
+    const at = point.data.x[point.pointIndex];
     location.assign(`${chart.dataset.readings}?${new URLSearchParams({ at })}`);
   });
   chart.on("plotly_relayout", (change) => {
