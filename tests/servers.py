@@ -60,10 +60,12 @@ class Server:
         return self
 
     def stop(self, kill=False):
-        if self.process:
+        # Mosquitto can miss a SIGTERM that comes just after it has opened its port.
+        while self.process and self.process.poll() is None:
             self.process.kill() if kill else self.process.terminate()
-            self.process.wait()
-            self.process = None
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(10)
+        self.process = None
 
     def restart(self, kill=False):
         self.stop(kill)
