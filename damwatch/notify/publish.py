@@ -134,7 +134,17 @@ class InfluxPublisher(Publisher):
     def _alarm(self, measurement: str, number: int, event: str, alarm: Alarm) -> Line:
         tags = {"dam": self.settings.site.name, "instrument": alarm.instrument}
         tags |= {"kind": alarm.kind, "event": event}
-        shown = ("id", "severity", "observed", "expected", "lower", "upper", "model", "withdrawn")
+        shown = (
+            "id",
+            "incident",
+            "severity",
+            "observed",
+            "expected",
+            "lower",
+            "upper",
+            "model",
+            "withdrawn",
+        )
         fields = {key: getattr(alarm, key) for key in shown} | {"message": alarm.sentence()}
         fields |= {f"latest_{key}": alarm.latest[key] for key in ("observed", "expected")}
         text, nanoseconds = line(measurement, tags, fields, _event_time(event, alarm))
