@@ -102,7 +102,8 @@ def text(news: Sequence[News], settings: Settings) -> str:
     if alarm.has_changed and not over and not one.incident.instruments[1:]:
         notes.append(f"When raised: {alarm.when_raised['message']}")
     facts = [f"{heading}: {fact}." for heading, fact in one.account.items()]
-    return "\n".join([f"{'. '.join([gist(one, settings), *notes])}.", *facts, link(settings, one)])
+    # The link comes before the account, since an SMS may be cut short.
+    return "\n".join([f"{'. '.join([gist(one, settings), *notes])}.", link(settings, one), *facts])
 
 
 def instructions(news: Sequence[News]) -> list[str]:

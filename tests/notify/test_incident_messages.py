@@ -124,7 +124,7 @@ def test_the_site_s_instructions_go_with_their_severity(duty):
     for act in (duty.sound, duty.worsen, duty.clear):
         act()
         duty.titles()
-    assert ["Instructions: Call 5.\n" in each["body"] for each in duty.messages] == [0, 1, 0]
+    assert ["Instructions: Call 5." in each["body"] for each in duty.messages] == [0, 1, 0]
 
 
 @pytest.mark.parametrize("seed", range(8))
