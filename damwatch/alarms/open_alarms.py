@@ -62,7 +62,9 @@ class OpenAlarms:
         before = paged(alarm)
         grown = grown or before.has_grown(finding.sizes)
         was_critical, updated = alarm.severity == "critical", at_present(alarm, finding)
-        if grown or (finding.severity == "critical" and not was_critical):
+        # A movement can recede and come back. A fault that was once told as critical is known.
+        known = was_critical if finding.sizes else before.severity == "critical"
+        if grown or (finding.severity == "critical" and not known):
             now = Paged.of(finding, before)._asdict()
             doubled = alarm.doubled or was_critical
             updated = replace(updated, pages=alarm.pages + 1, paged=now, doubled=doubled)
@@ -171,12 +173,10 @@ def raised(name: str, subject: str, family: str, finding: Finding) -> Alarm:
 
 
 def at_present(alarm: Alarm, finding: Finding) -> Alarm:
-    """Only a movement that is measured can be seen to have receded from critical."""
-    severity = finding.severity if finding.sizes or alarm.severity != "critical" else "critical"
     kept = {topic: note for topic, note in alarm.notes.items() if topic not in PRESENT_NOTES}
     return replace(
         alarm,
-        severity=severity,
+        severity=finding.severity,
         message=finding.message,
         notes={**finding.notes, **kept},
         latest=_latest(finding),
@@ -189,7 +189,7 @@ def ended(alarm: Alarm, time: float, why: str | None) -> Alarm:
     notes = {topic: note for topic, note in alarm.notes.items() if topic not in ("rate", "end")}
     return replace(
         alarm,
-        severity=severity,
+        severity=severity if sizes else alarm.severity,
         message=message if sizes else alarm.message,
         cleared_at=max(time, alarm.raised_at),
         stale=False,

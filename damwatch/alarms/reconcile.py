@@ -70,10 +70,7 @@ def reconcile(
     heirs = [(a, next((s for s in reversed(spans) if s.overlaps(a)), None)) for a in stored]
     for span in spans:
         if own := [alarm for alarm, heir in heirs if heir is span]:
-            first = own[0]
-            if span.start > -inf:
-                first = raised(first.id, subject, family, span.findings[0])
-            _continue(book, _with_onset(own[-1], first), span)
+            _continue(book, _with_onset(own[-1], span), span)
             for alarm in own[:-1]:
                 if alarm.cleared_at is None and span.end < inf:
                     book.end(alarm, span.end, span.why)
@@ -133,13 +130,18 @@ def _corrected(heard: Paged, alarm: Alarm, span: Span) -> Paged:
     """With the sentence and the severity that the alarm will keep when it is over, as the record
     now has them. The sizes stay, since people did hear those."""
     peak = span.peak
+    if not peak.sizes:  # a fault keeps its present ones
+        return heard
     if heard.time < span.findings[0].time and span.start == -inf:  # they heard before the change
         return heard._replace(severity="critical") if peak.severity == "critical" else heard
     critical = "critical" in (peak.severity, alarm.when_raised["severity"])
     return heard._replace(message=peak.message, severity="critical" if critical else "warning")
 
 
-def _with_onset(alarm: Alarm, first: Alarm) -> Alarm:
+def _with_onset(alarm: Alarm, span: Span) -> Alarm:
     """With its beginning as the record now has it. Its events keep what was said at the time."""
+    if span.start == -inf:
+        return alarm
+    first = raised(alarm.id, alarm.instrument, alarm.family, span.findings[0])
     onset = {key: getattr(first, key) for key in ONSET.split()}
     return replace(alarm, evidence=alarm.evidence | first.evidence, **onset)

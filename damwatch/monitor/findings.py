@@ -11,7 +11,7 @@ from damwatch.detect.limits import Breaches
 from damwatch.detect.movement import Size
 from damwatch.detect.signals import DetectorInput, Signal
 from damwatch.quality.samples import Sample
-from damwatch.quality.sensor import SensorFault
+from damwatch.quality.sensor import Sensor, SensorFault
 from damwatch.records import Severity
 
 
@@ -60,27 +60,23 @@ def of_limits(
     return Finding("limit", found.severity, message, time, value, sizes=found.sizes, notes=notes)
 
 
-def of_sensor(
-    instrument: Instrument, sample: Sample, fault: SensorFault, stuck_at: float, moved: bool
-) -> Finding:
-    """`moved` says that the instrument's behaviour is in alarm."""
-    name = sample.instrument
-    severity: Severity = "warning"
-    match fault:
+def of_sensor(instrument: Instrument, sample: Sample, sensor: Sensor) -> Finding:
+    name, stuck_at = sample.instrument, f"{sensor.stuck_at:g}"
+    match sensor.alarm:
         case SensorFault.OUT_OF_RANGE:
-            severity, what = "critical", f"is at the end of its range: {wording.MAY_BE_REAL}"
-        case SensorFault.STUCK if moved:
-            severity = "critical"
-            what = f"left its expected value, and stays at {stuck_at:g}: {wording.MAY_BE_REAL}"
+            what = f"is at the end of its range: {wording.MAY_BE_REAL}"
+        case SensorFault.STUCK_AWAY:
+            what = f"left its expected value, and stays at {stuck_at}: {wording.MAY_BE_REAL}"
         case SensorFault.STUCK:
-            what = f"is stuck at {stuck_at:g} as loads change"
+            what = f"is stuck at {stuck_at} as loads change"
         case SensorFault.CHATTERS:
             what = "chatters: it keeps giving spikes or invalid readings"
         case SensorFault.UNMATCHED:
             what = wording.unmatched(name, instrument)
         case SensorFault.UNDEFINED:
             what = wording.UNDEFINED
-        case SensorFault.INVALID:
+        case _:
             what = "gives no valid number"
+    severity: Severity = "critical" if sensor.critical else "warning"
     observed = sample.value if isfinite(sample.value) else None
     return Finding("sensor", severity, f"{name} {what}", sample.time, observed)

@@ -137,7 +137,7 @@ class Monitor:
     def replay(self, name: str, start: Checkpoint | None, since: float, live: bool) -> Replay:
         tenures = self.instruments[name].tenures
         instrument = InstrumentMonitor(name, self.dam, self.book, self._models, tenures, start)
-        instrument.sink = spans = Spans(instrument.state.open_families)
+        instrument.sink = spans = Spans(instrument.state.raised)
         instrument.begin_tenures(time := instrument.state.time)
         return Replay(instrument, spans, since, live, start=time, position=time)
 

@@ -20,11 +20,14 @@ class Replay:
     checkpoints: dict[int, Checkpoint] = field(default_factory=dict)  # by slot
 
     def began_too_late(self, book: OpenAlarms) -> bool:
-        """Whether the replay met no reading of a condition, though its alarm needs one: to show
-        in place of a reading that is gone, or to be opened again."""
+        """Whether a condition that was open at the checkpoint is at odds with its alarm, in a way
+        that only earlier readings can mend: in when it began, or in its newest reading."""
+        name, state = self.instrument.name, self.instrument.state
         for family, (*_, span) in self.spans.found.items():
-            alarm = book.get(self.instrument.name, family)
-            outdated = alarm.latest["time"] > self.start if alarm else span.end == inf
-            if outdated and not span.findings:
-                return True
+            if (span.start, span.end) == (-inf, inf) and state.lacks_model_since is None:
+                alarm = book.get(name, family)
+                if not alarm or alarm.raised_at != state.raised.get(family, alarm.raised_at):
+                    return True
+                if not span.findings and alarm.latest["time"] > self.start:
+                    return True
         return False

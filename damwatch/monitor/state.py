@@ -25,23 +25,12 @@ class State:
     doubts: dict[str, tuple[float, float]] = field(default_factory=dict)  # age and allowance
     beyond: list[str] = field(default_factory=list)  # loads outside the trained range
     outside: bool | None = None  # the band, with no allowance; None if that tells nothing
-    lacks_loads: bool = False
+    raised: dict[str, float] = field(default_factory=dict)  # when, for each family in alarm
     lacks_model_since: float | None = None
     limits: Limits = field(default_factory=Limits)
     sensor: Sensor = field(default_factory=Sensor)
     behaviour: Behaviour = field(default_factory=Behaviour)
     gross_jump: GrossJump | None = None  # until it has a model
-
-    @property
-    def open_families(self) -> list[str]:
-        moved = self.behaviour.episode or (self.gross_jump and self.gross_jump.movement)
-        found = {
-            "behaviour": moved,
-            "limit": self.limits.passed,
-            "sensor": self.sensor.alarm,
-            "loads": self.lacks_loads,
-        }
-        return [family for family, is_open in found.items() if is_open]
 
 
 FAMILIES = ("behaviour", "limit", "sensor", "loads")

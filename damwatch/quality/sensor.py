@@ -13,6 +13,7 @@ class SensorFault(StrEnum):
     UNDEFINED = "undefined"
     OUT_OF_RANGE = "out of range"
     STUCK = "stuck"
+    STUCK_AWAY = "stuck away"  # from its expected value
     CHATTERS = "chatters"
     INVALID = "invalid"
 
@@ -22,22 +23,29 @@ class Sensor:
     flat_line: SensorFlatLine = field(default_factory=SensorFlatLine)
     faults: Debounce = field(default_factory=Debounce)
     alarm: SensorFault | None = None
+    critical: bool = False  # the dam may have moved unseen since the alarm began
+    stuck_at: float = 0.0
 
-    def update(self, time: float, flags: tuple[Flag, ...], spike: bool) -> SensorFault | None:
-        """What the sensor is in alarm for. `spike` says that the reading before was one."""
+    def update(
+        self, time: float, flags: tuple[Flag, ...], spike: bool, moved: bool
+    ) -> SensorFault | None:
+        """What the sensor is in alarm for. `spike` says that the reading before was one, and
+        `moved` that the instrument's behaviour is in alarm."""
         stuck, invalid = self.flat_line.stuck, Flag.INVALID in flags
         at_end = Flag.OUT_OF_RANGE in flags
         self.faults = faults = self.faults.after(time, invalid or at_end or stuck or spike)
         if not faults.active:
-            self.alarm = None
+            self.alarm, self.critical = None, False
         elif at_end or Flag.UNMATCHED in flags:
             self.alarm = SensorFault.OUT_OF_RANGE if at_end else SensorFault.UNMATCHED
         elif Flag.UNDEFINED in flags:
             self.alarm = SensorFault.UNDEFINED
         elif stuck:
-            self.alarm = SensorFault.STUCK
+            self.alarm = SensorFault.STUCK_AWAY if moved else SensorFault.STUCK
+            self.stuck_at = self.flat_line.value
         elif invalid and faults.run >= CLEAN_SAMPLES and not faults.chatters:
             self.alarm = SensorFault.INVALID
         elif faults.chatters:
             self.alarm = SensorFault.CHATTERS
+        self.critical |= self.alarm in (SensorFault.OUT_OF_RANGE, SensorFault.STUCK_AWAY)
         return self.alarm

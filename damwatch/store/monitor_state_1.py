@@ -34,6 +34,7 @@ def _instrument(db: sqlite3.Connection, name: str, old: dict[str, Any]) -> None:
     alarms = [json.loads(alarm) for (alarm,) in db.execute(f"{query} ORDER BY raised_at", [name])]
     of = {alarm["kind"]: alarm for alarm in alarms}
     moved = [alarm for alarm in alarms if alarm["kind"] in ("bound", "jump", "drift")]
+    raised = {kind: of[kind]["raised_at"] for kind in ("limit", "sensor", "loads") if kind in of}
     state = {
         "count": COUNT,
         "time": place["time"],
@@ -43,7 +44,7 @@ def _instrument(db: sqlite3.Connection, name: str, old: dict[str, Any]) -> None:
         "believed": place["believed"],
         "doubts": {load: (age, 0.0) for load, age in place["load_ages"].items()},
         "beyond": place["beyond"],
-        "lacks_loads": "loads" in of,
+        "raised": raised | ({"behaviour": moved[-1]["raised_at"]} if moved else {}),
         "limits": _limits(old["limits"], of.get("limit"), place["time"]),
         "sensor": _sensor(old["sensor"], of.get("sensor"), place["time"]),
         "behaviour": _behaviour(old["behaviour"], moved[-1] if moved else None, place["time"]),
@@ -122,7 +123,13 @@ def _sensor(old: dict[str, Any], alarm: dict[str, Any] | None, time: float) -> d
     if alarm:
         words = {"range": "out of range", "erratic": "chatters", "valid number": "invalid"}
         fault = next((fault for word, fault in words.items() if word in alarm["message"]), "stuck")
-        state |= {"alarm": fault, "faults": _active(time)}
+        if fault == "stuck" and alarm["severity"] == "critical":
+            fault = "stuck away"
+        state |= {
+            "critical": alarm["severity"] == "critical",
+            "alarm": fault,
+            "faults": _active(time),
+        }
     return state
 
 
