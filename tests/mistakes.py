@@ -59,6 +59,7 @@ class Engineer:
 
     def exported(self):
         path = self.config.with_name("export.csv")
+        self.wait_until_judged()  # the page returns before that too
         self.run("export", "--out", path)
         table = pd.read_csv(path, index_col=["instrument", "time"], dtype={"model": str})
         return table[~table.quality.isin(["conflict", "replaced", "void"])]
