@@ -90,8 +90,7 @@ class Behaviour:
             )  # fmt: skip
         if not self.episode:
             return None
-        # The active model may have learnt a part of the movement, which the baseline has not.
-        size = max(residual, given.value - given.active.expected, key=abs)
+        size = given.value - given.active.expected  # as the alarm states it
         self.episode.movement.scale = BAND * self.sigma(given)
         return self.episode.movement.update(given.time, size, given.allowance)
 

@@ -8,7 +8,20 @@ import pytest
 from damwatch.alarms import wording
 from damwatch.detect.movement import Movement, Rate
 from damwatch.records import DAY, HOUR, YEAR, Reading, Reject
-from tests.rig import LOADS, TOP, Rig, changed, day, days, level, moved, number, on_expected, series
+from tests.rig import (
+    LOADS,
+    TOP,
+    Rig,
+    changed,
+    day,
+    days,
+    level,
+    model,
+    moved,
+    number,
+    on_expected,
+    series,
+)
 
 
 def one_by_one(rig, readings, then=lambda rig: None):
@@ -210,3 +223,9 @@ def test_a_return_to_within_what_late_loads_could_explain_is_no_further_step():
 def test_a_fast_rate_is_written_out():
     (note,) = wording.rate(Rate(240.4, 140.2), "mm").values()
     assert note == "It is accelerating: 240 mm a day, against 140 before"
+
+
+def test_what_must_double_is_the_size_that_people_were_told_and_not_the_baselines():
+    rig = Rig().deploy(model().shifted(0, 1.0), model())
+    rig.feed(moved(moved(on_expected(12), 5, 12, 8), 9, 12, 7.2))
+    assert rig.paged() == [("raised", 5), ("escalated", 9)]
