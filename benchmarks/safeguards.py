@@ -5,7 +5,7 @@ python -m benchmarks.safeguards
 
 from dataclasses import replace
 
-from benchmarks.detection import real
+from benchmarks.splits import real
 from damwatch.backtest import Backtest
 from damwatch.config.training import Training
 from damwatch.dam import Loads
@@ -27,24 +27,23 @@ def alarms(run, added, retrain_every):
 
 def creep():
     """5 mm a year on the arch's crest, from July 2010."""
-    loads, period = (
-        Loads(level="Water_Level", temperature="Tb"),
-        ("2000-01-01", "2009-12-31", "2012-12-31"),
+    loads, crest = Loads(level="Water_Level", temperature="Tb"), "CB2_236_196"
+    split = real(
+        "crest", "icold2022.xlsx", loads, crest, ("2000-01-01", "2009-12-31", "2012-12-31")
     )
-    for split in real("crest", "icold2022.xlsx", loads, "CB2_236_196", [period]):
-        run, onset = trained(*split[1:]), split.until + 182 * DAY
-        for rate in 5, -5:
+    run, onset = trained(*split[1:]), split.until + 182 * DAY
+    for rate in 5, -5:
 
-            def added(r, rate=rate, onset=onset):
-                return (r.channel == "CB2_236_196") * rate * max(r.time - onset, 0) / YEAR
+        def added(r, rate=rate):
+            return (r.channel == crest) * rate * max(r.time - onset, 0) / YEAR
 
-            for name, every in ("frozen", None), ("retrained", 180 * DAY):
-                spans = [
-                    f"day {(a.raised_at - onset) / DAY:.0f} to "
-                    + (f"{(a.cleared_at - onset) / DAY:.0f}" if a.cleared_at else "the end")
-                    for a in alarms(run, added, every)
-                ]
-                print(f"creep of {rate:+} mm a year, {name}: in alarm from {', '.join(spans)}")
+        for name, every in ("frozen", None), ("retrained", 180 * DAY):
+            spans = [
+                f"day {(a.raised_at - onset) / DAY:.0f} to "
+                + (f"{(a.cleared_at - onset) / DAY:.0f}" if a.cleared_at else "the end")
+                for a in alarms(run, added, every)
+            ]
+            print(f"creep of {rate:+} mm a year, {name}: in alarm from {', '.join(spans)}")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from damwatch.quality.debounce import CLEAN_SAMPLES, Debounce
+from damwatch.quality.debounce import CLEAN_SAMPLES, FORGOTTEN_SAMPLES, Debounce
 from damwatch.quality.flags import Flag
 from damwatch.quality.flatline import SensorFlatLine
 
@@ -33,6 +33,8 @@ class Sensor:
         `moved` that the instrument's behaviour is in alarm."""
         stuck, invalid = self.flat_line.stuck, Flag.INVALID in flags
         at_end = Flag.OUT_OF_RANGE in flags
+        if not self.alarm and self.faults.clean >= FORGOTTEN_SAMPLES:  # rare faults are no chatter
+            self.faults = Debounce()
         self.faults = faults = self.faults.after(time, invalid or at_end or stuck or spike)
         if not faults.active:
             self.alarm, self.critical = None, False

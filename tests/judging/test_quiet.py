@@ -100,3 +100,9 @@ def test_daily_loads_that_are_uploaded_weekly_have_not_stopped_reporting():
             rig.feed(r for r in days(n - 6, n) if r.channel in LOADS)
         rig.wait(HOUR)
     assert [alarm for alarm in rig.of("loads", "silent") if alarm.raised_at > day(15)] == []
+
+
+@pytest.mark.parametrize(("bad", "alarms"), [((3, 9, 15, 21), 1), ((3, 9, 15, 36), 0)])
+def test_a_sensor_chatters_only_if_its_faults_come_close_together(bad, alarms):
+    values = [-7999 if n in bad else 5 + n % 3 for n in range(50)]
+    assert len(Rig(trained=False).feed(series(values)).of("sensor")) == alarms
