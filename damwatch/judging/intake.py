@@ -47,8 +47,7 @@ class Intake:
         for name, since in earliest.items():
             if name in self._loads:
                 readings = [r for r in self._store.readings(name, since) if r.id <= last]
-                affected = self._monitor.add_loads(self._loads[name], readings, since)
-                self._request(affected, live=False)
+                self._add_loads(name, readings, live=False, replacing_from=since)
             for reader in self._readers.get(name, ()):
                 self.rejudging.request(reader, Request(self._reach(reader, since, last)))
                 self._monitor.arrivals.amended(reader)
@@ -62,8 +61,7 @@ class Intake:
             self._check_dates(channel, by_channel[channel], uptime)
             own = sorted((r for r in by_channel[channel] if not r.status), key=lambda r: r.time)
             if own and channel in self._loads:
-                affected = self._monitor.add_loads(self._loads[channel], own)
-                self._request(affected, live=not all(reading.imported for reading in own))
+                self._add_loads(channel, own, live=not all(reading.imported for reading in own))
             for name in self._readers.get(channel, ()) if own else ():
                 if channel in self.sampler.channels(name):
                     samples += self._take(name, own, uptime)
@@ -106,9 +104,16 @@ class Intake:
             return since
         return min(self._store.time_until(c, since, 1, last) for c in self.sampler.channels(name))
 
-    def _request(self, affected: dict[str, float], live: bool) -> None:
-        for name, since in affected.items():
-            self.rejudging.request(name, Request(since, live))
+    def _add_loads(
+        self, channel: str, readings: list[Reading], live: bool, replacing_from: float = inf
+    ) -> None:
+        """Whatever was judged without them is judged again, also by a replay under way."""
+        load = self._loads[channel]
+        since = self._monitor.add_loads(load, readings, replacing_from)
+        for name, each in self._monitor.instruments.items():
+            judged = since <= each.state.time > -inf or self.rejudging.has_passed(name, since)
+            if judged and each.tenures and load in self._dam.loads_of(name):
+                self.rejudging.request(name, Request(since, live))
 
     def _check_dates(self, channel: str, readings: list[Reading], uptime: float) -> None:
         arrivals = self._monitor.arrivals

@@ -94,19 +94,16 @@ class Monitor:
 
     def add_loads(
         self, load: str, readings: Sequence[Reading], replacing_from: float = inf
-    ) -> dict[str, float]:
-        """Returns the instruments that were judged on what has now changed, and since when."""
+    ) -> float:
+        """Returns the time from which what was judged on this load may be out of date."""
         gauge, present = self.gauges[load], self._load_alarms.time
         since, imported = gauge.add(readings, replacing_from), all(r.imported for r in readings)
         self._turning_points += [(time, imported) for time in gauge.turning_points(present)]
         if since < present or replacing_from < inf:
             self.book.imported = imported
             self._load_alarms.revise(since, present)
-        if since < min(gauge.times[:1], default=inf) + SPIN_UP:  # the lags start from this year
-            since = -inf
-        judged = ((name, each) for name, each in self.instruments.items() if each.tenures)
-        touched = (name for name, each in judged if since <= each.state.time > -inf)
-        return {name: since for name in touched if load in self.dam.loads_of(name)}
+        first_year = since < min(gauge.times[:1], default=inf) + SPIN_UP  # the lags start from it
+        return -inf if first_year else since
 
     def observe(self, samples: Iterable[Sample], uptime: float = 0.0) -> None:
         """Take samples in time order, each newer than its instrument's last. One whose loads are

@@ -9,6 +9,6 @@ def test_no_movement_goes_untold_whatever_else_happens():
     promise.check(scenarios=80)
 
 
-@pytest.mark.parametrize("seed", [*range(25), 28, 29, 231, 1052, 1107, 1209])
+@pytest.mark.parametrize("seed", [*range(25), 28, 29, 231, 1052, 1107, 1209, 1606])
 def test_a_mended_record_is_judged_as_the_clean_one_however_it_arrived(seed):
     histories.check(seed)
