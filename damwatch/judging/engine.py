@@ -110,10 +110,8 @@ class Engine:
         store, cursors, intake = self._store, self._cursors, self._intake
         readings = store.readings_after(self.cursor, BATCH)
         # Read second, so that what was decided before a reading came applies to it.
-        changes, misdated = (
-            store.changes_after(cursors[CHANGES]),
-            store.misdated_after(cursors[MISDATED]),
-        )
+        changes = store.changes_after(cursors[CHANGES])
+        misdated = store.misdated_after(cursors[MISDATED])
         self._follow_models(uptime)
         samples = intake.readings(readings, uptime)
         cursors[SCORED] = readings[-1].id if readings else self.cursor
@@ -129,10 +127,8 @@ class Engine:
         """Other processes change the models and the offsets."""
         unjudged = {}
         if self._revision != (revision := self._store.revision()):
-            self._revision, self._intake.sampler = (
-                revision,
-                Sampler(self.monitor.dam, self._store.offsets()),
-            )
+            self._revision = revision
+            self._intake.sampler = Sampler(self.monitor.dam, self._store.offsets())
             self.monitor.book.imported = False
             begun = self._deployments.follow(self.monitor)
             self._tenures += begun
