@@ -134,7 +134,8 @@ class Mailbox:
         def authenticate(*parts):
             return AuthResult(success=parts[-1].password.decode() == password, handled=False)
 
-        self.messages, self.envelopes, self.refusals, self.port = [], [], {}, free_port()
+        # One list of (recipients, message), since the server's thread adds while a test reads.
+        self.delivered, self.refusals, self.port = [], {}, free_port()
         self.url = f"mailto://{HOST}:{self.port}?from=damwatch@example.org&to=engineer@example.org"
         login = {"authenticator": authenticate, "auth_required": True, "auth_require_tls": False}
         self.controller = Controller(
@@ -148,9 +149,12 @@ class Mailbox:
     def __exit__(self, *_):
         self.controller.stop()
 
+    @property
+    def messages(self):
+        return [message for _, message in self.delivered]
+
     def subjects(self, address):
-        both = zip(self.envelopes, self.messages, strict=True)
-        return [message["Subject"] for to, message in both if address in to]
+        return [message["Subject"] for to, message in self.delivered if address in to]
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if not (refusal := self.refusals.get(address)):
@@ -158,8 +162,6 @@ class Mailbox:
         return refusal or "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
-        self.envelopes.append(envelope.rcpt_tos)
-        self.messages.append(
-            email.message_from_bytes(envelope.content, policy=email.policy.default)
-        )
+        message = email.message_from_bytes(envelope.content, policy=email.policy.default)
+        self.delivered.append((envelope.rcpt_tos, message))
         return "250 OK"
