@@ -125,10 +125,8 @@ class Database:
                     )
         self._one("PRAGMA journal_mode = WAL")
         for done in range(self._version(), len(MIGRATIONS)):
-            step, finish = MIGRATIONS[done], f"PRAGMA user_version = {done + 1}"
-            if isinstance(step, str):
-                self.db.executescript(f"BEGIN IMMEDIATE; {step}; {finish}; COMMIT")
-            else:
-                with self._begin("IMMEDIATE"):
-                    step(self.db)
-                    self.db.execute(finish)
+            with self.db:  # commits, or rolls back
+                # The script begins the transaction, since `executescript` would end an open one.
+                self.db.executescript(f"BEGIN IMMEDIATE; {MIGRATIONS[done].script}")
+                MIGRATIONS[done].convert(self.db)
+                self.db.execute(f"PRAGMA user_version = {done + 1}")

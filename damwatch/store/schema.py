@@ -2,11 +2,17 @@
 
 from collections.abc import Callable
 from sqlite3 import Connection
+from typing import NamedTuple
 
 from damwatch.store import monitor_state_1
 
-MIGRATIONS: list[str | Callable[[Connection], None]] = [
-    """
+
+class Migration(NamedTuple):
+    script: str
+    convert: Callable[[Connection], None] = lambda db: None  # what SQL alone cannot do
+
+
+_SCHEMA_1 = """
     CREATE TABLE readings (
         id INTEGER PRIMARY KEY, channel TEXT NOT NULL, time REAL NOT NULL, value REAL,
         received REAL NOT NULL, imported INTEGER NOT NULL, conflict INTEGER NOT NULL
@@ -82,18 +88,19 @@ MIGRATIONS: list[str | Callable[[Connection], None]] = [
         BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
     CREATE TRIGGER audit_is_never_shortened BEFORE DELETE ON audit
         BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
-    """,
-    """
+"""
+
+_SCHEMA_2 = """
     -- `status` follows from the readings and the amendments. No other column ever changes.
     ALTER TABLE readings RENAME COLUMN conflict TO status;
     ALTER TABLE readings ADD COLUMN act INTEGER;
+    ALTER TABLE readings ADD COLUMN origin INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE rejects ADD COLUMN channel TEXT;
     ALTER TABLE rejects ADD COLUMN time REAL;
     ALTER TABLE rejects ADD COLUMN value REAL;
     -- Channels and instruments whose record has changed from a time on, other than by new readings.
     CREATE TABLE changes (id INTEGER PRIMARY KEY, name TEXT NOT NULL, since REAL NOT NULL);
-    """,
-    """
+
     -- What was said of the readings from `first` to `last`, when `after` was the newest.
     CREATE TABLE claims (
         id INTEGER PRIMARY KEY, act INTEGER, kind INTEGER NOT NULL,
@@ -127,8 +134,7 @@ MIGRATIONS: list[str | Callable[[Connection], None]] = [
         WHERE audit.act = 'enter' AND abs(value - json_extract(detail, '$.value')) < 1e-9;
     UPDATE readings SET act = (SELECT act FROM claims WHERE first = readings.id)
         WHERE id IN (SELECT first FROM claims);
-    """,
-    """
+
     -- In a folder that is watched already, history is what has been read.
     INSERT INTO cursors
         SELECT 'history of ' || name,
@@ -136,8 +142,7 @@ MIGRATIONS: list[str | Callable[[Connection], None]] = [
         FROM cursors WHERE name GLOB 'folder b*';
     INSERT INTO cursors
         SELECT 'folder watched', '' FROM cursors WHERE name GLOB 'folder *' LIMIT 1;
-    """,
-    """
+
     CREATE TABLE checkpoints (
         instrument TEXT NOT NULL, slot INTEGER NOT NULL, time REAL NOT NULL, state TEXT NOT NULL,
         PRIMARY KEY (instrument, slot)
@@ -148,13 +153,11 @@ MIGRATIONS: list[str | Callable[[Connection], None]] = [
     );
     -- What the engine has taken from `readings` and `changes`, and has yet to judge again.
     CREATE TABLE pending (instrument TEXT PRIMARY KEY, since REAL NOT NULL, live INTEGER NOT NULL);
-    """,
-    monitor_state_1.migrate,
-    "ALTER TABLE readings ADD COLUMN origin INTEGER NOT NULL DEFAULT 0;",
-    """
+
     -- An earlier alarm is an incident by itself, so its key at a paging service still holds.
     ALTER TABLE alarms ADD COLUMN incident TEXT;
     UPDATE alarms SET incident = id;
     CREATE INDEX alarms_by_incident ON alarms (incident);
-    """,
-]
+"""
+
+MIGRATIONS = [Migration(_SCHEMA_1), Migration(_SCHEMA_2, monitor_state_1.migrate)]

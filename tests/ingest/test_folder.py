@@ -96,7 +96,7 @@ def test_a_folder_that_the_first_release_watched_has_no_new_history(tmp_path, wa
     progress = ["0" * 10, len(old), "0" * 10 + hashlib.sha256(old.encode()).hexdigest()]
     watched.settings.site.state_dir.mkdir()
     with closing(sqlite3.connect(watched.settings.site.state_dir / "damwatch.db")) as db, db:
-        db.executescript(MIGRATIONS[0] + "PRAGMA user_version = 1;")
+        db.executescript(MIGRATIONS[0].script + "PRAGMA user_version = 1;")
         db.execute("INSERT INTO cursors VALUES (?, ?)", ["folder b'log.CSV'", json.dumps(progress)])
     watched.append(old + "2024-03-11,3,4\n")
     watched.append(HEADER + "2024-03-12,5\n", "during the upgrade.csv")

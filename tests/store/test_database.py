@@ -1,4 +1,5 @@
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -11,14 +12,15 @@ import pytest
 
 from damwatch.records import Alarm, Event, Exclusion, Offset, Reading, UserError, Verdict
 from damwatch.store import Deployment, Store, folder, schema
+from tests.store import sample
 
 SAMPLES = sorted(Path(__file__).parent.glob("samples/*.sql"))
 
 
-@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
-def test_a_store_of_each_schema_opens_whole(sample, tmp_path):
+@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.stem)
+def test_a_store_of_each_schema_opens_whole(path, tmp_path):
     with closing(sqlite3.connect(tmp_path / folder.DATABASE)) as db:
-        db.executescript(sample.read_text())
+        db.executescript(path.read_text())
     with Store(tmp_path) as store:
         assert [r.value for r in store.readings("PL1", everything=True)] == [32.5, 33.0]
         assert store.verdicts("PL1")[0].expected == 30.0
@@ -30,17 +32,24 @@ def test_a_store_of_each_schema_opens_whole(sample, tmp_path):
         assert (len(store.rejects()), store.cursor("scored")) == (1, "2")
 
 
-def test_each_schema_has_a_sample():
+def test_each_schema_has_a_sample_and_the_newest_is_current():
     assert len(SAMPLES) == len(schema.MIGRATIONS)
+    made = [re.findall("(?ms)^CREATE .*?;$", s) for s in (SAMPLES[-1].read_text(), sample.newest())]
+    assert made[0] == made[1], "run python -m tests.store.sample"
 
 
 def test_a_migration_applies_whole_or_not_at_all(store):
     store.add([Reading("PL1", 1, 2)], now=3)
-    schema.MIGRATIONS.append("CREATE TABLE added (x); nonsense")
+    schema.MIGRATIONS.append(schema.Migration("CREATE TABLE added (x); nonsense"))
     try:
         with pytest.raises(UserError, match="cannot open"):
             Store(store.state_dir)
-        schema.MIGRATIONS[-1] = "CREATE TABLE added (x)"
+        schema.MIGRATIONS[-1] = schema.Migration(
+            "CREATE TABLE added (x)", lambda db: db.execute("?")
+        )
+        with pytest.raises(UserError, match="cannot open"):
+            Store(store.state_dir)
+        schema.MIGRATIONS[-1] = schema.Migration("CREATE TABLE added (x)")
         with Store(store.state_dir) as migrated:
             assert migrated.db.execute("SELECT * FROM added").fetchall() == []
             assert len(migrated.readings("PL1")) == 1
