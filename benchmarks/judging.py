@@ -1,0 +1,155 @@
+"""How fast is a stored record judged, beside River on the same readings?
+
+    python -m benchmarks.judging [--instruments 24 300] [--models FOLDER]
+
+damwatch's time is the engine's, from the stored readings to the committed verdicts, with every
+member of the ensemble in use. River is given its ten factors ready made, and stores nothing.
+Both are CPU time on one core.
+"""
+
+import argparse
+import logging
+import time
+from collections import defaultdict
+from functools import cache
+from math import inf
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from river import anomaly, linear_model, preprocessing
+from threadpoolctl import threadpool_limits
+
+from benchmarks.live import hearing_all
+from damwatch.config.training import Training
+from damwatch.dam import Dam, Instrument
+from damwatch.demo.simulate import START, simulate
+from damwatch.judging.engine import Engine
+from damwatch.judging.models import ModelCache
+from damwatch.model.version import Model
+from damwatch.records import HOUR, YEAR, Reading
+from damwatch.store import Store
+from damwatch.training.fit import fit
+from damwatch.training.history import Archive
+from tests.rig import LOADS, deploy
+
+EVERY, TRAINED = 6 * HOUR, START + 3 * YEAR
+READINGS = 60_000
+NOISE = 0.03  # mm, by which the copies of a station differ
+
+
+@cache
+def simulation():
+    return simulate(5, EVERY, stations=4, seed=11)
+
+
+@cache
+def models(folder=None):
+    """A model for each station. They are kept in `folder`, to save the training next time."""
+    past, found = simulation().readings(end=TRAINED), {}
+    archive = Archive(simulation().dam, past)
+    for name in simulation().dam.instruments:
+        path = folder and folder / f"{name}.npz"
+        if path and path.exists():
+            found[name] = Model.load(path)
+            continue
+        found[name] = fit(archive.record(name, past), Training(budget=0.1, jobs=1))
+        if path:
+            found[name].save(path)
+    return found
+
+
+def record(count):
+    """A dam with so many instruments, in lines that copy the four stations; the station of each;
+    and the readings after training, in time order."""
+    source, rng = simulation(), np.random.default_rng(0)
+    stations, instruments, copies = list(source.dam.instruments.items()), {}, {}
+    for number in range(count):
+        (station, own), line = stations[number % 4], f"L{number // 4}"
+        copies[name := f"{line}-{number % 4}"] = station
+        instruments[name] = Instrument(line=line, axis=own.axis, elevation=own.elevation)
+    rows = np.flatnonzero(source.times > TRAINED)[: READINGS // count]
+    columns = {name: source.channels[name][rows] for name in LOADS}
+    for name, station in copies.items():
+        columns[name] = (source.channels[station][rows] + rng.normal(0, NOISE, len(rows))).round(2)
+    readings = [
+        Reading(name, at, float(values[row]))
+        for row, at in enumerate(source.times[rows].tolist())
+        for name, values in columns.items()
+    ]
+    return Dam(loads=source.dam.loads, instruments=instruments), copies, readings
+
+
+def damwatch_rate(dam, copies, readings, trained, imported):
+    with TemporaryDirectory() as folder, Store(folder) as store:
+        past = simulation().readings(end=TRAINED)
+        store.add([r for r in past if r.channel in LOADS], now=TRAINED, imported=True)
+        for name, station in copies.items():
+            model = hearing_all(trained[station], name)
+            deploy(store, name, model, model, now=TRAINED)
+        engine, now = Engine(dam, (), store, ModelCache(), quiet=True), readings[-1].time
+        while engine.step(now, inf):
+            pass
+        store.add(readings, now=now, imported=imported)
+        began = time.process_time()
+        while engine.step(now, inf):
+            pass
+        spent = time.process_time() - began
+        judged = [v for name in copies for v in store.verdicts(name) if v.model]
+    assert len(judged) == sum(reading.channel in copies for reading in readings)
+    return len(judged) / spent
+
+
+def ten_factors():
+    """The hydrostatic-season-time terms and the air temperature, by time."""
+    times, channels = simulation().times, simulation().channels
+    head, years = (channels["reservoir"] - 1800) / 85, (times - START) / YEAR
+    waves = [wave(2 * np.pi * k * years) for k in (1, 2) for wave in (np.sin, np.cos)]
+    table = np.column_stack([head, head**2, head**3, head**4, *waves, years, channels["air"]])
+    rows = (dict(zip("abcdefghij", row, strict=True)) for row in table.tolist())
+    return dict(zip(times.tolist(), rows, strict=True))
+
+
+def river_rate(readings):
+    """A scaler, a linear regression and a Gaussian score of the residual: predict, score, learn."""
+    factors, own = ten_factors(), [r for r in readings if r.channel not in LOADS]
+    watches = defaultdict(
+        lambda: (
+            preprocessing.StandardScaler() | linear_model.LinearRegression(),
+            anomaly.GaussianScorer(),
+        )
+    )
+    began = time.process_time()
+    for channel, at, value, *_ in own:
+        (regression, scorer), x = watches[channel], factors[at]
+        residual = value - regression.predict_one(x)
+        scorer.score_one(None, residual)
+        scorer.learn_one(None, residual)
+        regression.learn_one(x, value)
+    return len(own) / (time.process_time() - began)
+
+
+def rows(counts=(24, 300), folder=None):
+    trained = models(folder)
+    for count in counts:
+        dam, copies, readings = record(count)
+        with threadpool_limits(1):
+            theirs = river_rate(readings)
+            for how, imported in ("imported", True), ("sent live", False):
+                ours = damwatch_rate(dam, copies, readings, trained, imported)
+                figure = f"{ours:,.0f} a second, {ours / theirs:.2f} x River's {theirs:,.0f}"
+                yield f"judging a stored record of {count} instruments, {how}", figure
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--instruments", type=int, nargs="+", default=[24, 300])
+    parser.add_argument("--models", type=Path, help="a folder in which to keep the trained models")
+    options = parser.parse_args()
+    logging.disable()
+    for name, figure in rows(options.instruments, options.models):
+        print(f"{name:<60}{figure}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
