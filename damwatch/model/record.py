@@ -47,6 +47,7 @@ class Record(NamedTuple):
     thermometers: Sequence[str] = ()  # further loads, which stand in for each other
     soil: dict[str, float] | None = None
     changes: Sequence[tuple[Any, float, float, float]] = ()  # the fields of each `Change`
+    classic: dict[str, Any] | None = None  # see training/yardstick.py; release 0.1.0 kept none
 
     @property
     def remarks(self) -> list[str]:

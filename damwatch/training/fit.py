@@ -22,6 +22,7 @@ from damwatch.training.gwo import Point
 from damwatch.training.history import History
 from damwatch.training.search import SOIL, Search, convincing, tune
 from damwatch.training.stacking import stack
+from damwatch.training.yardstick import yardstick
 
 TUNING_FOLDS, STACKING_FOLDS = 4, 6
 REGRESSION_EVALUATIONS, MEMBER_EVALUATIONS = 30, 4
@@ -87,6 +88,7 @@ class Fitting:
             thermometers=list(self.factors.redundant),
             soil=self.factors.soil._asdict() if self.factors.soil else None,
             changes=list(self.changes),
+            classic=yardstick(self.columns, self.times, self.x, self.y, folds[stacked.scored]),
         )
         usual = np.ones(len(self.times))
         for change in self.changes:  # a noisy stretch counts for next to nothing

@@ -22,6 +22,7 @@ class Stacked(NamedTuple):
     scores: dict[str, float]  # the RMSE of each member and combiner, on the same rows
     shares: dict[str, float]  # of each member in the linear stack
     values: Array  # of every fold's rows, each from the folds before it
+    scored: slice  # the folds that `scores` are of
 
 
 def stack(
@@ -48,4 +49,4 @@ def stack(
         zip(members, fitted("linear", len(truths)).weights["shares"].tolist(), strict=True)
     )
     values = np.concatenate([*(x[:, 0] for x in opinions[:first]), said[name]])
-    return Stacked(name, fitted(name, len(truths)), scores, shares, values)
+    return Stacked(name, fitted(name, len(truths)), scores, shares, values, slice(first, None))
