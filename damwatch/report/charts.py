@@ -1,24 +1,19 @@
-"""Each chart, drawn once, as plotly's own JSON: building its objects would take far longer."""
+"""The charts of readings, alarms and models, for the page and the reports."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, tzinfo
 from html import escape
-from math import floor, log10
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from damwatch.quality.flags import Flag, flags_of
 from damwatch.records import Alarm, Offset, Verdict
+from damwatch.report import plots
+from damwatch.report.plots import AMBER, BLUE, GREY, INK, Figure, places, thinned, wall
 
-Figure = dict[str, Any]
 # Verdicts, or a table of the valid ones by time: time, observed, expected, lower, upper, corrected.
 History = Sequence[Verdict] | np.ndarray
-MOST_POINTS = 4000
-INK, BLUE, BAND = "#1f2933", "#1565c0", "rgba(21,101,192,0.16)"
-GREY, AMBER = "#7b8794", "#b45309"
 ALARM_COLOURS = {"warning": "rgba(230,145,0,0.09)", "critical": "rgba(198,40,40,0.07)"}
 ALARM_MARKS = {"warning": ("triangle-up", AMBER), "critical": ("diamond", "#b71c1c")}
 
@@ -35,25 +30,25 @@ def behaviour(
     table, alarms = _table(verdicts), list(alarms)
     table = table[thinned(table[:, 1], table[:, 1] - table[:, 2])]
     time, observed, expected, lower, upper = table[np.isfinite(table[:, 2]), :5].T
-    x, runs, end = wall(time, zone), _runs(time), table[:, 0].max(initial=0)
+    x, runs, end = wall(time, zone), plots.runs(time), table[:, 0].max(initial=0)
     shades = [_shade(alarm, end, zone) for alarm in alarms]
     data = [
-        _band(x, np.r_[lower, upper], runs, "y"),
-        _line(_broken(x, runs), _broken(expected, runs), "expected", BLUE),
-        _dots(wall(table[:, 0], zone), table[:, 1], "measured"),
-        _band(x, np.r_[lower - expected, upper - expected], runs, "y2"),
-        _dots(x, observed - expected, "residual", yaxis="y2", showlegend=False),
+        plots.band(x, np.r_[lower, upper], runs, "y"),
+        plots.line(plots.broken(x, runs), plots.broken(expected, runs), "expected", BLUE),
+        plots.dots(wall(table[:, 0], zone), table[:, 1], "measured"),
+        plots.band(x, np.r_[lower - expected, upper - expected], runs, "y2"),
+        plots.dots(x, observed - expected, "residual", yaxis="y2", showlegend=False),
         *_marks(alarms, zone),
     ]
-    return _figure(
+    return plots.figure(
         data,
         520,
         hovermode="x unified",
         xaxis={"type": "date", "anchor": "y2"},
-        yaxis=_axis(unit, domain=[0.4, 0.96]),
-        yaxis2=_axis(f"residual, {unit}", domain=[0, 0.34]),
+        yaxis=plots.axis(unit, domain=[0.4, 0.96]),
+        yaxis2=plots.axis(f"residual, {unit}", domain=[0, 0.34]),
         yaxis3={"domain": [0.96, 1], "visible": False, "fixedrange": True},
-        shapes=[*shades, *_limits(limits or {}, table[:, 1]), *_offsets(offsets, zone)],
+        shapes=[*shades, *_limits(limits or {}, table[:, 1]), *plots.offset_lines(offsets, zone)],
     )
 
 
@@ -68,12 +63,12 @@ def corrected(
     table = _table(verdicts)
     table = table[np.isfinite(table[:, 5])]
     table = table[thinned(table[:, 5])]
-    data = [_dots(wall(table[:, 0], zone), table[:, 5], "corrected for the loads")]
+    data = [plots.dots(wall(table[:, 0], zone), table[:, 5], "corrected for the loads")]
     if trend:
         times, values = np.array(trend).T
-        data.append(_line(wall(times, zone), values, "drift", AMBER, width=2))
-    shapes = _offsets(offsets, zone)
-    return _figure(data, 300, xaxis={"type": "date"}, yaxis=_axis(unit), shapes=shapes)
+        data.append(plots.line(wall(times, zone), values, "drift", AMBER, width=2))
+    shapes = plots.offset_lines(offsets, zone)
+    return plots.figure(data, 300, xaxis={"type": "date"}, yaxis=plots.axis(unit), shapes=shapes)
 
 
 def loads(tables: Mapping[str, np.ndarray], zone: tzinfo) -> Figure:
@@ -82,14 +77,14 @@ def loads(tables: Mapping[str, np.ndarray], zone: tzinfo) -> Figure:
     for n, (load, table) in enumerate(tables.items(), 1):
         time, value = table[:, np.isfinite(table[1])]
         rows, axis = thinned(value), "" if n == 1 else str(n)
-        data.append(_line(wall(time[rows], zone), value[rows], load, BLUE, yaxis=f"y{axis}"))
-        layout[f"yaxis{axis}"] = _axis(load)
-    return _figure(data, 75 + 110 * len(tables), showlegend=False, **layout)
+        data.append(plots.line(wall(time[rows], zone), value[rows], load, BLUE, yaxis=f"y{axis}"))
+        layout[f"yaxis{axis}"] = plots.axis(load)
+    return plots.figure(data, 75 + 110 * len(tables), showlegend=False, **layout)
 
 
 def plain(times: np.ndarray, values: np.ndarray, name: str, title: str, zone: tzinfo) -> Figure:
-    data = [_dots(wall(times, zone), values, name)]
-    return _figure(data, 260, xaxis={"type": "date"}, yaxis=_axis(title))
+    data = [plots.dots(wall(times, zone), values, name)]
+    return plots.figure(data, 260, xaxis={"type": "date"}, yaxis=plots.axis(title))
 
 
 def against_level(level: np.ndarray, observed: np.ndarray, unit: str) -> Figure:
@@ -98,11 +93,13 @@ def against_level(level: np.ndarray, observed: np.ndarray, unit: str) -> Figure:
     level, observed, recent = level[known], observed[known], int(0.9 * known.sum())
     newest = {"size": 12, "symbol": "star", "color": AMBER, "line": {"width": 1, "color": "white"}}
     data = [
-        _dots(level[:recent], observed[:recent], "earlier", marker={"size": 3, "color": "#9aa5b1"}),
-        _dots(level[recent:], observed[recent:], "recent", marker={"size": 5, "color": BLUE}),
-        _dots(level[-1:], observed[-1:], "last", marker=newest),
+        plots.dots(
+            level[:recent], observed[:recent], "earlier", marker={"size": 3, "color": "#9aa5b1"}
+        ),
+        plots.dots(level[recent:], observed[recent:], "recent", marker={"size": 5, "color": BLUE}),
+        plots.dots(level[-1:], observed[-1:], "last", marker=newest),
     ]
-    return _figure(data, 300, xaxis=_axis("reservoir level"), yaxis=_axis(unit))
+    return plots.figure(data, 300, xaxis=plots.axis("reservoir level"), yaxis=plots.axis(unit))
 
 
 def deflection(stations: Mapping[str, tuple[float, Verdict]], title: str) -> Figure:
@@ -110,14 +107,14 @@ def deflection(stations: Mapping[str, tuple[float, Verdict]], title: str) -> Fig
     names = sorted(stations, key=lambda name: stations[name][0])
     table = np.array([(stations[name][0], *stations[name][1][2:6]) for name in names])
     elevation, observed, expected, _, upper = table.T
-    band = {"array": _listed(upper - expected), "color": BLUE, "thickness": 1, "width": 5}
+    band = {"array": plots.listed(upper - expected), "color": BLUE, "thickness": 1, "width": 5}
     labels = [f"{escape(name)}<br>{stations[name][0]:g}" for name in names]
     ticks = {"tickvals": elevation.tolist(), "ticktext": labels}
     data = [
-        _line(expected, elevation, "expected, 99% band", BLUE, dash="dash", error_x=band),
-        _line(observed, elevation, "measured", INK, marker={"size": 7}, mode="lines+markers"),
+        plots.line(expected, elevation, "expected, 99% band", BLUE, dash="dash", error_x=band),
+        plots.line(observed, elevation, "measured", INK, marker={"size": 7}, mode="lines+markers"),
     ]
-    return _figure(data, 300, xaxis=_axis(title), yaxis=_axis("elevation", **ticks))
+    return plots.figure(data, 300, xaxis=plots.axis(title), yaxis=plots.axis("elevation", **ticks))
 
 
 def residuals(
@@ -140,7 +137,7 @@ def residuals(
         "hovertemplate": "%{y}, %{x|%Y-%m-%d}: %{z:+.1f} half-widths<extra></extra>",
     }
     rows = {"type": "category", "autorange": "reversed", "automargin": True, "showgrid": False}
-    return _figure(
+    return plots.figure(
         [cells],
         min(max(60 + 18 * len(shares), 160), 700),
         showlegend=False,
@@ -163,9 +160,15 @@ def waterfall(base_value: float, attributions: Mapping[str, float], unit: str) -
     colours = [BLUE if share > 0 else AMBER for share in shares]
     path = {"color": GREY, "width": 1, "shape": "vh", "dash": "dot"}
     data = [
-        _line(np.r_[ends, ends[-1]], [first, *rows, last], "", GREY, line=path, hoverinfo="skip"),
-        _bars(rows, shares, base=_listed(ends[:-1]), marker={"color": colours}, hoverinfo="y"),
-        _dots(ends[[0, -1]], [first, last], "", marker={"size": 11, "color": INK}, hoverinfo="y"),
+        plots.line(
+            np.r_[ends, ends[-1]], [first, *rows, last], "", GREY, line=path, hoverinfo="skip"
+        ),
+        plots.bars(
+            rows, shares, base=plots.listed(ends[:-1]), marker={"color": colours}, hoverinfo="y"
+        ),
+        plots.dots(
+            ends[[0, -1]], [first, last], "", marker={"size": 11, "color": INK}, hoverinfo="y"
+        ),
     ]
     return _ranking(data, len(rows) + 2, unit)
 
@@ -175,7 +178,7 @@ def ranked(values: Mapping[str, float], title: str) -> Figure:
     names = sorted(values, key=lambda name: -values[name])
     digits = places(max(values.values()) / 10)
     rows = [f"{_words(name)} <b>{values[name]:.{digits}f}</b>" for name in names]
-    bars = _bars(rows, [values[name] for name in names], marker={"color": BLUE}, hoverinfo="y")
+    bars = plots.bars(rows, [values[name] for name in names], marker={"color": BLUE}, hoverinfo="y")
     return _ranking([bars], len(rows), title)
 
 
@@ -187,35 +190,10 @@ def search(losses: Mapping[str, Sequence[float]], unit: str) -> Figure:
         line = {"color": colours[n % 4], "dash": dashes[n % 3], "shape": "hv"}
         counts, best = np.arange(1, len(own) + 1), np.minimum.accumulate(own)
         style: Figure = {"line": line, "mode": "lines+markers", "marker": {"size": 4}}
-        data.append(_line(counts, best, _words(name), INK, **style))
-    return _figure(data, 280, xaxis=_axis("evaluations"), yaxis=_axis(f"least error, {unit}"))
-
-
-def thinned(*series: np.ndarray) -> np.ndarray:
-    """The rows to draw. Each stretch keeps its highest and lowest, so no peak is lost."""
-    count = len(series[0])
-    if count <= MOST_POINTS:
-        return np.arange(count)
-    width = -(-count * 2 * len(series) // MOST_POINTS)
-    kept = [np.array([0, count - 1])]
-    for values in series:
-        grid = np.pad(values, (0, -count % width), constant_values=np.nan).reshape(-1, width)
-        starts = width * np.arange(len(grid))
-        kept += [starts + np.nan_to_num(way * grid, nan=-np.inf).argmax(1) for way in (1, -1)]
-    return np.unique(np.concatenate(kept))
-
-
-def places(size: float) -> int:
-    """The decimals that show a difference of this size."""
-    return min(9, 1 - floor(log10(size))) if 0 < size < 0.1 else 2
-
-
-def wall(times: ArrayLike, zone: tzinfo) -> list[str]:
-    """As the site's clocks show them. plotly knows no zones, and would read numbers in the
-    browser's."""
-    utc = pd.DatetimeIndex(np.round(np.multiply(times, 1000)).astype("datetime64[ms]"), tz=UTC)
-    local = utc.tz_convert(zone).tz_localize(None).to_numpy()
-    return [time.removesuffix(".000") for time in np.datetime_as_string(local, "ms").tolist()]
+        data.append(plots.line(counts, best, _words(name), INK, **style))
+    return plots.figure(
+        data, 280, xaxis=plots.axis("evaluations"), yaxis=plots.axis(f"least error, {unit}")
+    )
 
 
 def _table(verdicts: History) -> np.ndarray:
@@ -225,73 +203,15 @@ def _table(verdicts: History) -> np.ndarray:
     return np.array(sorted(valid), float).reshape(-1, 6)
 
 
-def _figure(data: list[Figure], height: int, **layout: Any) -> Figure:
-    common = {
-        "height": height,
-        "margin": {"l": 55, "r": 10, "t": 30, "b": 45},
-        "font": {"family": "system-ui, sans-serif", "color": INK},
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
-        "showlegend": True,
-    }
-    return {"data": data, "layout": common | layout}
-
-
 def _ranking(data: list[Figure], rows: int, title: str) -> Figure:
     names = {"type": "category", "autorange": "reversed", "automargin": True, "ticksuffix": " "}
     margin = {"l": 10, "r": 10, "t": 5, "b": 45}
-    axes = {"xaxis": _axis(title), "yaxis": names}
-    return _figure(data, 60 + 34 * rows, showlegend=False, margin=margin, **axes)
-
-
-def _axis(title: str, **style: Any) -> Figure:
-    label = {"text": escape(title, quote=False), "standoff": 8, "font": {"size": 13}}
-    return {"title": label, "zeroline": False, "automargin": True} | style
+    axes = {"xaxis": plots.axis(title), "yaxis": names}
+    return plots.figure(data, 60 + 34 * rows, showlegend=False, margin=margin, **axes)
 
 
 def _words(name: str) -> str:
     return escape(name.replace("_", " "))
-
-
-def _listed(values: Any) -> list:
-    if not isinstance(values, np.ndarray):
-        return values
-    return np.where(np.isfinite(values), values.round(5), None).tolist()  # type: ignore[call-overload]
-
-
-def _line(
-    x: Any, y: Any, name: str, colour: str, width: float = 1.2, dash: str = "solid", **style: Any
-) -> Figure:
-    line = {"color": colour, "width": width, "dash": dash}
-    return {"x": _listed(x), "y": _listed(y), "name": name, "mode": "lines", "line": line} | style
-
-
-def _dots(x: Any, y: Any, name: str, **style: Any) -> Figure:
-    marker = {"size": 3 if len(x) > 400 else 5}
-    return _line(x, y, name, INK, mode="markers", marker=marker) | style
-
-
-def _bars(rows: list[str], lengths: Any, **style: Any) -> Figure:
-    return {"type": "bar", "orientation": "h", "y": rows, "x": _listed(lengths)} | style
-
-
-def _runs(time: np.ndarray) -> list[np.ndarray]:
-    """The rows between long gaps, across which nothing was expected and so nothing is drawn."""
-    steps = np.diff(time)
-    long = max(10 * np.median(steps), steps.sum() / 50) if len(steps) else 0
-    return np.split(np.arange(len(time)), np.flatnonzero(steps > long) + 1)
-
-
-def _broken(values: Sequence | np.ndarray, runs: list[np.ndarray]) -> list:
-    listed = [*_listed(values), None]
-    return [listed[row] for run in runs for row in (*run.tolist(), -1)]
-
-
-def _band(x: list[str], edges: np.ndarray, runs: list[np.ndarray], axis: str) -> Figure:
-    """Each run is a loop: out along the lower edge, and back along the upper."""
-    loops = [np.r_[run, len(x) + run[::-1]] for run in runs]
-    style: Figure = {"yaxis": axis, "hoverinfo": "skip", "width": 0, "showlegend": axis == "y"}
-    outline = _broken(x + x, loops), _broken(edges, loops)
-    return _line(*outline, "99% band", BLUE, fill="toself", fillcolor=BAND, **style)
 
 
 def _limits(limits: Mapping[str, float], observed: np.ndarray) -> list[Figure]:
@@ -310,7 +230,7 @@ def _marks(alarms: list[Alarm], zone: tzinfo) -> Iterable[Figure]:
     """Where each alarm was raised, along the top: a short one's shade is too thin to see."""
     for severity, (symbol, colour) in ALARM_MARKS.items():
         if own := [alarm for alarm in alarms if alarm.severity == severity]:
-            yield _dots(
+            yield plots.dots(
                 wall([alarm.raised_at for alarm in own], zone),
                 [0] * len(own),
                 severity,
@@ -325,13 +245,3 @@ def _shade(alarm: Alarm, end: float, zone: tzinfo) -> Figure:
     x0, x1 = wall([alarm.raised_at, alarm.cleared_at or max(end, alarm.raised_at)], zone)
     style = {"fillcolor": ALARM_COLOURS[alarm.severity], "line": {"width": 0}, "layer": "below"}
     return {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "x0": x0, "x1": x1} | style
-
-
-def _offsets(offsets: Iterable[Offset], zone: tzinfo) -> list[Figure]:
-    line = {"type": "line", "yref": "paper", "y0": 0, "y1": 1}
-    style = {"line": {"color": GREY, "width": 1.5, "dash": "dash"}}
-    return [
-        line | style | {"x0": x, "x1": x, "label": {"text": f"offset {offset.amount:+g}"}}
-        for offset in offsets
-        for x in wall([offset.since], zone)
-    ]

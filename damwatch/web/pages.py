@@ -1,33 +1,26 @@
 """The pages, rendered on the server. The browser refreshes one by fetching it again."""
 
 import re
-import shlex
 from collections import Counter
-from functools import partial
 from math import inf
 from typing import Annotated, Any, Literal
-from urllib.parse import quote
 
 from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.responses import HTMLResponse
-from markupsafe import Markup
-from pydantic_core import to_json
 
 from damwatch.alarms.incidents import Incident
 from damwatch.desk import incidents, overview, record
-from damwatch.desk.account import account, deflections, headline
+from damwatch.desk.account import account, deflections
 from damwatch.desk.handling import LONGEST_OUTAGE, LONGEST_SHELF
-from damwatch.desk.mending import can_undo
-from damwatch.records import DAY, HOUR, YEAR, Alarm, UserError, iso
-from damwatch.report import amended, charts, html, words
+from damwatch.records import DAY, HOUR, YEAR, Alarm, UserError
+from damwatch.report import amended, charts
 from damwatch.store import ModelVersion, series
-from damwatch.web import figures, wording
-from damwatch.web.api import roles
+from damwatch.web import figures
 from damwatch.web.context import Context, RequestContext
+from damwatch.web.rendering import ROWS, render, templates
 
 router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
 
-ROWS = 100  # of a list, on one page
 AROUND = 60  # readings on each side of an alarm, in its chart
 MOST_LINES = 4  # drawn for an incident
 LATER = 6  # readings listed above the one that is sought
@@ -35,28 +28,14 @@ SPANS = {"week": 7 * DAY, "month": 31 * DAY, "quarter": 92 * DAY, "year": YEAR}
 SPANS |= {"5 years": 5 * YEAR, "all": inf}
 DURATIONS = {"1 hour": HOUR, "8 hours": 8 * HOUR, "1 day": DAY}
 DURATIONS |= {f"{days} days": days * DAY for days in (7, 30, 90)}
-ESCAPED_LT = r"\u003c"  # within a script element, no text may begin a tag
 Page = Annotated[int, Query(ge=1, le=10**6)]
-
-templates = html.environment("damwatch.web")
-templates.filters |= {
-    "number": wording.number,
-    "places": charts.places,
-    "path": partial(quote, safe=""),
-    "shell": shlex.quote,
-    "script": lambda data: Markup(
-        to_json(data, inf_nan_mode="null").decode().replace("<", ESCAPED_LT)
-    ),
-}
-templates.globals |= {"wording": wording, "words": words, "roles": roles, "headline": headline}
-templates.globals |= {"spans": SPANS, "rows_a_page": ROWS, "iso": iso, "can_undo": can_undo}
 
 
 @router.get("/")
 def overview_page(ctx: Context) -> str:
     rows = overview.instruments(ctx.dam, ctx.store, ctx.now)
     lines = figures.lines(ctx, rows)
-    return _render(
+    return render(
         ctx,
         "overview.html",
         {f"line-{number}": line.figure for number, line in enumerate(lines)} | figures.whole(ctx),
@@ -84,7 +63,7 @@ def instrument(
         figures.period(ctx, name, first, last),
         series.fitted_until(ctx.store, name),
     )
-    return _render(
+    return render(
         ctx,
         "instrument.html",
         period.figures,
@@ -93,6 +72,7 @@ def instrument(
         row=_states(ctx, [name])[0],
         period=period,
         fitted_until=fitted_until if first < fitted_until else None,
+        spans=SPANS,
         span=None if start or end else span,
         alarms=_handled(ctx, series.latest_alarms(ctx.store, name, 0, 10)),
         lengths=_durations(LONGEST_OUTAGE),
@@ -116,7 +96,7 @@ def readings(
     rows = series.latest_readings(store, channel, end, (page - 1) * ROWS, ROWS + 1, only)
     valid = [reading for reading in rows[:ROWS] if ctx.dam.alarms.is_valid(reading.value)]
     exclusions = [each for each in store.exclusions() if each.name in (name, channel)]
-    return _render(
+    return render(
         ctx,
         "readings.html",
         {"raw": amended.raw(valid, exclusions, ctx.zone)} if valid and not only else {},
@@ -135,14 +115,14 @@ def readings(
 @router.get("/alarms")
 def alarms(ctx: Context, instrument: str | None = None, page: Page = 1) -> str:
     found = series.latest_alarms(ctx.store, instrument, (page - 1) * ROWS, ROWS + 1)
-    return _render(ctx, "alarms.html", {}, rows=_handled(ctx, found), only=instrument, page=page)
+    return render(ctx, "alarms.html", {}, rows=_handled(ctx, found), only=instrument, page=page)
 
 
 @router.get("/incidents/{incident_id}")
 def incident(ctx: Context, incident_id: str) -> str:
     found = ctx.incident(incident_id)
     drawn, context = _account(ctx, found)
-    return _render(
+    return render(
         ctx,
         "incident.html",
         drawn | (figures.whole(ctx) if found.open else {}),
@@ -174,7 +154,7 @@ def alarm(ctx: Context, alarm_id: str, start: str | None = None, end: str | None
         drawn["shap"] = charts.waterfall(alarm.base_value, alarm.attributions, unit)
     whole = Incident.of(ctx.store.incident(alarm.incident))
     lines, context = ({}, {"incident": whole}) if whole.alarms[1:] else _account(ctx, whole)
-    return _render(
+    return render(
         ctx,
         "alarm.html",
         drawn | lines,
@@ -202,13 +182,13 @@ def model(ctx: Context, name: str, version: str | None = None) -> str:
         "failure": failure,
     }
     context["pending"] = record.Pending([], {}, record.pending(ctx.dam, ctx.store, name).outdated)
-    return _render(ctx, "model.html", drawn, name=name, unit=unit, shown=shown, **context)
+    return render(ctx, "model.html", drawn, name=name, unit=unit, shown=shown, **context)
 
 
 @router.get("/audit")
 def audit(ctx: Context, subject: str | None = None, page: Page = 1) -> str:
     acts = record.acts(ctx.dam, ctx.store, subject, (page - 1) * ROWS, ROWS + 1)
-    return _render(ctx, "audit.html", {}, acts=acts, only=subject, page=page)
+    return render(ctx, "audit.html", {}, acts=acts, only=subject, page=page)
 
 
 @router.get("/sign-in")
@@ -249,19 +229,3 @@ def _handled(ctx: RequestContext, alarms: list[Alarm]) -> list[overview.Listed]:
 
 def _durations(longest: float) -> dict[str, str]:
     return {label: f"{length:.0f}s" for label, length in DURATIONS.items() if length <= longest}
-
-
-def _render(
-    ctx: RequestContext, template: str, drawn: dict[str, charts.Figure], **context: Any
-) -> str:
-    listed = overview.listed(ctx.store, ctx.now)
-    waiting = {row.alarm.incident for row in listed if row.handling.state == "unacknowledged"}
-    return templates.get_template(template).render(
-        context,
-        ctx=ctx,
-        figures=drawn,
-        health=ctx.daemon.health(),
-        listed=partial(incidents.listed, ctx.store, listed, ctx.now),
-        account_of=partial(account, settings=ctx.settings, store=ctx.store),
-        unacknowledged=len(waiting),
-    )
