@@ -16,7 +16,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from benchmarks.splits import Split, splits
-from damwatch.backtest import Backtest
+from damwatch.backtesting import Backtest
 from damwatch.cli.options import columns
 from damwatch.config.training import Training
 from damwatch.model.learners.hst import Hst

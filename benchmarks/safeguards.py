@@ -6,7 +6,7 @@ python -m benchmarks.safeguards
 from dataclasses import replace
 
 from benchmarks.splits import real
-from damwatch.backtest import Backtest
+from damwatch.backtesting import Backtest
 from damwatch.config.training import Training
 from damwatch.dam import Loads
 from damwatch.records import BEHAVIOUR, DAY, YEAR

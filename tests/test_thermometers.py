@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from damwatch.backtest import Backtest
+from damwatch.backtesting import Backtest
 from damwatch.dam import Dam, Instrument, Loads
 from damwatch.demo.simulate import START, simulate
 from damwatch.records import BEHAVIOUR, DAY, HOUR

@@ -41,7 +41,7 @@ def backtest(
     layout: inputs.LayoutOptions,
 ) -> None:
     """Train on a record up to a date, and judge the later readings as the daemon would."""
-    from damwatch.backtest import Backtest
+    from damwatch.backtesting import Backtest
     from damwatch.config import load as read_settings
     from damwatch.config.training import Training
     from damwatch.dam import Dam, Instrument

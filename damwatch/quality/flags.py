@@ -14,6 +14,7 @@ class Flag(StrEnum):
     SUSPECT = "suspect"
     STUCK = "stuck"
     STALE_LOADS = "stale_loads"
+    ASSUMED_LOADS = "assumed_loads"  # of a prediction: see docs/predicting.md
     UNWATCHED = "unwatched"
     EXTRAPOLATING = "extrapolating"
     NO_LOADS = "no_loads"

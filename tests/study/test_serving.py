@@ -4,7 +4,7 @@ from typing import get_args
 
 import pytest
 
-from damwatch.backtest import Backtest
+from damwatch.backtesting import Backtest
 from damwatch.config.training import Combiner, Member, Training
 from damwatch.demo.simulate import simulate
 from damwatch.records import DAY, YEAR
