@@ -84,9 +84,12 @@ def history(
     return table[table[:, 0].argsort(kind="stable")], thinned
 
 
-def sample(store: Database, name: str, start: float = -inf, end: float = inf) -> list[Verdict]:
-    """A period's valid verdicts or, of a long one, an even sample: peaks would bias a trend."""
-    return list(map(as_verdict, _chosen(store, Verdict._fields, _EVEN, name, start, end)[0]))
+def sample(
+    store: Database, name: str, start: float = -inf, end: float = inf, most: int = BUCKETS
+) -> list[Verdict]:
+    """A period's valid verdicts or, of over `most`, an even sample: peaks would bias a trend."""
+    rows, _ = _chosen(store, Verdict._fields, _EVEN, name, start, end, most, most)
+    return list(map(as_verdict, rows))
 
 
 def shares(store: Database, name: str, ends: Sequence[float], width: float) -> list[float | None]:
@@ -189,12 +192,14 @@ def _chosen(
     name: str,
     start: float,
     end: float,
+    buckets: int = BUCKETS,
+    most: int = MAX_ROWS,
     **values: object,
 ) -> tuple[list[list[Any]], bool]:
     start, end = span(store, name, start, end) or (0.0, -1.0)
     values |= {"name": name, "start": start, "end": end}
-    values |= {"width": (end - start + 0.001) / BUCKETS, "buckets": str([0] * BUCKETS)}
-    beyond = f"SELECT 1 {_PERIOD} LIMIT 1 OFFSET {MAX_ROWS}"
+    values |= {"width": (end - start + 0.001) / buckets, "buckets": str([0] * buckets)}
+    beyond = f"SELECT 1 {_PERIOD} LIMIT 1 OFFSET {most}"
     long = bool(store.db.execute(beyond, values).fetchall())
     rows = f"FROM verdicts WHERE id IN ({choice})" if long else _PERIOD
     return _rows(store, columns, rows, values), long
