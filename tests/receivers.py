@@ -40,7 +40,7 @@ class Webhook:
 
 
 class PagerDuty(Webhook):
-    """The Events API v2: a trigger joins the open incident of its key, or else opens one."""
+    """The Events API v2: a trigger opens an incident, which notifies, unless its key has one."""
 
     def __init__(self):
         super().__init__()
@@ -54,9 +54,7 @@ class PagerDuty(Webhook):
                 incident["open"] = False
         elif len(body["payload"]["summary"]) > 1024:
             return 400
-        elif found:
-            found[0].update(body["payload"])
-        else:
+        elif not found:
             self.incidents.append({"key": key, "open": True, **body["payload"]})
         return 202
 
@@ -88,10 +86,6 @@ class Opsgenie(Webhook):
                     alert["count"] += 1
                 case "POST", "close":
                     alert["open"] = False
-                case "POST", "unacknowledge":
-                    alert["acknowledged"] = False
-                case "PUT", "priority" | "message" | "description":
-                    alert[action] = body[action]
                 case _:
                     return 404
         return 202

@@ -3,7 +3,6 @@
 import sqlite3
 from contextlib import suppress
 from functools import partial
-from textwrap import shorten
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 from uuid import NAMESPACE_OID, uuid5
@@ -13,7 +12,6 @@ from pydantic import SecretStr
 from damwatch.config import Settings
 from damwatch.config.service import Receiver
 from damwatch.notify import services, texts
-from damwatch.notify.digest import CRITICAL, gravity
 from damwatch.notify.endpoint import Endpoint
 from damwatch.notify.news import News, gather, opened
 from damwatch.store.outbox import Notice
@@ -31,19 +29,19 @@ def is_pager(service: services.Service) -> bool:
 
 def page(receiver: Receiver, settings: Settings, *notices: Notice) -> None:
     (news,) = gather(notices, settings)
-    message, incident = services.plain(settings, [news]), news.incident
+    message, event = services.plain(settings, [news]), news.notice.event
     for service in services.load(receiver):
         send = partial(_send, receiver, settings, service, news)
         if not is_pager(service):
             services.send(receiver, [service], message)
-        elif news.notice.event == "cleared":
+        elif event == "cleared":
             for name in _ended(news, settings):
                 send(name, message)
         else:
-            joined = news.known_as and incident.alarms[1:] and gravity(news.notice) == CRITICAL
-            if joined and not _is_opsgenie(service):  # a trigger into an open incident pages nobody
-                send(incident.id, message | {"notify_type": "success"})
-            send(incident.id, message)
+            # These services notify only of a new incident, and not of a trigger into an open one.
+            if event == "escalated" or (event == "raised" and news.known_as):
+                send(news.incident.id, message | {"notify_type": "success"})
+            send(news.incident.id, message)
 
 
 def _ended(news: News, settings: Settings) -> list[str]:
@@ -88,22 +86,16 @@ def _page_opsgenie(
     """Apprise can only create an alert: it closes by the id of a request, which is no alert's."""
     from apprise.plugins.opsgenie import OPSGENIE_API_LOOKUP
 
-    def act(method: str, action: str, **body: str) -> None:
-        alerts = Endpoint(SecretStr(OPSGENIE_API_LOOKUP[service.region_name]), receiver.timeout)
-        login = {"Authorization": f"GenieKey {service.apikey}"}
-        alerts.request(method, f"/{key}/{action}?identifierType=alias", json=body, headers=login)
-
-    if news.notice.event == "cleared":
-        act("POST", "close", source="damwatch", note=message["body"])
+    if message["notify_type"] == "success":
+        Endpoint(SecretStr(OPSGENIE_API_LOOKUP[service.region_name]), receiver.timeout).request(
+            "POST",
+            f"/{key}/close?identifierType=alias",
+            json={"source": "damwatch", "note": message["body"]},
+            headers={"Authorization": f"GenieKey {service.apikey}"},
+        )
         return
     if "priority" not in parse_qs(urlsplit(receiver.url.get_secret_value()).query):
         service.priority = PRIORITIES[news.incident.severity]
     service.alias, service.action = key, "new"
     service.batch_size = service.default_batch_size  # a second request could add no responder
     services.send(receiver, [service], message)
-    # Creating an alert that is open only raises its count.
-    if news.known_as and news.notice.event != "reminder":
-        act("PUT", "priority", priority=f"P{service.priority}")
-        act("PUT", "message", message=shorten(message["title"], 130, placeholder="..."))
-        act("PUT", "description", description=message["body"])
-        act("POST", "unacknowledge", source="damwatch")  # so that it notifies again

@@ -9,6 +9,8 @@ import requests
 from apprise.plugins import opsgenie, pagerduty
 
 from damwatch.notify.delivery import worker_for
+from damwatch.notify.reminders import follow_up
+from damwatch.records import DAY
 from tests.desk.kit import Room
 from tests.receivers import Opsgenie, PagerDuty
 
@@ -43,7 +45,7 @@ def deliver(room):
     ],
     indirect=["service"],
 )
-def test_an_alarm_opens_escalates_and_resolves_one_incident(
+def test_each_escalation_notifies_and_an_alarm_has_one_open_incident(
     tmp_path, service, rank, low, high, text
 ):
     room = paged(tmp_path, URLS[type(service)])
@@ -51,16 +53,32 @@ def test_an_alarm_opens_escalates_and_resolves_one_incident(
     room.sound("b")  # with the same title, and within a digest's period
     deliver(room)
     assert [each[rank] for each in service.incidents] == [low, low]
-    for _ in range(2):
+    for notified in 3, 4:  # it becomes critical, and then doubles
+        service.incidents[-1]["acknowledged"] = True
         room.now += 1
-        room.worsen("a")
+        room.worsen("a", pages=notified - 1)
         deliver(room)
-    other, worse = sorted(service.incidents, key=lambda each: each[rank] == high)
-    assert (other[rank], worse[rank]) == (low, high)
-    assert "CRITICAL" in worse[text]
+        assert len(service.incidents) == notified
+        other, worse = [each for each in service.incidents if each["open"]]
+        assert (other[rank], worse[rank]) == (low, high)
+        assert "CRITICAL" in worse[text]
     room.clear("a")
     deliver(room)
-    assert (len(service.incidents), other["open"], worse["open"]) == (2, True, False)
+    assert [each for each in service.incidents if each["open"]] == [other]
+
+
+@pytest.mark.parametrize("service", URLS, indirect=True)
+def test_a_warning_that_doubles_notifies_and_a_reminder_does_not(tmp_path, service):
+    room = paged(tmp_path, URLS[type(service)])
+    room.sound()
+    deliver(room)
+    room.now += DAY
+    assert follow_up(room.store, room.settings.notify, room.now, room.started)
+    deliver(room)
+    assert [each["open"] for each in service.incidents] == [True]
+    room.tell("escalated", replace(room.store.alarm("a"), pages=2))
+    deliver(room)
+    assert [each["open"] for each in service.incidents] == [False, True]
 
 
 @pytest.mark.parametrize("service", URLS, indirect=True)
@@ -73,19 +91,16 @@ def test_two_dams_do_not_share_an_incident_and_a_long_text_is_cut(tmp_path, serv
         deliver(room)
         room.worsen()
         deliver(room)
-    assert len(service.incidents) == 2
+    assert sum(each["open"] for each in service.incidents) == 2
 
 
 @pytest.mark.parametrize("service", [Opsgenie], indirect=True)
-def test_opsgenie_notifies_again_on_escalation_and_keeps_a_chosen_priority(tmp_path, service):
+def test_opsgenie_keeps_a_chosen_priority_and_its_responders(tmp_path, service):
     room = paged(tmp_path, f"{URLS[Opsgenie]}?priority=P2")
-    room.sound()
-    deliver(room)
-    (alert,) = service.incidents
-    alert["acknowledged"] = True
-    room.worsen()
-    deliver(room)
-    assert (alert["acknowledged"], alert["priority"], len(alert["responders"])) == (False, "P2", 2)
+    for act in room.sound, room.worsen:
+        act()
+        deliver(room)
+    assert [(a["priority"], len(a["responders"])) for a in service.incidents] == [("P2", 2)] * 2
 
 
 @pytest.mark.parametrize(
