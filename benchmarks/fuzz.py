@@ -25,9 +25,10 @@ with atheris.instrument_imports(include=["damwatch.ingest", "damwatch.formula"])
     from damwatch.config.sources import Layout, Mqtt
     from damwatch.formula import parse
     from damwatch.ingest.arrays import as_stored
+    from damwatch.ingest.horizon import Horizon
     from damwatch.ingest.messages import Decoder
     from damwatch.ingest.reader import Reader
-    from damwatch.ingest.times import EARLIEST, Horizon
+from damwatch.ingest.times import EARLIEST
 
 CHANNELS = ["PL1", "reservoir", "PanelT"]
 ZONE = ZoneInfo("Europe/Rome")

@@ -11,8 +11,8 @@ from damwatch.config.sources import Layout
 from damwatch.dam import Alarms
 from damwatch.ingest import grids
 from damwatch.ingest.arrays import as_stored
+from damwatch.ingest.horizon import Horizon
 from damwatch.ingest.reader import Reader, uncollected
-from damwatch.ingest.times import Horizon
 from damwatch.ingest.worker import Worker
 from damwatch.records import Reading, Reject, UserError
 

@@ -16,11 +16,11 @@ from damwatch.config import Settings
 from damwatch.config.sources import Layout, matches_file
 from damwatch.ingest import grids, progress
 from damwatch.ingest.arrays import Series, in_time_order
+from damwatch.ingest.horizon import Horizon
 from damwatch.ingest.names import quoted
 from damwatch.ingest.progress import Prefix
 from damwatch.ingest.reader import Reader
 from damwatch.ingest.source import ServiceError, Source, Stopped, digest, unless_stopped
-from damwatch.ingest.times import Horizon
 from damwatch.ingest.worker import Worker
 from damwatch.records import MINUTE, Reject, UserError
 from damwatch.store import Store

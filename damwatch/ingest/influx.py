@@ -16,10 +16,10 @@ from typing import TypeVar
 
 from damwatch.config import Settings
 from damwatch.ingest import influx_api, numbers
+from damwatch.ingest.horizon import Horizon, misdated
 from damwatch.ingest.influx_api import Api, Point, QueryTooLarge, Summary
 from damwatch.ingest.names import Channels, listed
 from damwatch.ingest.source import Source, digest, unless_stopped
-from damwatch.ingest.times import Horizon, misdated
 from damwatch.records import Reading, Reject, iso
 from damwatch.store import Store
 

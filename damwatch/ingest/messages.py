@@ -12,6 +12,7 @@ from paho.mqtt.client import topic_matches_sub
 from damwatch.config.sources import Mqtt, Route
 from damwatch.ingest import formats, numbers, times, zones
 from damwatch.ingest.formats import LONE, Age, Entry
+from damwatch.ingest.horizon import Horizon, misdated
 from damwatch.ingest.names import Channels, folded, listed, quoted
 from damwatch.records import MINUTE, Origin, Reading, Reject
 
@@ -39,12 +40,12 @@ class Decoder:
         self._last: dict[str, Reading] = {}  # the last to come on each channel
 
     def decode(
-        self, topic: str, payload: bytes, horizon: times.Horizon, *, retained: bool = False
+        self, topic: str, payload: bytes, horizon: Horizon, *, retained: bool = False
     ) -> Decoded:
         """Never raises. The good values of a message are kept, whatever else it holds."""
         readings: list[Reading] = []
         faults: list[str] = []
-        misdated: list[tuple[str, Reading | None]] = []
+        wrong_clock: list[tuple[str, Reading | None]] = []
         untimed = False
         try:
             rule = self._rule(topic)
@@ -55,7 +56,7 @@ class Decoder:
                     faults.append(f"{channel}: {error}")
                     continue
                 if fault := horizon.live_fault(reading.time):
-                    misdated.append((f"{channel}: {fault}", times.misdated(reading)))
+                    wrong_clock.append((f"{channel}: {fault}", misdated(reading)))
                 else:
                     readings.append(reading)
                     self._last[channel] = reading
@@ -65,10 +66,10 @@ class Decoder:
         except Exception as error:  # unacknowledged, the message would come back for ever
             log.exception("a message on %s could not be decoded", quoted(topic))
             faults.append(f"damwatch failed on it with {type(error).__name__}")
-        if not faults and not misdated:
+        if not faults and not wrong_clock:
             return Decoded(readings, [], untimed)
         content = payload[:2000].decode(errors="backslashreplace")
-        rejects = [Reject(topic, content, *each) for each in misdated]
+        rejects = [Reject(topic, content, *each) for each in wrong_clock]
         if faults:
             more = f" (and {len(faults) - 1} more)" if faults[1:] else ""
             rejects.append(Reject(topic, content, faults[0] + more))

@@ -12,12 +12,12 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from damwatch.config import Settings
 from damwatch.ingest import broker
+from damwatch.ingest.horizon import Horizon
 from damwatch.ingest.messages import Decoder
 from damwatch.ingest.mqtt_queue import QueueCheck
 from damwatch.ingest.mqtt_session import Session
 from damwatch.ingest.names import listed
 from damwatch.ingest.source import Source, Stopped, digest, store_problem
-from damwatch.ingest.times import Horizon
 from damwatch.records import Reading, Reject
 from damwatch.store import Store
 

@@ -20,8 +20,9 @@ from damwatch.records import UserError
 MOST_LABELS = 20  # columns of them that are looked at
 RECENT = 200  # rows, or repeated times, that are looked at
 HOUR_NAME = re.compile(r"hh ?(mm)?|(.* )?(hour|time|clock|heure|hora|ora|stunde|uhrzeit)|.*时间")
+HOUR_NUMBER = re.compile(r"([01]?\d|2[0-4])([0-5]\d|[.,](0|5|[0-5][05]|75))?")  # 8, 830, 8.30, 8.5
 ZONE_NAME = re.compile(r"tz( .*)?|time ?zone|(utc|gmt) offset.*")
-OR_IGNORE = "or say that it changes nothing with --ignore"
+OR_IGNORE = "or leave it out with --ignore"
 
 
 def labels(columns: Columns) -> list[int]:
@@ -75,21 +76,39 @@ def check_other_times(columns: Columns) -> None:
             )
 
 
-def check_named(columns: Columns) -> None:
-    """An hour or an offset that is a plain number shows only in the name of its column."""
+def check_numbered_times(columns: Columns, body: Body) -> None:
+    """An hour or an offset may be a plain number, which passes for a measurement."""
     table, layout = columns.table, columns.layout
     dates_only = not layout.time_format and _dates_only(columns)
+    # In live rows a measurement may look like an hour by chance, and must not stop the file.
+    likely = _likely_hour(columns) if dates_only and body.first_live else None
     for at in filter(table.cells, columns.left_out):
         name = " ".join(words_of(table.header[at]))
-        if dates_only and HOUR_NAME.fullmatch(name):
+        if at == likely or (dates_only and HOUR_NAME.fullmatch(name)):
             raise UserError(
-                f"has dates, and times of day under {quoted(table.header[at])}. Name both columns"
-                f" with --time and give --time-format, {OR_IGNORE}"
+                f"has dates, and what may be times of day under {quoted(table.name(at))}. Name"
+                f" both columns with --time and give --time-format, {OR_IGNORE}"
             )
         if not (layout.timezone or columns.zone) and ZONE_NAME.fullmatch(name):
             raise UserError(
                 f"has a zone under {quoted(table.header[at])}. Give it with --timezone, {OR_IGNORE}"
             )
+
+
+def _likely_hour(columns: Columns) -> int | None:
+    """The first column of numbers after the dates, if all could be hours, and they neither repeat
+    a part of the date nor count the rows."""
+    table, date = columns.table, columns.time[-1]
+    after = range(date + 1, len(table.header))
+    at = next((at for at in after if table.holds(at, numbers.is_number)), None)
+    if at is None or not all(map(HOUR_NUMBER.fullmatch, table.cells(at))):
+        return None
+    hours = [numbers.number(cell) for cell in table.cells(at)]
+    parts = (map(float, re.findall(r"\d+", cell)) for cell in table.cells(date))
+    in_date = all(hour in own for hour, own in zip(hours, parts, strict=False))
+    steps = set(np.diff(hours))
+    counts = len(hours) > 2 and len(steps) == 1 and 0 not in steps
+    return at if any(hours) and not in_date and not counts else None
 
 
 def _dates_only(columns: Columns) -> bool:
@@ -185,7 +204,7 @@ def _check_repeated(columns: Columns, series: Series) -> None:
         raise UserError(
             f"has several values of {quoted(series.channel)} for one time, which differ under"
             f" {listed(map(table.name, keys), 5)}. If that is a part of the time, name each part"
-            f" with --time, and give --time-format. Else: {_naming(columns, keys)}, {OR_IGNORE}"
+            f" with --time, and give --time-format. If not: {_naming(columns, keys)}, {OR_IGNORE}"
         )
 
 

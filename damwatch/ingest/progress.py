@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from damwatch.ingest import grids
 from damwatch.ingest.arrays import Series
+from damwatch.ingest.horizon import Horizon
 from damwatch.ingest.reader import Reader
-from damwatch.ingest.times import Horizon
 from damwatch.records import Reject
 from damwatch.store.readings import MAX_REJECTS
 

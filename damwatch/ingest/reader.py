@@ -17,6 +17,7 @@ from damwatch.ingest import flags, grids, numbers, omitted, tables, timeline, ti
 from damwatch.ingest.arrays import Series
 from damwatch.ingest.body import Body
 from damwatch.ingest.columns import NAMING, Columns, Naming
+from damwatch.ingest.horizon import Horizon
 from damwatch.ingest.names import folded, listed, quoted
 from damwatch.ingest.timeline import Timeline
 from damwatch.ingest.zones import FileZones
@@ -65,7 +66,7 @@ class Reader:
         self,
         path: Path,
         content: bytes,
-        horizon: times.Horizon,
+        horizon: Horizon,
         after_line: int = 0,
         history: float = math.inf,
     ) -> Parsed:
@@ -79,8 +80,8 @@ class Reader:
         omitted.check_header(columns)
         omitted.check_other_times(columns)
         wide = None if columns.keys else self._wide(columns)
-        omitted.check_named(columns)
         body = Body(path.name, table, columns.used + omitted.labels(columns), after_line, history)
+        omitted.check_numbered_times(columns, body)
         keys = list(
             zip(*(map(str.strip, body.columns[at]) for at in columns.keys.values()), strict=True)
         )
@@ -152,7 +153,7 @@ class Reader:
         return found
 
     def _timeline(
-        self, columns: Columns, body: Body, horizon: times.Horizon, keys: list[tuple[str, ...]]
+        self, columns: Columns, body: Body, horizon: Horizon, keys: list[tuple[str, ...]]
     ) -> Timeline:
         cells, *more = (body.columns[at] for at in columns.time + columns.zone)
         if columns.time[1:] and not self.layout.time_format:

@@ -11,6 +11,7 @@ import numpy as np
 
 from damwatch.config.sources import Layout
 from damwatch.ingest import times, zones
+from damwatch.ingest.horizon import Horizon, follows_reset, reset_clock
 from damwatch.ingest.names import quoted
 from damwatch.records import DAY, YEAR, UserError
 
@@ -28,7 +29,7 @@ def read(
     cells: Sequence[str],
     zone_of: Callable[[str], tzinfo],
     layout: Layout,
-    horizon: times.Horizon,
+    horizon: Horizon,
     series: Sequence[object] | None,
     first_live: int,
 ) -> Timeline:
@@ -49,7 +50,7 @@ def read(
     beyond = (found > horizon.latest) | (found < times.EARLIEST)
     wrong = {at: str(horizon.fault(found[at])) for at in np.flatnonzero(beyond).tolist()}
     for at in _after_resets(np.where(beyond, np.nan, found), horizon, first_live):
-        wrong[at] = times.reset_clock(found[at])
+        wrong[at] = reset_clock(found[at])
     misdated = {at: why for at, why in wrong.items() if at >= first_live}
     faults |= {at: why for at, why in wrong.items() if at < first_live}
     return Timeline(found.round(3), faults, misdated)
@@ -187,12 +188,12 @@ def _place_clock_changes(
             found[at] = times.instants(wall[at], zone)[1]
 
 
-def _after_resets(found: np.ndarray, horizon: times.Horizon, first_live: int) -> list[int]:
+def _after_resets(found: np.ndarray, horizon: Horizon, first_live: int) -> list[int]:
     """Rows of a short run that starts where clocks do, years before other rows or the store's."""
     known = np.sort(found[~np.isnan(found)])
     rows: list[int] = []
     for run in np.split(known, np.flatnonzero(np.diff(known) > 2 * YEAR) + 1):
-        if len(run) and times.follows_reset(run[0], 2 * DAY) and run[-1] - run[0] < YEAR:
+        if len(run) and follows_reset(run[0], 2 * DAY) and run[-1] - run[0] < YEAR:
             within = np.flatnonzero((found >= run[0]) & (found <= run[-1]))
             if run[-1] < known[-1]:
                 rows += within.tolist()

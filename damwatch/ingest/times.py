@@ -1,28 +1,25 @@
-"""Times as loggers and people write them, and which of them can be believed."""
+"""Times as loggers and people write them.
+
+dateutil, which pandas also uses, will not do: it swaps day and month where the given order fails,
+fills in a missing year, and reads GMT+2 as two hours west.
+"""
 
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
 
 from damwatch.ingest.names import quoted
-from damwatch.records import DAY, HOUR, MINUTE, YEAR, Reading, iso
+from damwatch.records import DAY, HOUR, MINUTE, YEAR
 
 EPOCH = datetime.fromisoformat("1970-01-01")  # on a wall clock, so with no zone
-AHEAD = DAY  # more than any mistake of zone
 EARLIEST = -70 * YEAR + DAY
-# Where clocks start again after a flat battery: Unix, DOS and GPS, Campbell, and most clock chips.
-RESETS = tuple(
-    (datetime.fromisoformat(day) - EPOCH).total_seconds()
-    for day in ("1970-01-01", "1980-01-01", "1980-01-06", "1990-01-01", "2000-01-01")
-)
 SPREADSHEET_DAYS = 25569  # from a spreadsheet's day 0 to 1970
 SPREADSHEET_DAY = re.compile(r"[1-7][0-9]{4}")
 
-MONTHS = "january february march april may june july august september october november december"
-MONTH = {name[:size]: n for n, name in enumerate(MONTHS.split(), 1) for size in (3, 4, 9)}
+DATE_FORMS = [f"{year} {month} %d" for month in ("%m", "%b", "%B") for year in ("%Y", "%y")]
 FILLER = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|[年月日]")
 CLOCK = re.compile(
     r"(?<![\d:])(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap])?(?:(?<=[ap])\.?m\.?)?"
@@ -69,7 +66,7 @@ def formatted(text: str, form: str) -> Stamp:
         words = [word.zfill(PADDED.get(code, 0)) for word, code in zip(words, codes, strict=True)]
     for each, late in (form, 0.0), (form.replace("%H", "24"), DAY):
         with suppress(ValueError):
-            wall, offset = stamp(datetime.strptime(" ".join(words), each))  # noqa: DTZ007
+            wall, offset = _strict(" ".join(words), each)
             if not (late and wall % DAY):
                 return Stamp(wall + late, offset)
     raise ValueError(f"{quoted(text)} is not a time of the form {quoted(form)}")
@@ -141,14 +138,14 @@ def days(text: str) -> dict[str, float]:
 
 
 def _day(year: str, month: str, day: str) -> float | None:
-    if len(year) not in (2, 4) or len(day) > 2:
-        return None
-    try:
-        century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # as POSIX has it
-        found = date(century + int(year), MONTH.get(month) or int(month), int(day))
-    except (ValueError, OverflowError):
-        return None
-    return (found - EPOCH.date()).days * DAY
+    for form in DATE_FORMS:
+        with suppress(ValueError):
+            return _strict(f"{year} {'sep' if month == 'sept' else month} {day}", form).wall
+    return None
+
+
+def _strict(text: str, form: str) -> Stamp:
+    return stamp(datetime.strptime(text, form))  # noqa: DTZ007
 
 
 @lru_cache(maxsize=4096)
@@ -199,44 +196,3 @@ def typed(text: str, zone: tzinfo, *, exact: bool = False, end_of_day: bool = Fa
     if exact and len(set(instants(wall, zone))) > 1:
         raise ValueError(f"the clocks of {zone} showed {text} twice: add its offset")
     return (EPOCH + timedelta(seconds=round(wall, 3))).replace(tzinfo=zone).timestamp()
-
-
-def follows_reset(time: float, within: float) -> bool:
-    return any(-DAY <= time - reset < within for reset in RESETS)
-
-
-def reset_clock(time: float) -> str:
-    return f"{iso(time)[:10]} is the date of a clock that was reset"
-
-
-def misdated(reading: Reading) -> Reading | None:
-    """A reading refused for its time, for the clock alarm; None if no calendar has that time."""
-    return reading if -1900 * YEAR < reading.time < 8000 * YEAR else None
-
-
-class Horizon(NamedTuple):
-    """The times that can be believed, given the wall clock and the newest stored reading."""
-
-    now: float
-    newest: float | None = None
-
-    @property
-    def latest(self) -> float:
-        # A clock that is behind what is already stored has stepped back, and must refuse nothing.
-        if self.newest is not None and self.newest > self.now + AHEAD:
-            return self.newest + 30 * DAY
-        return self.now + AHEAD
-
-    def fault(self, time: float) -> str | None:
-        """Why a time cannot be right, whatever its source."""
-        if time > self.latest:
-            when = iso(time)[:19] if time < 1000 * YEAR else "the time"
-            return f"{when} is more than a day ahead of this computer's clock"
-        return "the time is before 1900" if time < EARLIEST else None
-
-    def live_fault(self, time: float) -> str | None:
-        """Why a time cannot be right for a reading that a device sends now."""
-        long_past = self.newest is not None and time < self.newest - 2 * YEAR
-        if EARLIEST <= time < YEAR or (long_past and follows_reset(time, 30 * DAY)):
-            return reset_clock(time)
-        return self.fault(time)

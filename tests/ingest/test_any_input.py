@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 
 from damwatch.config.sources import Layout, Mqtt
 from damwatch.ingest.arrays import as_stored
+from damwatch.ingest.horizon import Horizon
 from damwatch.ingest.messages import Decoder
 from damwatch.ingest.reader import Reader
-from damwatch.ingest.times import EARLIEST, Horizon
+from damwatch.ingest.times import EARLIEST
 from damwatch.records import DAY, UserError
 from tests.ingest.kit import CHANNELS, NOW, at, plain
 

@@ -129,6 +129,11 @@ def test_each_spelling_of_a_time_is_the_same_time(read, written):
     assert times_of(read(with_times(written))) == [at("2024-03-13T18:30")]
 
 
+@pytest.mark.parametrize("written", ["3 Sept 1969", "03-SEP-69", "September 3, 69", "3.9.69"])
+def test_a_month_may_be_a_word_and_a_year_two_digits(read, written):
+    assert times_of(read(with_times(written))) == [at("1969-09-03")]
+
+
 def test_a_loggers_24_00_is_the_next_midnight(read):
     assert times_of(read(with_times("2024-03-13 24:00:00"))) == [at("2024-03-14")]
 

@@ -6,8 +6,8 @@ import pytest
 from pydantic import ValidationError
 
 from damwatch.config.sources import Mqtt
+from damwatch.ingest.horizon import Horizon
 from damwatch.ingest.messages import Decoder
-from damwatch.ingest.times import Horizon
 from damwatch.records import DAY, HOUR
 from tests.ingest.kit import CHANNELS, NOW, T0, at, plain
 

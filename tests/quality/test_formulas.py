@@ -11,8 +11,8 @@ import pytest
 from damwatch.cli import main
 from damwatch.config import load
 from damwatch.config.sources import Mqtt
+from damwatch.ingest.horizon import Horizon
 from damwatch.ingest.messages import Decoder
-from damwatch.ingest.times import Horizon
 from damwatch.judging import catch_up
 from damwatch.quality.derived import load_readings
 from damwatch.quality.matching import rounds
