@@ -11,11 +11,11 @@ import typer
 from damwatch.cli import (
     backtest,
     demo,
-    desk,
     formulas,
     handling,
     init,
     intake,
+    mending,
     models,
     report,
     service,
@@ -30,29 +30,20 @@ from damwatch.daemon import systemd
 from damwatch.records import UserError
 
 app = typer.Typer(
-    help="Watch a dam's instruments, and raise an alarm when they leave the expected.",
+    help="Watch a dam's instruments, and raise an alarm when one departs from its model.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # they would show local variables, and so secrets
     rich_markup_mode=None,
 )
-# Each module has a Typer of its own, named `commands`.
-app.add_typer(demo.commands)
-app.add_typer(backtest.commands)
-app.add_typer(study.commands)
-app.add_typer(init.commands)
-app.add_typer(intake.commands)
-app.add_typer(service.commands)
-app.add_typer(settings.commands)
-app.add_typer(status.commands)
-app.add_typer(formulas.commands)
-app.add_typer(handling.commands)
-app.add_typer(report.commands)
-app.add_typer(state.commands)
-app.add_typer(training.commands)
-app.add_typer(models.commands)
-app.add_typer(desk.commands)
-app.add_typer(users.commands)
+# Each module has a Typer of its own. `--help` lists their commands in this order.
+for module in (
+    *(demo, backtest, study),
+    *(init, service, users, intake, training, models),
+    *(status, handling, report, state),
+    *(mending, formulas, settings),
+):
+    app.add_typer(module.commands)
 
 
 def main(arguments: list[str] | None = None) -> int:

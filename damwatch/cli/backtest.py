@@ -20,27 +20,38 @@ def backtest(
     file: inputs.File,
     train_until: Annotated[str, typer.Option(metavar="DATE", help="The last day of training.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the results.")],
-    target: Annotated[list[str] | None, column("An instrument; may be given many times.")] = None,
+    target: Annotated[list[str] | None, column("An instrument's column. May be repeated.")] = None,
     level: inputs.Level = None,
     temperature: inputs.Temperature = None,
     rainfall: inputs.Rainfall = None,
     load: inputs.Others = None,
-    unit: Annotated[str | None, typer.Option(help="Of the targets; mm unless given.")] = None,
+    unit: Annotated[str | None, typer.Option(help="The targets' unit. Default: mm.")] = None,
     config: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Settings, in place of the targets and the loads."),
+        typer.Option(metavar="FILE", help="Take the instruments and loads from settings."),
     ] = None,
-    model: Annotated[Path | None, typer.Option(metavar="DIR", help="An earlier model/.")] = None,
-    retrain_every: Annotated[str | None, typer.Option(metavar="SPAN", help="Such as 180d.")] = None,
+    model: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Use an earlier run's model/ folder, and do not train."),
+    ] = None,
+    retrain_every: Annotated[
+        str | None, typer.Option(metavar="SPAN", help="Retrain at this interval, such as 180d.")
+    ] = None,
     false_alarms: Annotated[
-        float | None, typer.Option(min=0.001, max=12, help="Tolerated a year, for each target.")
+        float | None,
+        typer.Option(min=0.001, max=12, help="False alarms to tolerate a year, for each target."),
     ] = None,
     report: Annotated[bool, typer.Option(help="Write report.html.")] = True,
-    seed: Annotated[int | None, typer.Option(min=0, max=2**31 - 1)] = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, max=2**31 - 1, help="The seed of training.")
+    ] = None,
     *,
     layout: inputs.LayoutOptions,
 ) -> None:
-    """Train on a record up to a date, and judge the later readings as the daemon would."""
+    """Try damwatch on a past record, with no set-up.
+
+    It trains on the readings up to a date, and judges the later ones as the daemon would have.
+    """
     from damwatch.backtesting import Backtest
     from damwatch.config import load as read_settings
     from damwatch.config.training import Training
@@ -68,7 +79,7 @@ def backtest(
     until = moment("--train-until", train_until, options.timezone or zone, end_of_day=True)
     every = duration("--retrain-every", retrain_every) if retrain_every else None
     if every is not None and every < DAY:
-        raise UserError("--retrain-every: the least is 1d")
+        raise UserError("--retrain-every: the shortest interval is 1d")
     contents = files.read(
         file, dam.raw_channels, zone, options, require=True, is_valid=dam.alarms.is_valid
     )

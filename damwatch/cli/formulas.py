@@ -22,7 +22,7 @@ commands = typer.Typer()
 
 @commands.command()
 def formulas(config: Config = DEFAULT_CONFIG) -> None:
-    """Show each formula's newest inputs, and their value or why they have none."""
+    """Show each formula's newest inputs and its value."""
     from damwatch.quality.samples import Sampler, formed, raw_samples
 
     with opened(config) as (settings, desk):

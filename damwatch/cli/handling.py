@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-HELP = "An incident's id; or, for one alarm alone, its id or the instrument that it is about."
+HELP = "An incident's id. For one alarm alone, give the alarm's id or its instrument."
 Which = Annotated[str, typer.Argument(metavar="INCIDENT", help=HELP)]
 Length = Annotated[str, typer.Option("--for", metavar="DURATION", help="Such as 4h or 3d.")]
 
@@ -36,7 +36,8 @@ def find(desk: "Desk", word: str, *preferred: str) -> Incident | Alarm:
         raise UserError(f"{word} has several alarms; name one: {choices}")
     if not found:
         raise UserError(
-            f"there is no alarm {word}, nor an incident or a listed name; see damwatch status"
+            f"there is no alarm {word}, and no incident or instrument in alarm of that name;"
+            " see damwatch status"
         )
     return found[0]
 
@@ -64,11 +65,11 @@ def _rest(desk: "Desk", answered: Iterable[Incident | Alarm]) -> list[str]:
 def acknowledge(
     names: Annotated[list[str] | None, typer.Argument(metavar="[INCIDENT]...", help=HELP)] = None,
     comment: Annotated[str, typer.Option(metavar="TEXT", help="For the audit trail.")] = "",
-    returned: Annotated[bool, typer.Option("--returned", help="All that are over.")] = False,
-    everything: Annotated[bool, typer.Option("--all", help="All, open or over.")] = False,
+    returned: Annotated[bool, typer.Option("--returned", help="Every alarm that is over.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Every alarm, open or over.")] = False,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Acknowledge an incident. Its reminders and escalation stop, unless it spreads or grows."""
+    """Take charge of an incident. Its reminders and escalation stop, unless it spreads or grows."""
     from damwatch.desk import incidents
     from damwatch.desk.overview import listed
 
@@ -92,7 +93,10 @@ def acknowledge(
 
 @commands.command()
 def shelve(name: Which, length: Length, reason: Reason, config: Config = DEFAULT_CONFIG) -> None:
-    """Silence an incident: a warning for up to 30 days, a critical one for up to a day."""
+    """Stop an incident's reminders for a while.
+
+    The longest is 30 days for a warning, and a day for a critical one.
+    """
     from damwatch.desk import incidents
 
     with opened(config, guarded=False) as (settings, desk):
@@ -108,7 +112,7 @@ def shelve(name: Which, length: Length, reason: Reason, config: Config = DEFAULT
 
 @commands.command()
 def unshelve(name: Which, reason: Reason, config: Config = DEFAULT_CONFIG) -> None:
-    """Bring a shelved incident back now, unacknowledged."""
+    """End a shelving now. The incident is then unacknowledged again."""
     from damwatch.desk import incidents
 
     with opened(config, guarded=False) as (_, desk):
@@ -124,7 +128,10 @@ def unshelve(name: Which, reason: Reason, config: Config = DEFAULT_CONFIG) -> No
 def out_of_service(
     name: Name, reason: Reason, length: Length = "7d", config: Config = DEFAULT_CONFIG
 ) -> None:
-    """Keep an instrument's alarms from paging while it is worked on, for up to 90 days."""
+    """Hold back an instrument's pages during work on it.
+
+    The longest is 90 days. Its readings are still judged.
+    """
 
     with opened(config, guarded=False) as (settings, desk):
         until = desk.out_of_service(name, reason, duration("--for", length))
@@ -135,7 +142,10 @@ def out_of_service(
 
 @commands.command("in-service")
 def in_service(name: Name, reason: Reason, config: Config = DEFAULT_CONFIG) -> None:
-    """End an outage now. Alarms that are still open and unacknowledged will page."""
+    """Put an instrument back in service.
+
+    Its alarms that are still open and unacknowledged then page.
+    """
     with opened(config, guarded=False) as (_, desk):
         desk.in_service(name, reason)
     print(f"{name} is in service.")

@@ -37,14 +37,14 @@ DRAFT = """\
 
 [site]
 name = {name}
-timezone = {zone}  # of times that carry no offset
+timezone = {zone}  # the zone of times that state none
 
 [loads]
 {loads}
 {counter}
 # Give each instrument its unit, and your fixed limits, such as:
 #   warning = {{ low = -10, high = 40, rate = 2 }}
-# Remove any that is no instrument of the dam.
+# Remove any table that is not an instrument of the dam.
 {instruments}
 {layout}
 # Where live readings come from:
@@ -71,7 +71,7 @@ def init(
     *,
     layout: inputs.LayoutOptions,
 ) -> None:
-    """Draft a settings file from the columns of a history file."""
+    """Draft a settings file from a history file's columns."""
     from damwatch.ingest import files
     from damwatch.ingest.counters import calendar_columns, is_running_total
 
@@ -156,7 +156,7 @@ def _layout(file: str, keys: dict[str, Any]) -> str:
         return ""
     keys = {"patterns": [glob.escape(file)]} | keys
     lines = "".join(f"{key} = {_value(value)}\n" for key, value in keys.items())
-    return f"\n# Widen the pattern to read other files so.\n[layouts.history]\n{lines}"
+    return f"\n# Widen the pattern to read other files in the same way.\n[layouts.history]\n{lines}"
 
 
 def _value(value: str | list[str] | dict[str, str]) -> str:

@@ -35,7 +35,7 @@ Temperature = Annotated[str | None, column("The air's temperature.")]
 Rainfall = Annotated[str | None, column("The rain since the row before.")]
 Others = Annotated[
     list[str] | None,
-    _option("--load", "COL=KIND", f"One more load, of a kind: {', '.join(KINDS)}."),
+    _option("--load", "COL=KIND", f"A further load. KIND is one of: {', '.join(KINDS)}."),
 ]
 
 
@@ -49,23 +49,23 @@ def _texts(name: str, metavar: str, text: str) -> object:
 
 # The keys of config.sources.Layout, which is too slow to import for `--help`.
 LAYOUT_OPTIONS = {
-    "layout": _text("--layout", "NAME", "A layout in the settings, in place of the options below."),
-    "encoding": _text("--encoding", "NAME", "If not UTF-8: cp1252, gb18030..."),
+    "layout": _text("--layout", "NAME", "A [layouts] table of the settings to read the file by."),
+    "encoding": _text("--encoding", "NAME", "The encoding, if not UTF-8; such as cp1252."),
     "sheet": _text("--sheet", "NAME", "The sheet of a workbook."),
-    "separator": _text("--separator", "MARK", "Between cells: a mark, space or tab."),
-    "header_rows": _text("--header-rows", "N", "The rows that together name the columns."),
+    "separator": _text("--separator", "MARK", "What divides the cells: a mark, space or tab."),
+    "header_rows": _text("--header-rows", "N", "How many rows together name the columns."),
     "columns": _text("--columns", "A,B,...", "The columns' names, where there is no header."),
-    "time": _texts("--time", "COL", "The column of times, or of a part of them."),
-    "time_format": _text("--time-format", "CODES", 'Of those columns, as in "%Y %j %H%M".'),
-    "dates": _text("--dates", "ORDER", "day-first, month-first or year-first."),
-    "timezone": _text("--timezone", "ZONE", "Of times with no zone: Europe/Rome, or +08:00."),
+    "time": _texts("--time", "COL", "The column of times, or of a part such as the hour."),
+    "time_format": _text("--time-format", "CODES", 'How times are written, as in "%Y %j %H%M".'),
+    "dates": _text("--dates", "ORDER", "The dates' order: day-first, month-first or year-first."),
+    "timezone": _text("--timezone", "ZONE", "The zone of the times: Europe/Rome, or +08:00."),
     "decimal": _text("--decimal", "MARK", 'The decimal mark, "." or ",".'),
-    "channel": _text("--channel", "TEXT", "A channel's name, from {COL}, {column} and {file}."),
+    "channel": _text("--channel", "TEXT", "Builds channel names from {COL}, {column} and {file}."),
     "value": _text("--value", "COL", "The column of values, where rows name the channels."),
-    "fields": _texts("--fields", "NAME=CHANNEL", "The channel of a name in the file."),
-    "quality": _text("--quality", "COL", "The column of flags, or as in {column}_flag."),
-    "good": _texts("--good", "FLAG", "A flag of values that count."),
-    "ignore": _texts("--ignore", "COL", "A column that changes the meaning of no other."),
+    "fields": _texts("--fields", "NAME=CHANNEL", "Reads a name in the file as that channel."),
+    "quality": _text("--quality", "COL", "The column of quality flags, such as {column}_flag."),
+    "good": _texts("--good", "FLAG", "A quality flag that marks good values."),
+    "ignore": _texts("--ignore", "COL", "A column that is safe to leave out."),
 }
 
 
@@ -107,14 +107,15 @@ class LayoutOptions:
     def _own(self) -> "Layout":
         from pydantic import ValidationError
 
+        from damwatch.config.reading import worded
         from damwatch.config.sources import Layout
 
         try:
             return Layout.model_validate(self.keys)
         except ValidationError as error:
             mistake = error.errors()[0]
-            cause = mistake["msg"].removeprefix("Value error, ").replace("Input should", "must")
-            raise UserError(f"--{str(mistake['loc'][0]).replace('_', '-')}: {cause}") from None
+            option = str(mistake["loc"][0]).replace("_", "-")
+            raise UserError(f"--{option}: {worded(mistake)}") from None
 
 
 def with_layout(command: Callable[..., None]) -> Callable[..., None]:
@@ -174,7 +175,7 @@ def summary(contents: "Contents") -> str:
         first, last = (iso(int(reading.time)) for reading in (readings[0], readings[-1]))
         lines[0] += f" of {listed(contents.channels, 8)}, from {first} to {last}"
     if contents.skipped:
-        lines.append(f"skipped, as no channel: {listed(contents.skipped)}")
+        lines.append(f"skipped, as no channel has that name: {listed(contents.skipped)}")
     if rejects:
         lines.append(f"refused {len(rejects):,}:" + (" the first 5 are" if rejects[5:] else ""))
         lines += [f"  {printable(f'{r.origin}: {r.reason}')}" for r in rejects[:5]]

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from damwatch.cli import inputs
-from damwatch.cli.desk import Yes, amend
+from damwatch.cli.mending import Yes, amend
 from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, Reason, opened, progress
 from damwatch.records import Reject, iso
 
@@ -23,14 +23,20 @@ def import_files(
     *,
     layout: inputs.LayoutOptions,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Its values count in place of the stored ones.")
+        bool, typer.Option("--replace", help="Replace the values stored for the same times.")
     ] = False,
     reason: Reason = "",
     yes: Yes = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Read, and store nothing.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show what would be read.")
+    ] = False,
 ) -> None:
-    """Store the readings in files, and judge them: those of all the files, or of none."""
+    """Store the readings in files, and judge them.
+
+    If one of the files cannot be read, nothing is stored.
+    """
     from damwatch.config import load
+    from damwatch.desk import mending
     from damwatch.desk.acts import stated
     from damwatch.ingest import files
 
@@ -54,7 +60,7 @@ def import_files(
         amend(
             config,
             yes,
-            lambda m: m.import_readings(names, readings, refused, reason, replace=replace),
+            lambda m: mending.import_readings(m, names, readings, refused, reason, replace=replace),
         )
 
 
@@ -64,7 +70,7 @@ def rejects(
     limit: Annotated[int, typer.Option(min=1, max=10**6, help="How many to list.")] = 20,
     as_json: Json = False,
 ) -> None:
-    """List the latest input that was refused, and why, oldest first."""
+    """List the latest input that was refused, and why."""
     with opened(config, guarded=False) as (_, desk):
         found = desk.store.rejects(limit)
     for received, reject in reversed(found):

@@ -31,7 +31,7 @@ def models(
     config: Config = DEFAULT_CONFIG,
     as_json: Json = False,
 ) -> None:
-    """List every model version; compare, pin or roll back."""
+    """List, compare, pin or roll back model versions."""
     if context.invoked_subcommand:
         if config != DEFAULT_CONFIG:
             raise UserError(f"--config goes after {context.invoked_subcommand}")
@@ -60,7 +60,10 @@ def compare(
     versions: Annotated[list[str], typer.Argument(metavar="VERSION...")],
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Show versions side by side: their data, scores, member weights and settings."""
+    """Show model versions side by side.
+
+    It gives their training periods, errors, weights and settings.
+    """
     with opened(config, guarded=False) as (_, desk):
         found = {model["version"]: model for model in _described(desk.store)}
     if unknown := [version for version in versions if version not in found]:
@@ -102,6 +105,6 @@ def unpin(name: Name, reason: Reason, config: Config = DEFAULT_CONFIG) -> None:
 
 @commands.command()
 def rollback(name: Name, reason: Reason, config: Config = DEFAULT_CONFIG) -> None:
-    """Go back to the version that served before the active one, and pin it."""
+    """Go back to the previous version, and pin it."""
     with opened(config) as (_, desk):
         print(f"{name} is pinned to {desk.roll_back(name, reason)}.")

@@ -21,7 +21,10 @@ commands = typer.Typer()
 
 @commands.command()
 def check(config: Config = DEFAULT_CONFIG) -> None:
-    """Validate the settings, list every mistake, and say what a change will do."""
+    """List the mistakes in the settings.
+
+    It also says what each change since the last run will do.
+    """
     from damwatch.config import load
 
     settings = load(config, thorough=True)
@@ -41,9 +44,11 @@ def _changes(settings: "Settings") -> list[str]:
     try:
         version = schema_version(state_dir)
     except (OSError, sqlite3.OperationalError) as error:
-        return [f"They were not compared with the store, which cannot be read here: {error}."]
+        return [
+            f"The settings were not compared with the store, which cannot be read here: {error}."
+        ]
     if version < len(MIGRATIONS):
-        older = "The store is of an older damwatch, and is migrated at the next start."
+        older = "The store was made by an older damwatch, and is migrated at the next start."
         return [older] if version else []
     with Store(state_dir) as store:
         return [f"Changed: {harmless(change)}" for change in verify(settings, store)]
@@ -85,7 +90,7 @@ def _unrouted(settings: "Settings") -> list[str]:
 
 @commands.command()
 def run(config: Config = DEFAULT_CONFIG) -> None:
-    """Watch the dam until SIGTERM. SIGHUP reloads the settings."""
+    """Run the daemon, which watches the dam. SIGTERM stops it, and SIGHUP reloads the settings."""
     from damwatch.config import load
     from damwatch.daemon.service import serve
 
@@ -99,7 +104,7 @@ def notify_test(
     ] = None,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Send a test notification, and say how each receiver took it."""
+    """Send a test notification to each receiver."""
     from damwatch.config import load
     from damwatch.notify.endpoint import Undelivered
     from damwatch.notify.paging import notices

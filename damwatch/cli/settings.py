@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from damwatch.cli.desk import Yes
+from damwatch.cli.mending import Yes
 from damwatch.cli.options import DEFAULT_CONFIG, Config, Reason, opened
 from damwatch.records import UserError
 from damwatch.store import folder
@@ -41,7 +41,11 @@ def rename(
     reason: Reason,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Move an instrument's or a channel's history, models and alarms to its new name."""
+    """Give an instrument or a channel a new name.
+
+    Its readings, models and alarms move to that name. Put the new name in the settings first, and
+    stop the daemon.
+    """
     from damwatch.desk import renaming, settings_guard
 
     with _alone(config) as (settings, desk):
@@ -55,7 +59,11 @@ def rename(
 
 @commands.command("accept-settings")
 def accept_settings(reason: Reason, yes: Yes = False, config: Config = DEFAULT_CONFIG) -> None:
-    """Apply the changes that `check` refuses to the stored record: refit, and judge it again."""
+    """Apply changed settings to the stored readings.
+
+    This is for the changes that `check` refuses, such as a new sign. It fits the models again, and
+    judges the record again. Stop the daemon first.
+    """
     from damwatch.desk import settings_guard
     from damwatch.desk.acts import stated
     from damwatch.desk.eased import eased

@@ -61,7 +61,7 @@ def backup(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The ZIP file to write.")],
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Copy the store and the models into one file, also while the service runs."""
+    """Copy the store and the models into one file. The daemon may be running."""
     from damwatch.config import load
     from damwatch.store.backup import back_up
 

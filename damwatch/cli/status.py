@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from damwatch.alarms.incidents import Incident
-from damwatch.cli.desk import audit_table
 from damwatch.cli.handling import Which, find
+from damwatch.cli.mending import audit_table
 from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, columns, moment, opened
 from damwatch.records import iso
 from damwatch.report.words import counted, figure, local, span

@@ -31,28 +31,31 @@ class Ranges(StrEnum):
 def study(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the results.")],
     file: Annotated[Path | None, typer.Argument(metavar="FILE", help="CSV, TOA5 or xlsx.")] = None,
-    target: Annotated[str | None, column("The instrument.")] = None,
+    target: Annotated[str | None, column("The instrument's column.")] = None,
     level: inputs.Level = None,
     temperature: inputs.Temperature = None,
     rainfall: inputs.Rainfall = None,
     load: inputs.Others = None,
-    days: Annotated[str | None, column("Days since the first reading, for --time.")] = None,
-    unit: Annotated[str, typer.Option(help="Of the target.")] = "mm",
+    days: Annotated[str | None, column("Days since the first reading, in place of --time.")] = None,
+    unit: Annotated[str, typer.Option(help="The target's unit.")] = "mm",
     instrument: Annotated[
         str | None, typer.Option(metavar="NAME", help="A stored instrument, in place of FILE.")
     ] = None,
     config: Config = DEFAULT_CONFIG,
-    split: Annotated[float, typer.Option(help="The share of readings that train.")] = 0.8,
-    budget: Annotated[float, typer.Option(help="Multiplies the optimizer's evaluations.")] = 1.0,
+    split: Annotated[float, typer.Option(help="The share of readings to train on.")] = 0.8,
+    budget: Annotated[float, typer.Option(help="More than 1 tunes for longer.")] = 1.0,
     ranges: Annotated[
-        Ranges, typer.Option(help="Where to search; paper is slow.")
+        Ranges, typer.Option(help="The ranges to tune within. The paper's are slow.")
     ] = Ranges.COMPACT,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
     jobs: Annotated[int | None, typer.Option(min=1, help="Learners tuned at a time.")] = None,
     *,
     layout: inputs.LayoutOptions,
 ) -> None:
-    """Compare every learner and combiner on a record, and report which to put into service."""
+    """Compare the prediction methods on one instrument.
+
+    It tunes every learner and combiner, and reports which one to put into service.
+    """
     if not 0.5 <= split <= 0.95:
         raise UserError("--split is a share from 0.5 to 0.95")
     if not 0 < budget <= 100:

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from operator import methodcaller
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from damwatch.cli.desk import Yes, amend
+from damwatch.cli.mending import Yes, amend
 from damwatch.cli.options import DEFAULT_CONFIG, Config, Name, Reason, moment, opened, progress, who
 from damwatch.records import UserError, iso
 from damwatch.store import Store, folder
@@ -48,7 +48,11 @@ def train(
     config: Config = DEFAULT_CONFIG,
     scheduled: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
-    """Make each instrument's first model; later, a candidate that must earn its place."""
+    """Train each instrument's model.
+
+    The first model is used at once. A later one replaces the active model only if it predicts
+    better.
+    """
     said = {
         "first": "first model {}",
         "promoted": "{} is now active",
@@ -73,11 +77,14 @@ def rebaseline(
     name: Name,
     reason: Reason,
     since: Annotated[
-        str | None, typer.Option(metavar="DATE", help="When it moved. Default: at its open alarm.")
+        str | None, typer.Option(metavar="DATE", help="When it moved. Default: its alarm's start.")
     ] = None,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Accept an instrument as it now stands: refit, end its alarm, and judge drift from here."""
+    """Accept an instrument's movement as the new normal.
+
+    It fits a new baseline model, ends the alarm, and measures drift from here on.
+    """
     from damwatch.desk.acts import stated
 
     reason = stated(reason)
@@ -99,7 +106,11 @@ def refit(
     yes: Yes = False,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Fit again each model that trained on values since changed. It accepts no movement."""
+    """Fit models again after the record was mended.
+
+    Each keeps its training period, so a later movement stays in alarm.
+    """
+    from damwatch.desk import mending
     from damwatch.training.history import TooLittleHistory
     from damwatch.training.outdated import outdated_versions
 
@@ -117,8 +128,14 @@ def refit(
             except TooLittleHistory as lack:
                 failures.append(f"{lack}{registry.exclusion_note(name)}")
             else:
-                as_of = registry.started
-                amend(config, yes, methodcaller("refit", name, versions, as_of, reason))
+                act = partial(
+                    mending.refit,
+                    name=name,
+                    versions=versions,
+                    as_of=registry.started,
+                    reason=reason,
+                )
+                amend(config, yes, act)
     if failures:
         raise UserError("; ".join(failures))
     if not names:
@@ -127,7 +144,11 @@ def refit(
 
 @commands.command()
 def drill(names: Names = None, config: Config = DEFAULT_CONFIG) -> None:
-    """Inject steps and drifts into each instrument's own record: what would be seen, how soon?"""
+    """Find the smallest movements that would be caught.
+
+    It adds made-up steps and drifts to a copy of each instrument's record, and says how soon each
+    is seen.
+    """
     from damwatch.training.history import TooLittleHistory
 
     with _registry(config, names, who()) as (registry, names):

@@ -14,7 +14,7 @@ def user(
     name: Annotated[str, typer.Argument(metavar="NAME", help="As the audit trail will show it.")],
     reader: Annotated[bool, typer.Option("--reader", help="A user who may only read.")] = False,
 ) -> None:
-    """Make a key for the page and the API, and print its line for the settings."""
+    """Make a key for the page and the API. It also prints the line for the settings."""
     from damwatch.config import web
 
     try:

@@ -69,8 +69,13 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _mistake(error: ErrorDetails) -> Mistake:
     path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in error["loc"])
+    return path.lstrip("."), worded(error)
+
+
+def worded(error: ErrorDetails) -> str:
+    """What is wrong with a value, without the value."""
     wording = _WORDING.get(error["type"], error["msg"].removeprefix("Value error, "))
-    return path.lstrip("."), wording.replace("Input should", "must")
+    return wording.replace("Input should", "must")
 
 
 def _add_secrets(tables: dict[str, Any], folder: Path) -> Iterator[Mistake]:

@@ -70,7 +70,9 @@ class Settings(Section):
             for receiver in notify:
                 for pattern in receiver.instruments or ():
                     if not any(matches(name, pattern) for name in names):
-                        raise ValueError(f"{receiver.name} takes {pattern}, which is no instrument")
+                        raise ValueError(
+                            f"{receiver.name} takes {pattern}, which matches no instrument or load"
+                        )
         return notify
 
     @field_validator("report")

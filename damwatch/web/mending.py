@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from damwatch.desk import record
+from damwatch.desk import mending, record
 from damwatch.desk.mending import Outcome
 from damwatch.records import Exclusion
 from damwatch.store import series
@@ -43,13 +43,15 @@ def conflicts(ctx: Context) -> dict[str, int]:
 def enter(ctx: Context, body: schemas.Entry) -> Amended:
     """Store a reading made by hand, or correct the one of that time."""
     time = ctx.moment(body.time)
-    return _amended(ctx.mender(body.confirm).enter(body.channel, time, body.value, body.reason))
+    return _amended(
+        mending.enter(ctx.mender(body.confirm), body.channel, time, body.value, body.reason)
+    )
 
 
 @router.delete("/unconfirmed/{name:path}")
 def discard(ctx: Context, name: str) -> Done:
     """Answer that a questioned entry was a mistake. Otherwise it raises an alarm."""
-    ctx.mender().discard(name)
+    mending.discard(ctx.mender(), name)
     return Done(message="Nothing was stored.")
 
 
@@ -57,14 +59,16 @@ def discard(ctx: Context, name: str) -> Done:
 def void(ctx: Context, name: str, body: schemas.Period) -> Amended:
     """Make a period's readings count no longer."""
     period = ctx.period(body.start, body.end)
-    return _amended(ctx.mender(body.confirm).void(name, *period, body.reason))
+    return _amended(mending.void(ctx.mender(body.confirm), name, *period, body.reason))
 
 
 @router.post("/instruments/{name:path}/accept", responses=ASKS)
 def accept(ctx: Context, name: str, body: schemas.Acceptance) -> Amended:
     """Settle conflicts: for each time, the value that came last counts, or else the first."""
     period = ctx.period(body.start, body.end)
-    return _amended(ctx.mender(body.confirm).accept(name, *period, body.reason, first=body.first))
+    return _amended(
+        mending.accept(ctx.mender(body.confirm), name, *period, body.reason, first=body.first)
+    )
 
 
 @router.post("/instruments/{name:path}/offset", responses=ASKS)
@@ -72,20 +76,20 @@ def offset(ctx: Context, name: str, body: schemas.Offset) -> Amended:
     """Record a new zero: the amount is added to each reading from then on."""
     ctx.instrument(name)
     since = ctx.moment(body.since)
-    return _amended(ctx.mender(body.confirm).offset(name, since, body.amount, body.reason))
+    return _amended(mending.offset(ctx.mender(body.confirm), name, since, body.amount, body.reason))
 
 
 @router.post("/instruments/{name:path}/exclude", responses=ASKS)
 def exclude(ctx: Context, name: str, body: schemas.Period) -> Amended:
     """Keep a period of an instrument or a channel out of training."""
     exclusion = Exclusion(name, *ctx.period(body.start, body.end))
-    return _amended(ctx.mender(body.confirm).exclude(exclusion, body.reason))
+    return _amended(mending.exclude(ctx.mender(body.confirm), exclusion, body.reason))
 
 
 @router.post("/audit/{line}/undo", responses=ASKS)
 def undo(ctx: Context, line: int, body: schemas.Amendment) -> Amended:
     """Take back the change to the record that is on that line of the audit trail."""
-    return _amended(ctx.mender(body.confirm).undo(line, body.reason))
+    return _amended(mending.undo(ctx.mender(body.confirm), line, body.reason))
 
 
 def _amended(outcome: Outcome) -> Amended:

@@ -35,7 +35,7 @@ def in_store():
 def test_an_import_says_what_it_stored_skipped_and_refused(run):
     status, said = run("import", "a.csv")
     assert status == 0
-    for words in "Stored 1 reading;", 'no channel: "note"', "refused 1", "a.csv:3: PL1":
+    for words in "Stored 1 reading;", 'that name: "note"', "refused 1", "a.csv:3: PL1":
         assert words in said
     assert plain(in_store()) == [("PL1", at("2024-03-12T06:00"), 1)]
     assert in_store()[0].imported

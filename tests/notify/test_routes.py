@@ -48,7 +48,7 @@ def test_no_gap_in_the_routes_loses_or_delays_a_critical_alarm(tmp_path, keys):
 
 
 def test_a_misspelt_route_is_refused(tmp_path):
-    with pytest.raises(ValidationError, match="duty takes pl1, which is no instrument"):
+    with pytest.raises(ValidationError, match="duty takes pl1, which matches no instrument"):
         settings(tmp_path, DUTY | {"instruments": ["pl1"]})
 
 

@@ -28,7 +28,7 @@ Channel = Annotated[str, typer.Argument(metavar="NAME", help="An instrument or a
 AnyChannel = Annotated[str | None, typer.Argument(metavar="[NAME]", help="Default: all.")]
 From = Annotated[str, typer.Option("--from", metavar="TIME")]
 To = Annotated[str, typer.Option("--to", metavar="TIME", help="A date includes its whole day.")]
-Yes = Annotated[bool, typer.Option("--yes", help="Confirm whatever is questioned.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Answer yes to any question.")]
 
 
 def amend(
@@ -73,7 +73,7 @@ def _judge(settings: "Settings", store: Store) -> None:
 
     before = {(alarm.id, alarm.pages) for alarm in store.alarms(open_only=True)}
     if not catch_up(settings):
-        print("The daemon judges the record.")
+        print("The running daemon will judge the record again.")
         return
     raised = [a for a in store.alarms(open_only=True) if (a.id, a.pages) not in before]
     for alarm in sorted(raised, key=lambda alarm: alarm.severity)[:MAX_LISTED]:
@@ -94,19 +94,22 @@ def _period(mender: "Mender", start: str | None, end: str | None) -> tuple[float
 @commands.command(context_settings={"ignore_unknown_options": True})  # a value may be negative
 def enter(
     name: Channel,
-    value: Annotated[float, typer.Argument(metavar="VALUE", help="Raw, as it was read.")],
+    value: Annotated[
+        float, typer.Argument(metavar="VALUE", help="As it was read, before sign and scale.")
+    ],
     at: Annotated[str | None, typer.Option(metavar="TIME", help="Default: now.")] = None,
     reason: Reason = "",
     yes: Yes = False,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Store a reading made by hand, or correct the one of that time. It pages like a live one."""
+    """Store or correct a reading made by hand. It is judged, and pages, like a live reading."""
+    from damwatch.desk import mending
 
     def act(mender: "Mender") -> "Outcome":
         time = moment("--at", at, mender.zone, exact=True) if at else float(int(mender.now))
-        return mender.enter(name, time, value, reason)
+        return mending.enter(mender, name, time, value, reason)
 
-    amend(config, yes, act, lambda mender: mender.discard(name))
+    amend(config, yes, act, lambda mender: mending.discard(mender, name))
 
 
 @commands.command()
@@ -118,8 +121,15 @@ def void(
     yes: Yes = False,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Make a period's readings count no longer. They stay in the store."""
-    amend(config, yes, lambda mender: mender.void(name, *_period(mender, start, end), reason))
+    """Stop a period's readings from counting.
+
+    They stay in the store, and `undo` makes them count again.
+    """
+    from damwatch.desk import mending
+
+    amend(
+        config, yes, lambda mender: mending.void(mender, name, *_period(mender, start, end), reason)
+    )
 
 
 @commands.command()
@@ -129,35 +139,39 @@ def undo(
     yes: Yes = False,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Take back an import, an entry, a replacement, a voiding, an offset or an exclusion."""
-    amend(config, yes, lambda mender: mender.undo(line, reason))
+    """Take back an import or an amendment. `audit` lists the ids."""
+    from damwatch.desk import mending
+
+    amend(config, yes, lambda mender: mending.undo(mender, line, reason))
 
 
 @commands.command()
 def offset(
     name: Name,
-    since: Annotated[str, typer.Option(metavar="DATE", help="The first reading that it mends.")],
+    since: Annotated[
+        str, typer.Option(metavar="DATE", help="The time of the first reading to correct.")
+    ],
     amount: Annotated[
         float | None,
-        typer.Option(help="Added to each reading, in the instrument's unit. Default: a proposal."),
+        typer.Option(help="What to add, in the instrument's unit. If left out, one is proposed."),
     ] = None,
     reason: Reason = "",
     yes: Yes = False,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
     """Record a new zero, as after a sensor is replaced. Raw values stay as they came."""
-    from damwatch.desk.mending import Mender
+    from damwatch.desk import mending
     from damwatch.judging import catch_up, would_end
 
     with opened(config) as (settings, desk):
         start = moment("--since", since, settings.site.timezone, exact=True)
         catch_up(settings)  # the residuals must be those of the record as it stands
         if amount is None and not (reason or yes):
-            mender = Mender(settings, desk.store, desk.who, desk.now, would_end)
-            proposed, text = mender.proposal(name, start)
+            mender = mending.Mender(settings, desk.store, desk.who, desk.now, would_end)
+            proposed, text = mending.proposal(mender, name, start)
             print(f"{text}\nTo record it, add --amount {proposed:g} and --reason.")
             return
-    amend(config, yes, lambda mender: mender.offset(name, start, amount, reason))
+    amend(config, yes, lambda mender: mending.offset(mender, name, start, amount, reason))
 
 
 @commands.command()
@@ -170,7 +184,11 @@ def exclude(
     config: Config = DEFAULT_CONFIG,
 ) -> None:
     """Keep a period out of training. Its readings are still stored and judged."""
-    amend(config, yes, lambda m: m.exclude(Exclusion(name, *_period(m, start, end)), reason))
+    from damwatch.desk import mending
+
+    amend(
+        config, yes, lambda m: mending.exclude(m, Exclusion(name, *_period(m, start, end)), reason)
+    )
 
 
 @commands.command()
@@ -179,12 +197,21 @@ def accept(
     reason: Reason,
     start: Annotated[str | None, typer.Option("--from", metavar="TIME")] = None,
     end: Annotated[str | None, typer.Option("--to", metavar="TIME")] = None,
-    first: Annotated[bool, typer.Option("--first", help="Keep the values that count.")] = False,
+    first: Annotated[
+        bool, typer.Option("--first", help="Keep the values that came first.")
+    ] = False,
     yes: Yes = False,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Settle conflicts: for each time, the value that came last counts."""
-    amend(config, yes, lambda m: m.accept(name, *_period(m, start, end), reason, first=first))
+    """Choose between two values for the same time.
+
+    The value that came last counts, unless you give --first.
+    """
+    from damwatch.desk import mending
+
+    amend(
+        config, yes, lambda m: mending.accept(m, name, *_period(m, start, end), reason, first=first)
+    )
 
 
 @commands.command()
@@ -197,8 +224,12 @@ def rejudge(
     yes: Yes = False,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Judge the stored readings again, each with the model that served at its time."""
-    amend(config, yes, lambda m: m.rejudge(names or (), _period(m, start, None)[0], reason))
+    """Judge the stored readings again. Each is judged by the model that served at its time."""
+    from damwatch.desk import mending
+
+    amend(
+        config, yes, lambda m: mending.rejudge(m, names or (), _period(m, start, None)[0], reason)
+    )
 
 
 @commands.command()
@@ -208,7 +239,7 @@ def conflicts(
     as_json: Json = False,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """List the values that came for a time that had another, and do not count."""
+    """List the times that have two different values. Only one of the two counts."""
     from damwatch.desk import record
 
     with opened(config) as (settings, desk), desk.store.snapshot():
@@ -239,7 +270,10 @@ def conflicts(
 
 @commands.command()
 def amendments(name: AnyChannel = None, config: Config = DEFAULT_CONFIG) -> None:
-    """List the offsets, exclusions, voidings and corrections in force, with the ids for `undo`."""
+    """List the amendments in force.
+
+    These are offsets, exclusions, voidings and corrections, each with its id for `undo`.
+    """
     from damwatch.desk import record
 
     with opened(config) as (settings, desk):
