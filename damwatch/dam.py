@@ -1,26 +1,20 @@
 """The dam as its engineer describes it: loads, instruments, and the alarms wanted."""
 
-import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
-from itertools import chain, pairwise
-from typing import Annotated, Literal, Self
+from itertools import chain
+from typing import Literal, Self
 
 from pydantic import (
-    AfterValidator,
-    AwareDatetime,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Discriminator,
     Field,
-    Tag,
     model_validator,
 )
 
-from damwatch.formula import Formula, parse, total
+from damwatch.calibration import Calibration, LoadFormula
+from damwatch.formula import Formula, total
 from damwatch.loads import KINDS, KindName, Load
-from damwatch.records import DAY, HOUR, MINUTE, YEAR, Offset
+from damwatch.records import MINUTE
+from damwatch.section import Duration, Name, Section, check_ascending
 
 # What loggers send for "no reading". 999 is left out, being a likely elevation.
 ERROR_CODES = frozenset(
@@ -28,125 +22,6 @@ ERROR_CODES = frozenset(
     | {sign * code for sign in (1, -1) for code in (6999, 7999, 9999, 9999.9, 99999)}
 )
 FEW = 8  # instruments that can be taken for neighbours, with no line to say so
-UNITS = {"ms": 0.001, "s": 1.0, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY, "y": YEAR}
-
-
-def seconds(duration: object) -> float:
-    """The length of a duration such as "30s" or "180d"."""
-    match = re.fullmatch(rf"(\d+(?:\.\d+)?) ?({'|'.join(UNITS)})", str(duration).strip())
-    if not match:
-        raise ValueError(f'"{duration}" is not a duration such as "30s", "15m", "6h" or "180d"')
-    return float(match[1]) * UNITS[match[2]]
-
-
-Duration = Annotated[float, BeforeValidator(seconds), Field(gt=0)]
-Name = Annotated[str, Field(min_length=1, max_length=200)]
-
-
-class Section(BaseModel):
-    """A table of the settings file. A misspelt key must never pass for a default."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-def _ascending(bounds: tuple[float, float] | None, key: str) -> None:
-    if bounds and bounds[0] >= bounds[1]:
-        raise ValueError(f"{key} is [low, high], and low must be below high")
-
-
-def _rising(points: tuple[tuple[float, float], ...]) -> tuple[tuple[float, float], ...]:
-    if len(points) < 2 or any(one[0] >= other[0] for one, other in pairwise(points)):
-        raise ValueError("a curve is two or more points [x, y], with x rising")
-    return points
-
-
-Curve = Annotated[tuple[tuple[float, float], ...], AfterValidator(_rising)]
-Constant = Annotated[
-    Annotated[float, Tag("number")] | Annotated[Curve, Tag("curve")],
-    Discriminator(lambda given: "curve" if isinstance(given, list | tuple) else "number"),
-]
-
-
-class Conversion(Section):
-    """How raw values become an instrument's values. It can change, as when a sensor is replaced."""
-
-    sign: Literal[1, -1] = 1
-    scale: float = Field(1.0, gt=0)
-    range: tuple[float, float] | None = None  # of the sensor, in raw values
-    constants: dict[Name, Constant] = Field(default_factory=dict)  # of the formula
-
-    @model_validator(mode="after")
-    def _has_ascending_range(self) -> Self:
-        _ascending(self.range, "range")
-        return self
-
-
-class EarlierConversion(Conversion):
-    until: AwareDatetime  # it holds for the readings before this time
-
-
-class Calibration(Conversion):
-    """The conversions of all times, and the formula whose constants they give."""
-
-    formula: Annotated[str, AfterValidator(lambda text: parse(text).text)] | None = None
-    inputs: dict[Name, Name] = Field(default_factory=dict)  # a variable = a channel or instrument
-    tolerance: Duration = 5 * MINUTE  # between the readings of the inputs
-    earlier: tuple[EarlierConversion, ...] = ()  # oldest first
-
-    @property
-    def expression(self) -> Formula | None:
-        return parse(self.formula) if self.formula else None
-
-    @property
-    def variables(self) -> list[str]:
-        names = self.expression.variables if self.expression else ()
-        return [name for name in names if name not in self.constants]
-
-    @property
-    def parts(self) -> tuple[str, ...]:
-        """The channel or instrument of each variable; none, if there is no formula."""
-        return tuple(self.inputs.get(name, name) for name in self.variables) if self.formula else ()
-
-    def conversion(self, time: float) -> Conversion:
-        """The one that holds for a reading of that time."""
-        for earlier in self.earlier:
-            if time < earlier.until.timestamp():
-                return earlier
-        return self
-
-    def result(self, values: Iterable[float], time: float) -> float:
-        """Of the formula, given a value of each part. A ValueError says why there is none."""
-        assert self.expression
-        names = dict(zip(self.variables, values, strict=True))
-        return self.expression.value(self.conversion(time).constants | names)
-
-    def calibrated(self, raw: float, time: float, offsets: Iterable[Offset]) -> float:
-        """A raw value or a formula's result, in the unit and sign. `offsets` are its own."""
-        conversion = self.conversion(time)
-        value = raw * conversion.sign * conversion.scale
-        for offset in offsets:
-            if offset.since <= time:
-                value += offset.amount
-        return value
-
-    @model_validator(mode="after")
-    def _fits_its_formula(self) -> Self:
-        if any(first.until >= second.until for first, second in pairwise(self.earlier)):
-            raise ValueError("list the tables of earlier by their until, oldest first")
-        if any(each.constants.keys() != self.constants.keys() for each in self.earlier):
-            raise ValueError("each table of earlier must give all the constants, and no others")
-        if not self.formula:
-            if self.inputs or self.constants:
-                raise ValueError("inputs and constants need a formula")
-            return self
-        for constants in self.constants, *(each.constants for each in self.earlier):
-            parse(self.formula).check_names(self.inputs, constants)
-        return self
-
-
-class LoadFormula(Calibration):
-    formula: Annotated[str, AfterValidator(lambda text: parse(text).text)]
-    counter: bool = False  # it gives a running total
 
 
 class Loads(Section):
@@ -186,7 +61,7 @@ class Loads(Section):
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
-        _ascending(self.level_range, "level_range")
+        check_ascending(self.level_range, "level_range")
         if not self.measured:
             raise ValueError("name at least one load: level, temperature, rainfall or another")
         if self.level_range and not self.level:

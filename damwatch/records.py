@@ -62,10 +62,6 @@ class Reading(NamedTuple):
     act: int | None = None  # the line of the audit trail, if a person imported or typed it
     origin: int = Origin.STATED
 
-    @property
-    def conflict(self) -> bool:
-        return self.status == Status.CONFLICT
-
 
 class Reject(NamedTuple):
     """Input that is not a reading, kept so that someone can see why."""

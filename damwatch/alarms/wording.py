@@ -3,7 +3,8 @@
 import math
 from collections.abc import Mapping
 
-from damwatch.dam import Calibration, Instrument
+from damwatch.calibration import Calibration
+from damwatch.dam import Instrument
 from damwatch.detect.limits import Breach
 from damwatch.detect.movement import Rate
 from damwatch.detect.signals import Signal

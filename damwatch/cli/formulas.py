@@ -14,7 +14,7 @@ from damwatch.report.words import local, span
 from damwatch.store import Store
 
 if TYPE_CHECKING:
-    from damwatch.dam import Calibration
+    from damwatch.calibration import Calibration
     from damwatch.quality.samples import Sample
 
 commands = typer.Typer()

@@ -70,7 +70,7 @@ def moment(
 
 
 def duration(option: str, text: str) -> float:
-    from damwatch.dam import seconds
+    from damwatch.section import seconds
 
     try:
         return seconds(text.lower())

@@ -8,8 +8,9 @@ from datetime import datetime
 from math import inf
 from typing import Any, Literal, NamedTuple
 
+from damwatch.calibration import Calibration, Conversion
 from damwatch.config.settings import Settings
-from damwatch.dam import Calibration, Conversion, Instrument
+from damwatch.dam import Instrument
 from damwatch.loads import kind_of
 
 Part = Literal["site", "load", "instrument"]

@@ -11,8 +11,9 @@ from pydantic_settings import SettingsError
 
 from damwatch.config import secrets
 from damwatch.config.settings import Settings
-from damwatch.dam import Dam, Instrument, Loads, Section
+from damwatch.dam import Dam, Instrument, Loads
 from damwatch.records import UserError
+from damwatch.section import Section
 
 Mistake = tuple[str, str]  # a key path, and what is wrong there
 T = TypeVar("T", bound=Section)

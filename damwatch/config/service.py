@@ -20,8 +20,8 @@ from pydantic import (
 from damwatch.config import cron
 from damwatch.config.paths import RelativePath
 from damwatch.config.sources import Zone
-from damwatch.dam import Duration, Name, Section, seconds
 from damwatch.records import BEHAVIOUR, DAY, HOUR, MINUTE, Alarm, Kind, Severity
+from damwatch.section import Duration, Name, Section, seconds
 
 Wait = Annotated[float, BeforeValidator(seconds)]  # a duration that may be zero
 

@@ -11,7 +11,8 @@ from damwatch.config.service import Receiver, Report, Service, Site, matches
 from damwatch.config.sources import Folder, InfluxDB, Mqtt, NamedLayout, matches_file
 from damwatch.config.training import Training
 from damwatch.config.web import Web
-from damwatch.dam import Alarms, Dam, Instrument, Loads, Name, Section
+from damwatch.dam import Alarms, Dam, Instrument, Loads
+from damwatch.section import Name, Section
 
 
 class Settings(Section):

@@ -20,8 +20,8 @@ from pydantic import (
 )
 
 from damwatch.config.paths import RelativePath
-from damwatch.dam import Duration, Name, Section
 from damwatch.records import MINUTE
+from damwatch.section import Duration, Name, Section
 
 
 def zone(name: object) -> tzinfo:

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from damwatch.config import cron
-from damwatch.dam import Section
+from damwatch.section import Section
 
 Member = Literal["stepwise", "rf", "svr", "knn", "bilstm", "bigru", "wnn", "bp"]
 Combiner = Literal["linear", "vote", "bma", "mlp", "lightgbm"]

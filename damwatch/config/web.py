@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
-from damwatch.dam import Section
+from damwatch.section import Section
 
 HOST = r"(?:[A-Za-z0-9_.-]+|\[[0-9a-fA-F:.]+\])"
 ADD_A_USER = "run `damwatch user NAME`, and put the line that it prints in the settings"

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Iterator
 from math import inf
 
+from damwatch.calibration import Conversion
 from damwatch.config import Settings
 from damwatch.config.description import KNOWN_AS, REMOVED, Difference
-from damwatch.dam import Conversion
 from damwatch.records import Alarm, iso
 from damwatch.store import Store
 

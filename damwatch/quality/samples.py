@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import nan
 from typing import NamedTuple
 
-from damwatch.dam import Calibration, Dam
+from damwatch.calibration import Calibration
+from damwatch.dam import Dam
 from damwatch.quality.flags import Flag
 from damwatch.quality.matching import rounds
 from damwatch.records import Offset, Origin, Reading, Status

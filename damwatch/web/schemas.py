@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
-from damwatch.dam import Duration, Section
 from damwatch.desk.handling import USUAL_OUTAGE
 from damwatch.ingest import numbers
 from damwatch.records import Kind, Severity, iso
 from damwatch.report.words import STATUSES
+from damwatch.section import Duration, Section
 
 Time = Annotated[str, BeforeValidator(iso), Field(json_schema_extra={"format": "date-time"})]
 SiteTime = Annotated[str, Field(description="With no offset, it is in the site's zone.")]

@@ -6,7 +6,7 @@ import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 from damwatch.cli import main
-from damwatch.records import DAY, iso
+from damwatch.records import DAY, Status, iso
 from tests.daemon.conftest import TRAINED
 from tests.running import Service
 from tests.servers import wait_until
@@ -73,7 +73,9 @@ def test_an_overwritten_point_and_a_voided_period_reach_every_reader(
 
         better = own[2]._replace(value=own[2].value + 0.125)
         write([better])
-        wait_until(lambda: any(r.conflict for r in store.readings(NAME, everything=True)))
+        wait_until(
+            lambda: any(r.status == Status.CONFLICT for r in store.readings(NAME, everything=True))
+        )
         mend("accept", NAME)
         agreed(lambda counting: counting[iso(better.time)] == better.value)
 

@@ -5,7 +5,7 @@ import pytest
 from damwatch.cli import main
 from damwatch.config import load
 from damwatch.ingest import files
-from damwatch.records import Reading
+from damwatch.records import Reading, Status
 from damwatch.store import Store
 from tests.ingest.kit import at, plain, stored
 
@@ -51,7 +51,7 @@ def test_it_can_be_repeated(run):
 def test_another_value_for_a_stored_time_is_kept_and_said(run, tmp_path):
     (tmp_path / "c.csv").write_text("time,PL1\n2024-03-12T06:00Z,2\n")
     assert "1 gave another value" in run("import", "a.csv", "c.csv")[1]
-    assert [(r.value, r.conflict) for r in in_store()] == [(1, False), (2, True)]
+    assert [(r.value, r.status == Status.CONFLICT) for r in in_store()] == [(1, False), (2, True)]
 
 
 @pytest.mark.parametrize(

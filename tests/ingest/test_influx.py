@@ -6,7 +6,7 @@ import pytest
 
 from damwatch import ingest
 from damwatch.ingest import influx, influx_api
-from damwatch.records import DAY, HOUR, MINUTE, YEAR, Reading
+from damwatch.records import DAY, HOUR, MINUTE, YEAR, Reading, Status
 from damwatch.store import Store
 from tests.ingest.kit import NOW, T0, plain, problem, rejected, running, settings, stored
 from tests.servers import Influx, required, wait_until
@@ -58,7 +58,7 @@ def test_a_point_that_is_overwritten_is_kept_with_both_values(tmp_path, influxdb
         stored(source.settings, 1)
         influxdb.write("dam", [point(T0, "PL1=1.01")])
         found = stored(source.settings, 2)
-    assert [(r.value, r.conflict) for r in found] == [(1, False), (1.01, True)]
+    assert [(r.value, r.status == Status.CONFLICT) for r in found] == [(1, False), (1.01, True)]
 
 
 @pytest.mark.parametrize("age", [0, 30 * DAY, 400 * DAY])
@@ -74,7 +74,11 @@ def test_so_is_an_overwrite_that_changes_no_count_and_no_sum(tmp_path, influxdb,
         stored(source.settings, 6)
         write(2, 1, "5.4")
         found = stored(source.settings, 9)[6:]
-    assert [(r.value, r.conflict) for r in found] == [(2, True), (5.4, True), (1, True)]
+    assert [(r.value, r.status == Status.CONFLICT) for r in found] == [
+        (2, True),
+        (5.4, True),
+        (1, True),
+    ]
 
 
 def test_rereading_after_a_restart_repeats_no_reject(tmp_path, influxdb):

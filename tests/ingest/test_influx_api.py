@@ -15,7 +15,7 @@ from damwatch.config.sources import InfluxDB
 from damwatch.ingest import influx_api
 from damwatch.ingest.influx_api import Line
 from damwatch.ingest.source import ServiceError
-from damwatch.records import DAY, HOUR
+from damwatch.records import DAY, HOUR, Status
 from tests.ingest.kit import NOW, T0, at, plain, running, settings, stored
 
 START = int(T0 * 1000)
@@ -97,7 +97,10 @@ def test_a_value_overwritten_on_2x_reaches_the_store(tmp_path, server):
     with running(*ingest.sources(given, lambda: None, lambda: NOW)):
         stored(given, 1)
         server.answer = holding(2.6)
-        assert [(r.value, r.conflict) for r in stored(given, 2)] == [(2.5, False), (2.6, True)]
+        assert [(r.value, r.status == Status.CONFLICT) for r in stored(given, 2)] == [
+            (2.5, False),
+            (2.6, True),
+        ]
 
 
 def test_names_stay_text_in_flux(server):

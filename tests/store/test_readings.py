@@ -2,7 +2,7 @@ from math import isnan, nan
 
 import pytest
 
-from damwatch.records import Reading, Reject
+from damwatch.records import Reading, Reject, Status
 from damwatch.store import readings
 
 
@@ -19,7 +19,7 @@ def test_a_second_value_for_a_time_is_kept_and_the_first_counts(store):
     store.add([Reading("PL1", 1.0, 2.5)], now=9)
     assert store.add([Reading("PL1", 1.0002, 3.0)] * 2, now=9) == (1, 1, 1)
     assert [r.value for r in store.readings("PL1")] == [2.5]
-    assert [r.conflict for r in store.readings_after(0, 10)] == [False, True]
+    assert [r.status == Status.CONFLICT for r in store.readings_after(0, 10)] == [False, True]
 
 
 def test_ids_follow_arrival_and_a_channel_is_read_by_time(store):
