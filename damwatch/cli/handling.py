@@ -92,6 +92,19 @@ def acknowledge(
 
 
 @commands.command()
+def comment(
+    name: Which,
+    text: Annotated[str, typer.Argument(metavar="TEXT")],
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Add to an incident's history. It is not acknowledged by that, and keeps its shelf."""
+    with opened(config, guarded=False) as (_, desk):
+        found = find(desk, name)
+        desk.comment((found.lead if isinstance(found, Incident) else found).id, text)
+    print(f"The comment is added to the {named(found)}.")
+
+
+@commands.command()
 def shelve(name: Which, length: Length, reason: Reason, config: Config = DEFAULT_CONFIG) -> None:
     """Stop an incident's reminders for a while.
 

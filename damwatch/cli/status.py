@@ -38,7 +38,7 @@ def status(
 
     with opened(config, guarded=False) as (settings, desk), desk.store.snapshot():
         store, now, zone = desk.store, desk.now, settings.site.timezone
-        alarms, loads = overview.listed(store, now), overview.loads(desk.dam, store)
+        alarms, loads = overview.listed(store, now), overview.loads(desk.dam, store, now)
         instruments = overview.instruments(desk.dam, store, now)
         listed = incidents.listed(store, alarms, now)
         shown = [] if as_json else listed if everything else listed[:MOST]

@@ -66,6 +66,12 @@ class Desk:
                 self.store.set_unanswered(alarm_id, None)
             self._audit("comment" if first else "acknowledge", alarm, comment=comment)
 
+    def comment(self, alarm_id: str, comment: str) -> None:
+        """Add to an alarm's history. Its state stays as it is."""
+        if not (comment := _cleaned(comment)):
+            raise UserError("the comment is empty")
+        self._audit("comment", self.alarm(alarm_id), comment=comment)
+
     def shelve(
         self,
         alarm_id: str,

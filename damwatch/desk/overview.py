@@ -1,5 +1,6 @@
 """The dam at a glance, worst first, for the page and the terminal. It imports nothing heavy."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable
 from math import isfinite, nan
@@ -10,6 +11,7 @@ from damwatch.dam import Dam
 from damwatch.desk.handling import Handling, handling
 from damwatch.loads.kinds import is_redundant
 from damwatch.quality.flags import UNJUDGED, Flag, flags_of
+from damwatch.quality.gaps import allowed_age
 from damwatch.records import DAY, Alarm, Reading, Verdict
 from damwatch.store import Store
 from damwatch.store.handling import Mark
@@ -87,15 +89,15 @@ def instruments(dam: Dam, store: Store, now: float) -> list[InstrumentState]:
     alarms, deployments = _by_subject(store.alarms(open_only=True)), store.deployments()
     outages = {mark.subject: mark for mark in store.marks("out of service") if mark.holds(now)}
     blind = any(
-        alarm.kind in ("loads", "silent")
-        for load, channel in dam.loads.channels.items()
-        if not is_redundant(load)
-        for alarm in alarms[channel]
+        row.state == "silent" or any(alarm.kind in ("loads", "silent") for alarm in row.alarms)
+        for row in loads(dam, store, now)
+        if not is_redundant(row.load)
     )
-    found, pending = [], store.pending()
-    for name in dam.instruments:
+    found, pending, saved = [], store.pending(), store.states()
+    for name, instrument in dam.instruments.items():
         verdict, outage = store.newest_verdict(name), outages.get(name)
-        state = _alarmed(alarms[name])
+        overdue = verdict and now - verdict.time > _allowed(saved, name, instrument.silent_after)
+        state = _alarmed(alarms[name]) or ("silent" if overdue else None)
         if outage and state != "critical":
             state = "out of service"
         elif not state and name not in deployments:
@@ -134,14 +136,23 @@ def _departure(verdict: Verdict | None) -> tuple[float, float]:
     return residual, residual / half if half else nan
 
 
-def loads(dam: Dam, store: Store) -> list[LoadState]:
-    found = []
-    for load, channel in dam.loads.channels.items():
+def loads(dam: Dam, store: Store, now: float) -> list[LoadState]:
+    found, saved, stated = [], store.states(), dam.loads.silent_after
+    for name, kind, channel, *_ in dam.loads.measured.values():
         alarms = _by_subject(store.alarms(channel, open_only=True))[channel]
-        reading = store.newest_reading(channel)
-        state = _alarmed(alarms) or ("normal" if reading else "no reading yet")
-        found.append(LoadState(load, channel, state, reading, alarms))
+        reading, state = store.newest_reading(channel), "no reading yet"
+        if reading:
+            overdue = now - reading.time > _allowed(saved, channel, stated)
+            state = "silent" if overdue and (stated or not kind.amount) else "normal"
+        found.append(LoadState(name, channel, _alarmed(alarms) or state, reading, alarms))
     return found
+
+
+def _allowed(saved: dict[str, str], name: str, stated: float | None) -> float:
+    """The age at which the monitor calls it silent. A daemon that is stopped, or has just started,
+    raises no such alarm."""
+    arrivals = json.loads(saved.get(f"arrivals {name}", "{}"))
+    return allowed_age(arrivals.get("gaps", ()), arrivals.get("waits", ()), stated)
 
 
 def _by_subject(alarms: Iterable[Alarm]) -> defaultdict[str, list[Alarm]]:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf
-from statistics import median_low
 
 from pydantic import TypeAdapter, with_config
 
@@ -17,10 +16,9 @@ from damwatch.loads import Load
 from damwatch.monitor import findings
 from damwatch.monitor.state import JSON
 from damwatch.quality.debounce import CLEAN_SAMPLES, Debounce
-from damwatch.quality.gaps import usual_interval, with_gap
+from damwatch.quality.gaps import allowed_age, usual_interval, with_gap
 from damwatch.records import DAY, MINUTE, Reading, Severity
 
-MISSED_READINGS, SHORTEST_SILENCE = 3, 15 * MINUTE
 CATCH_UP = 5 * MINUTE  # after a start, for what queued up meanwhile
 UPLOADS_KEPT, SLOWEST_UPLOAD = 5, 8 * DAY  # a longer wait is a backlog, and no routine
 
@@ -41,15 +39,7 @@ class Arrivals:
     limits: Limits | None = None  # on the readings that have no place in the record
 
     def allowance(self, stated: float | None) -> float:
-        """How old the newest reading may get."""
-        if stated or not self.gaps:
-            return stated or DAY
-        usual = usual_interval(self.gaps)
-        # One upload alone may have been a backlog, so it shows at most a daily routine.
-        upload = (
-            1.5 * median_low([*self.waits, DAY][: max(len(self.waits), 2)]) if self.waits else 0
-        )
-        return max(MISSED_READINGS * usual, upload, SHORTEST_SILENCE)
+        return allowed_age(self.gaps, self.waits, stated)
 
 
 ARRIVALS = TypeAdapter(Arrivals)

@@ -62,7 +62,7 @@ def models(ctx: Context, name: str) -> Any:
 @router.get("/loads", response_model=list[schemas.Load])
 def loads(ctx: Context) -> Any:
     """Each load's state and newest reading."""
-    return overview.loads(ctx.dam, ctx.store)
+    return overview.loads(ctx.dam, ctx.store, ctx.now)
 
 
 @router.get("/alarms", response_model=list[schemas.Alarm])

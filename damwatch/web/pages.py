@@ -42,7 +42,7 @@ def overview_page(ctx: Context) -> str:
         rows=rows,
         lines=lines,
         counts=Counter(row.state for row in rows),
-        loads=overview.loads(ctx.dam, ctx.store),
+        loads=overview.loads(ctx.dam, ctx.store, ctx.now),
         pending=record.pending(ctx.dam, ctx.store),
         workers=ctx.daemon.workers(),
     )

@@ -50,7 +50,8 @@ def test_status_shows_the_worst_first_and_whether_anybody_is_watching(room):
     assert "NOT RUNNING" in shown
     alarms, _, table = shown.partition("\ninstrument ")
     assert "a1" in alarms
-    assert table.index("PL1   ") < table.index("PZ1") < table.index("PL2")
+    assert table.index("PL1   ") < table.index("PL2") < table.index("PZ1")
+    assert "normal" not in table  # the readings are years old
     with folder.lock(room.store.state_dir, "daemon"):
         found = json.loads(room.run("status", "--json"))
     assert (found["running"], found["alarms"][0]["handling"]["state"]) == (True, "unacknowledged")
@@ -59,6 +60,7 @@ def test_status_shows_the_worst_first_and_whether_anybody_is_watching(room):
 
 def test_each_act_shows_in_the_status_and_stays_in_the_trail(room):
     room.run("shelve", "PL1", "--for", "4h", "--reason", "asleep")
+    room.run("comment", "PL1", "still asleep")
     assert "shelved by engineer until" in room.run("status")
     room.run("unshelve", "PL1", "--reason", "awake")
     room.run("acknowledge", "A1", "--comment", "on my way")
@@ -70,7 +72,8 @@ def test_each_act_shows_in_the_status_and_stays_in_the_trail(room):
     room.run("enter", "PL1", "-1.5", "--at", "2024-01-01 08:00", "--yes")
     acts = [json.loads(line) for line in room.run("audit", "PL1", "--json").splitlines()]
     assert [act["act"] for act in acts] == [
-        "deploy", "shelve", "unshelve", "acknowledge", "out of service", "in service", "enter",
+        "deploy", "shelve", "comment", "unshelve", "acknowledge", "out of service", "in service",
+        "enter",
     ]  # fmt: skip
     assert "-1.5 at 2024-01-01 08:00 UTC" in room.run("audit", "--from", "2024-01-01")
 

@@ -171,3 +171,13 @@ def test_a_mistaken_act_is_refused_and_leaves_no_trace(room, act, cause):
     with pytest.raises(UserError, match=cause):
         act(room.desk)
     assert (trail(room), room.store.last_reading()) == ([], 0)
+
+
+def test_a_comment_changes_no_state(room):
+    room.sound()
+    room.desk.comment("a", "seen from the car")
+    assert room.state() == "unacknowledged"
+    room.desk.shelve("a", DAY, "wire being cleaned")
+    room.desk.comment("a", "half done")
+    assert room.state() == "shelved"
+    assert [act.act for act in room.store.audit("a")] == ["comment", "shelve", "comment"]

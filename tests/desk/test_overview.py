@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 from damwatch.desk import overview
+from damwatch.monitor.arrivals import ARRIVALS, Arrivals
 from damwatch.records import DAY
 from tests.desk.kit import NOW, fill, verdict
 
@@ -31,8 +32,21 @@ def test_a_failed_gauge_leaves_every_instrument_not_fully_watched(room):
     fill(room.store, days=3)
     room.sound("g", "reservoir", "loads", "critical")
     assert states(room)[:2] == [("PL1", "not fully watched"), ("PL2", "not fully watched")]
-    level, air = overview.loads(room.settings.dam, room.store)
+    level, air = overview.loads(room.settings.dam, room.store, NOW)
     assert (level.state, level.reading.time, air.state) == ("critical", NOW, "normal")
+
+
+def test_an_overdue_reading_is_silent_though_no_daemon_has_raised_an_alarm(room):
+    fill(room.store, days=3)
+    weekly = ARRIVALS.dump_json(Arrivals(gaps=(7 * DAY,) * 12)).decode()
+    room.store.save_states({f"arrivals {name}": weekly for name in ("PL1", "reservoir", "air")})
+    room.now += 20 * DAY
+    assert {("PL1", "normal"), ("PL2", "silent")} < set(states(room))
+    room.now += 41 * DAY
+    assert dict(states(room))["PL1"] == "silent"
+    room.store.add_verdicts([verdict("PL1", room.now, 30, 0)])
+    assert dict(states(room))["PL1"] == "not fully watched"
+    assert overview.loads(room.settings.dam, room.store, room.now)[0].state == "silent"
 
 
 def test_the_last_verdict_is_the_newest_that_counts(room):
