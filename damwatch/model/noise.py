@@ -1,7 +1,6 @@
 """What the loads leave unexplained: white scatter, and a fast and a slow AR(1) process."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -64,19 +63,9 @@ class KalmanFilter:
         return given
 
 
-def innovations(noise: Noise, times: Array, rows: Iterable[float]) -> tuple[Array, Array]:
-    """What each row adds to those before it, and the variance of that."""
-    tracker, found, variances = KalmanFilter(), [], []
-    for time, row in zip(times.tolist(), rows, strict=True):
-        expected, variance = tracker.advance(noise, time)
-        found.append(row - expected)
-        variances.append(variance)
-        tracker.learn(found[-1], variance)
-    return np.array(found), np.array(variances)
-
-
 class Whitened(NamedTuple):
     rows: Array  # each innovation, over its standard deviation
+    variances: Array  # of each row's innovation
     slow: Array  # the slow process of each column, as estimated after each row
     slow_variance: float  # of the last of those estimates
 
@@ -85,21 +74,43 @@ def whiten(noise: Noise, times: Array, rows: Array) -> Whitened:
     """The Kalman filter on many columns at once. Its recursion is a banded triangular system."""
     from scipy.linalg.lapack import dtbtrs
 
-    tracker = KalmanFilter()
-    steps: list[float] = []
-    for time in times.tolist():
-        _, variance = tracker.advance(noise, time)
-        steps += variance, tracker.fast_variance, tracker.slow_variance, tracker.covariance
-        tracker.learn(0.0, variance)
-    variances, *states = np.reshape(steps, (-1, 4)).T
-    gains = (np.c_[states[0], states[1]] + states[2][:, None]) / variances[:, None]
-    kept = np.exp(-np.abs(np.diff(times))[:, None] / DAY / [noise.fast_days, noise.slow_days])
+    steps = np.abs(np.diff(times, prepend=-np.inf))[:, None] / DAY
+    kept = np.exp(-steps / [noise.fast_days, noise.slow_days])
+    variances, gains, slow_variance = _gains(noise, kept)
     # The unknowns are the fast and the slow state after each row, in turn.
-    band = np.zeros((4, 2 * len(times)))
+    band = np.zeros((4, 2 * len(times)), order="F")
     for old, new in np.ndindex(2, 2):
-        band[2 + new - old, old:-2:2] = (gains[1:, new] - (old == new)) * kept[:, old]
-    driven = (rows.T[:, :, None] * gains).reshape(rows.shape[1], -1).T
+        band[2 + new - old, old:-2:2] = (gains[1:, new] - (old == new)) * kept[1:, old]
+    driven = np.empty((2 * len(times), rows.shape[1]), order="F")
+    new = np.array(rows, order="F")
+    for state in 0, 1:
+        np.multiply(new, gains[:, state, None], out=driven[state::2])
     solved, _ = dtbtrs(band, driven, uplo="L", diag="U", overwrite_b=True)
-    fast, slow, new = solved[::2], solved[1::2], rows.copy()
-    new[1:] -= kept[:, :1] * fast[:-1] + kept[:, 1:] * slow[:-1]
-    return Whitened(new / np.sqrt(variances)[:, None], slow, tracker.slow_variance)
+    for state in 0, 1:
+        new[1:] -= kept[1:, state, None] * solved[state:-2:2]
+    new /= np.sqrt(variances)[:, None]
+    return Whitened(new, variances, solved[1::2], slow_variance)
+
+
+def _gains(noise: Noise, kept: Array) -> tuple[Array, Array, float]:
+    """The filter's innovation variances and gains, and the slow state's last variance.
+
+    The precision of all the states given all the rows is a banded matrix. Its Cholesky
+    factorization, in time order, is the information filter, and needs no loop in Python.
+    """
+    from scipy.linalg import cholesky_banded
+
+    added = np.maximum(1 - kept**2, 1e-9) * [noise.fast, noise.slow]
+    ahead = np.vstack([kept[1:] / added[1:], [0, 0]])
+    owed = ahead * np.roll(kept, -1, axis=0)  # what a state's precision has from the next state
+    band = np.zeros((3, 2 * len(kept)), order="F")
+    band[0], band[2] = (1 / added + owed + 1 / noise.scatter).ravel(), -ahead.ravel()
+    band[1, ::2] = 1 / noise.scatter
+    root = cholesky_banded(band, lower=True, check_finite=False)
+    first, lower, second = root[0, ::2], root[1, ::2], root[0, 1::2]
+    fast, slow, both = first**2 - owed[:, 0], lower**2 + second**2 - owed[:, 1], first * lower
+    after = np.c_[slow, fast, -both] / (fast * slow - both**2)[:, None]  # variances, covariance
+    before = np.roll(after, 1, axis=0)
+    shared = kept**2 * before[:, :2] + added + (kept.prod(1) * before[:, 2])[:, None]
+    variances = shared.sum(1) + noise.scatter
+    return variances, shared / variances[:, None], float(after[-1, 1])

@@ -34,8 +34,8 @@ COMBINERS = {
 }
 
 # The ensemble paper's Table 3. It gives no number of epochs.
-PAPER_FOREST = {"n_estimators": 200, "max_depth": 10, "min_samples_split": 5}
-PAPER_FOREST |= {"min_samples_leaf": 2}
+PAPER_FOREST: Point = {"n_estimators": 200, "max_depth": 10, "min_samples_split": 5}
+PAPER_FOREST |= {"min_samples_leaf": 2, "max_samples": None}
 PAPER_RECURRENT = {"units": 200, "dropout": 0.3, "batch_size": 64, "learning_rate": 0.01}
 LITERAL: dict[str, Point] = {
     "stepwise": {},
@@ -88,7 +88,8 @@ def search(learner: str, rows: int, paper: bool) -> Search:
 def _compact(rows: int) -> dict[str, Search]:
     """The daemon's forest and networks learn a small residual. Here they need room for it all."""
     forest = Search(
-        {"n_estimators": 50, "max_depth": 10, "min_samples_leaf": 2, "max_features": 0.6},
+        {"n_estimators": 50, "max_depth": 10, "min_samples_leaf": 2, "max_features": 0.6}
+        | {"max_samples": None},
         {"max_depth": Integer(4, 16)}
         | _choices(min_samples_leaf=(1, 2, 4, 8), max_features=(0.3, 0.6, 1.0)),
     )

@@ -11,7 +11,7 @@ from damwatch.model import Array
 from damwatch.model.calibration import HORIZONS, Calibration
 from damwatch.model.ensemble import Ensemble
 from damwatch.model.factors import Factors
-from damwatch.model.noise import Noise, innovations
+from damwatch.model.noise import Noise, whiten
 from damwatch.records import YEAR
 from damwatch.training.band import Evidence, band, recency
 from damwatch.training.folds import Forward, rmse, scattered
@@ -42,7 +42,7 @@ def calibrate(
     )
     apart, follows = later + 100 * YEAR * fold_of, np.diff(fold_of, prepend=0) == 0
     noise = _noise(apart, errors, weights, resolution)
-    new, spread = innovations(noise, apart, errors.tolist())
+    new, spread = _innovations(noise, apart, errors)
     calm, stirred = _stirring(new, spread, np.diff(values, prepend=0) * follows, weights)
     floor = float(np.quantile(history.values, FLOOR)) if history.flow else 0.0
     return Calibration(
@@ -63,6 +63,12 @@ def _resolution(y: Array) -> float:
     return float(steps[steps > 1e-9].min(initial=np.ptp(y) or 1e-3))
 
 
+def _innovations(noise: Noise, times: Array, errors: Array) -> tuple[Array, Array]:
+    """What each error adds to those before it, and the variance of that."""
+    found = whiten(noise, times, errors[:, None])
+    return found.rows[:, 0] * np.sqrt(found.variances), found.variances
+
+
 def _likeliest(
     spread: Callable[[Array], tuple[Array, Array]], weights: Array, *ranges: tuple[float, ...]
 ) -> list[float]:
@@ -74,15 +80,16 @@ def _likeliest(
         return float(np.average(each, weights=weights))
 
     low, guess, high = np.log(ranges).T
-    found = minimize(unlikelihood, guess, bounds=np.c_[low, high], options={"maxiter": 30})
+    options = {"maxiter": 30, "eps": 1e-5, "ftol": 1e-6}
+    found = minimize(unlikelihood, guess, bounds=np.c_[low, high], options=options)
     return np.exp(found.x).tolist()
 
 
 def _noise(times: Array, errors: Array, weights: Array, resolution: float) -> Noise:
     size = max(rmse(errors), resolution)
-    scaled = (errors / size).tolist()
+    scaled = errors / size
     scatter, fast, slow, *memories = _likeliest(
-        lambda guess: innovations(Noise(*guess.tolist()), times, scaled),
+        lambda guess: _innovations(Noise(*guess.tolist()), times, scaled),
         weights,
         *((1e-4, 0.1, 3), (1e-4, 0.3, 3), (1e-4, 0.3, 3), (1, 8, 30), (60, 150, 700)),
     )

@@ -1,6 +1,7 @@
 """Tune, fit and calibrate one instrument's ensemble."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,8 @@ from damwatch.training.stacking import stack
 from damwatch.training.yardstick import yardstick
 
 TUNING_FOLDS, STACKING_FOLDS = 4, 6
-REGRESSION_EVALUATIONS, MEMBER_EVALUATIONS = 30, 4
+# A search of the members gained nothing on real records, so only a larger budget makes one.
+REGRESSION_EVALUATIONS, MEMBER_EVALUATIONS = 30, 1
 # The soil's defaults are no site's own, so a small lead is enough.
 RAIN = Search(Soil()._asdict(), SOIL, 60, convincing=0.98, folds_won=0.75)
 MOST_ROWS, BACKGROUND_ROWS = 2000, 24
@@ -120,8 +122,8 @@ class Fitting:
         search = Search(Hst.defaults, Hst.space, REGRESSION_EVALUATIONS, lead)
         settings = {"hst": self._tune("hst", search, self.regression_errors, earlier.get("hst"))}
         # The other members are slower, and want the longer records.
-        folds = self.folds[-2:] if self.training.members else []
-        starts = [self._start(settings, fold) for fold in folds]
+        folds = self.folds[-2:]
+        starts = cache(lambda: [self._start(settings, fold) for fold in folds])
         for name in self.training.members:
 
             def errors(point: Point, name: str = name) -> list[float]:
@@ -129,7 +131,7 @@ class Fitting:
                     np.abs(
                         self.y[fold.next] - self._opinions({name: point}, start, fold)[:, 1]
                     ).mean()
-                    for start, fold in zip(starts, folds, strict=True)
+                    for start, fold in zip(starts(), folds, strict=True)
                 ]
 
             search = Search(named(name).defaults, named(name).space, MEMBER_EVALUATIONS, lead)
@@ -144,7 +146,8 @@ class Fitting:
         earlier: Point | None,
     ) -> Point:
         found = tune(search, errors, self.training.budget, self.training.seed, earlier)
-        self.searches[name] = found.losses
+        if found.losses:
+            self.searches[name] = found.losses
         return found.settings
 
     def _start(self, settings: Mapping[str, Point], fold: Fold) -> Start:

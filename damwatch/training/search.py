@@ -60,6 +60,8 @@ def tune(
         return float(np.exp(np.log(by_fold[-1]).mean()))
 
     evaluations = max(len(starts), round(search.evaluations * budget)) if search.convincing else 1
+    if evaluations == 1:  # the defaults, with nothing to compare them to
+        return Tuned(defaults, [])
     trials = minimise(loss, space, evaluations, seed, starts)
     convincing = [
         trial

@@ -104,7 +104,7 @@ def test_a_damaged_file_is_refused_or_else_is_the_same_model(tmp_path):
 
 def test_the_forest_predicts_as_scikit_learn_does():
     rng = np.random.default_rng(0)
-    x, later = rng.normal(size=(2, 300, 5))
+    x, later = rng.normal(size=(2, 500, 5))
     ours = Forest("abcde", seed=3).fit(x, np.sin(x).sum(1))
     theirs = RandomForestRegressor(**Forest.defaults, random_state=3).fit(x, np.sin(x).sum(1))
     np.testing.assert_allclose(ours.predict(later), theirs.predict(later), atol=1e-12)

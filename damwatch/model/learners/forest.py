@@ -13,14 +13,15 @@ from damwatch.model.space import Choice, Integer, Range
 
 class Forest(Learner):
     defaults: ClassVar[Mapping[str, Any]] = {
-        "n_estimators": 40,
+        "n_estimators": 30,
         "max_depth": 6,
-        "min_samples_leaf": 8,
+        "min_samples_leaf": 5,
         "max_features": 0.3,
+        "max_samples": 400,  # for each tree: residuals persist, so more rows say little more
     }
     space: ClassVar[Mapping[str, Range]] = {
         "max_depth": Integer(3, 8),
-        "min_samples_leaf": Choice((2, 4, 8, 16, 32)),
+        "min_samples_leaf": Choice((2, 5, 10, 20, 40)),
         "max_features": Choice((0.15, 0.3, 0.5)),
     }
     form = ("n_estimators",)
@@ -28,7 +29,8 @@ class Forest(Learner):
     def fit(self, x: Array, y: Array) -> Self:
         from sklearn.ensemble import RandomForestRegressor
 
-        forest = RandomForestRegressor(**self.settings, random_state=self.seed).fit(x, y)
+        rows = {"max_samples": min(self.settings["max_samples"] or len(y), len(y))}
+        forest = RandomForestRegressor(**self.settings | rows, random_state=self.seed).fit(x, y)
         trees = [estimator.tree_ for estimator in forest.estimators_]
         sizes = [tree.node_count for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])

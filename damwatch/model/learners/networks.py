@@ -1,6 +1,7 @@
 """The networks as torch trains them. Predicting needs none of this."""
 
 from collections.abc import Callable, Mapping
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -38,14 +39,15 @@ def train(
     """The weights. With `cooling`, the learning rate falls by that share over the epochs."""
     rows, targets = torch.from_numpy(x).float(), torch.from_numpy(y).float()[:, None]
     rate, decay = settings["learning_rate"], settings["weight_decay"]
-    epochs, cooling = settings["epochs"], settings.get("cooling", 0)
+    size, cooling = settings["batch_size"], settings.get("cooling", 0)
+    epochs = settings.get("epochs") or max(round(settings["batches"] / ceil(len(rows) / size)), 1)
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         module = build()
         optimizer = torch.optim.Adam(module.parameters(), rate, weight_decay=decay, fused=True)
         for epoch in range(epochs):
             optimizer.param_groups[0]["lr"] = rate * (1 - cooling * epoch / epochs)
-            for batch in torch.randperm(len(rows)).split(settings["batch_size"]):
+            for batch in torch.randperm(len(rows)).split(size):
                 optimizer.zero_grad()
                 nn.functional.huber_loss(module(rows[batch]), targets[batch]).backward()
                 optimizer.step()

@@ -22,7 +22,7 @@ class BiGru(Scaled):
     defaults: ClassVar[Mapping[str, Any]] = {
         "units": 8,
         "dropout": 0.1,
-        "epochs": 15,
+        "batches": 32,  # in all, unless `epochs` is given
         "batch_size": 256,
         "learning_rate": 0.02,
         "weight_decay": 0.003,
