@@ -17,6 +17,7 @@ from damwatch.cli import (
     intake,
     mending,
     models,
+    predict,
     report,
     service,
     settings,
@@ -40,7 +41,7 @@ app = typer.Typer(
 for module in (
     *(demo, backtest, study),
     *(init, service, users, intake, training, models),
-    *(status, handling, report, state),
+    *(status, handling, report, predict, state),
     *(mending, formulas, settings),
 ):
     app.add_typer(module.commands)

@@ -54,11 +54,11 @@ def parts(model: Model, x: Array) -> Parts:
 
     at_rest = model.predict(rest[None])
     base = at_rest - model.shift - (trend(rest[None]) - trend(first[None]))
-    irreversible = _by_rows(trend, x) - trend(first[None]) + shifted
-    hydrostatic = _by_rows(model.predict, np.where(part_of == "hydrostatic", x, rest)) - at_rest
-    whole = without_other = _by_rows(model.predict, x)
+    irreversible = by_rows(trend, x) - trend(first[None]) + shifted
+    hydrostatic = by_rows(model.predict, np.where(part_of == "hydrostatic", x, rest)) - at_rest
+    whole = without_other = by_rows(model.predict, x)
     if "other" in part_of:
-        without_other = _by_rows(model.predict, np.where(part_of == "other", rest, x))
+        without_other = by_rows(model.predict, np.where(part_of == "other", rest, x))
     expected, other = np.maximum(whole - model.shift + shifted, model.floor), whole - without_other
     thermal = expected - base - hydrostatic - other - irreversible
     return Parts(np.repeat(base, len(x)), hydrostatic, thermal, other, irreversible)
@@ -75,6 +75,6 @@ def reference(model: Model) -> Array:
     return row
 
 
-def _by_rows(function: Callable[[Array], Array], x: Array) -> Array:
+def by_rows(function: Callable[[Array], Array], x: Array) -> Array:
     batches = [function(x[at : at + ROWS]) for at in range(0, len(x), ROWS)]
-    return np.concatenate([np.empty(0), *batches])
+    return np.concatenate(batches) if batches else np.empty(0)

@@ -25,22 +25,32 @@ def schema_version(state_dir: Path) -> int:
 
 
 class Database:
-    def __init__(self, state_dir: Path, *, patience: float = 4 * MINUTE) -> None:
-        """`patience` is how long a write waits for another one, such as a large import."""
+    def __init__(
+        self, state_dir: Path, *, patience: float = 4 * MINUTE, read_only: bool = False
+    ) -> None:
+        """`patience` is how long a write waits for another one, such as a large import. With
+        `read_only`, no store is made or migrated, and SQLite refuses every write."""
         self.state_dir = Path(state_dir).resolve()
         self._patience = patience
         self._writer = _writers.setdefault(self.state_dir, threading.Lock())
-        folder.prepare(self.state_dir)
         path = self.state_dir / folder.DATABASE
+        if not read_only:
+            folder.prepare(self.state_dir)
         if not path.exists():
+            if read_only:
+                raise UserError(f"there is no store in {self.state_dir}: import readings first")
             with folder.lock(self.state_dir, "schema", wait=True):
                 path.touch(folder.FILE_MODE)  # SQLite would make it readable by everybody
+        uri = f"{path.as_uri()}?mode={'ro' if read_only else 'rwc'}"
         self.db = sqlite3.connect(
-            path, timeout=patience, isolation_level=None, check_same_thread=False
+            uri, uri=True, timeout=patience, isolation_level=None, check_same_thread=False
         )
         try:
-            folder.hand_over(path)  # SQLite gives its WAL files the same owner and mode
-            self._open()
+            if not read_only:
+                folder.hand_over(path)  # SQLite gives its WAL files the same owner and mode
+                self._open()
+            elif self._version() < len(MIGRATIONS):
+                raise UserError(f"an older damwatch wrote {path}: damwatch status upgrades it")
         except sqlite3.DatabaseError as error:
             self.close()
             raise UserError(f"cannot open {path}: {error}") from error

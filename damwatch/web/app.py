@@ -17,7 +17,7 @@ from damwatch.config import Settings
 from damwatch.desk.questions import Unconfirmed
 from damwatch.model.version import Model
 from damwatch.records import UserError
-from damwatch.web import acts, api, incidents, mending, metrics, pages, schemas
+from damwatch.web import acts, api, incidents, mending, metrics, pages, predict, schemas
 from damwatch.web.context import DaemonHandle, Health
 from damwatch.web.guard import API_PATHS, Guard
 from damwatch.web.importance import Importance
@@ -39,14 +39,16 @@ def create_app(
     app = FastAPI(title="damwatch", version=version("damwatch"), docs_url=None, redoc_url=None)
     app.router.redirect_slashes = False  # behind a proxy, the redirect would point to loopback
     users = Users(settings)
-    app.state.daemon = DaemonHandle(settings, health, workers, clock, Importance(load_model), users)
+    importance = Importance(load_model)
+    app.state.daemon = DaemonHandle(settings, health, workers, clock, load_model, importance, users)
     key = Depends(HTTPBearer(auto_error=False))  # documents the key; the guard checks it
-    for part in api, acts, incidents, mending, metrics:
+    for part in api, acts, incidents, mending, predict, metrics:
         app.include_router(
             part.router, dependencies=[key], responses={"4XX": {"model": schemas.Error}}
         )
     app.include_router(router)
     app.include_router(pages.router)
+    app.include_router(predict.pages)
     files = [("damwatch.web", "static"), ("plotly", "package_data")]
     app.mount("/static", StaticFiles(packages=[*files]))
     for kind in UserError, HTTPException, RequestValidationError, sqlite3.DatabaseError:

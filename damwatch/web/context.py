@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from math import inf
+from pathlib import Path
 from typing import Annotated, Literal
 
 import anyio
@@ -18,6 +19,7 @@ from damwatch.desk.acts import Desk
 from damwatch.desk.mending import Mender, allow, refuse
 from damwatch.ingest import times
 from damwatch.judging import would_end
+from damwatch.model.version import Model
 from damwatch.records import Alarm, UserError
 from damwatch.store import Store
 from damwatch.web.importance import Importance
@@ -43,9 +45,11 @@ class DaemonHandle:
     health: Callable[[], Health]
     workers: Callable[[], list[str]]
     clock: Callable[[], float]
+    load_model: Callable[[Path], Model]
     importance: Importance
     users: Users
     read_slots: anyio.Semaphore = field(default_factory=lambda: anyio.Semaphore(READ_SLOTS))
+    prediction_slot: anyio.Semaphore = field(default_factory=lambda: anyio.Semaphore(1))
 
 
 @dataclass

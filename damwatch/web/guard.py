@@ -13,7 +13,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from damwatch.config.web import ADD_A_USER, HOST, Web
 from damwatch.web.users import User, Users
 
-MAX_BODY_BYTES = 16_384
+MAX_BODY_BYTES, MAX_PLAN_BYTES = 16_384, 4_000_000
+JSON, FORM = "application/json", "multipart/form-data"
+# These take planned loads and change nothing, so whoever may read may post to them.
+PLANS = {"/api/predict": JSON, "/predict/table": FORM, "/predict/csv": FORM}
 PUBLIC = re.compile(r"/healthz|/sign-in|/api/session|/static/[\w.-]+")
 API_PATHS = ("/api/", "/metrics", "/openapi.json")
 SEND_A_KEY = "sign in, or send a key as `Authorization: Bearer KEY`"
@@ -51,11 +54,12 @@ class Guard:
 
     def _admit(self, request: Request) -> None:
         self._check_host(request)
-        changing = request.method not in ("GET", "HEAD")
-        if changing:
+        sending = request.method not in ("GET", "HEAD")
+        changing = sending and request.scope["path"] not in PLANS
+        if sending:
             self._check_origin(request)
             _check_body(request)
-        user = request.state.user = self._user(request, changing)
+        user = request.state.user = self._user(request, sending)
         request.state.may_read = bool(user) or self._web.anonymous_read
         if PUBLIC.fullmatch(request.scope["path"]):
             return
@@ -82,13 +86,13 @@ class Guard:
         if request.headers.get("origin") not in own:
             raise HTTPException(403, "this request comes from another site than that of web.url")
 
-    def _user(self, request: Request, changing: bool) -> User | None:
+    def _user(self, request: Request, sending: bool) -> User | None:
         scheme, _, key = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             if user := self._users.by_key(key):
                 return user
             raise HTTPException(401, "no user has this key")
-        if changing and "origin" not in request.headers:  # a browser always sends Origin
+        if sending and "origin" not in request.headers:  # a browser always sends Origin
             return None
         return self._users.by_session(request.cookies.get(self._users.cookie, ""))
 
@@ -97,10 +101,13 @@ def _check_body(request: Request) -> None:
     length = int(request.headers.get("content-length", 0))
     if "transfer-encoding" in request.headers:
         raise HTTPException(411, "send the body with a Content-Length")
-    if length > MAX_BODY_BYTES:
-        raise HTTPException(413, f"a request holds at most {MAX_BODY_BYTES} bytes")
-    if length and not request.headers.get("content-type", "").startswith("application/json"):
-        raise HTTPException(415, "send JSON, with `Content-Type: application/json`")
+    path = request.scope["path"]
+    most, kind = (MAX_PLAN_BYTES, PLANS[path]) if path in PLANS else (MAX_BODY_BYTES, JSON)
+    if length > most:
+        raise HTTPException(413, f"a request holds at most {most} bytes")
+    if length and not request.headers.get("content-type", "").startswith(kind):
+        what = "JSON" if kind == JSON else "a form"
+        raise HTTPException(415, f"send {what}, with `Content-Type: {kind}`")
 
 
 def _refusal_response(request: Request, refusal: HTTPException) -> Response:

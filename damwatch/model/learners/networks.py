@@ -10,9 +10,6 @@ from torch import nn
 
 from damwatch.model import Array
 
-# These networks are too small to gain from threads, and one thread gives one result.
-torch.set_num_threads(1)
-
 
 class Bidirectional(nn.Module):
     def __init__(self, cell: str, steps: list[list[int]], units: int, dropout: float) -> None:
@@ -41,6 +38,8 @@ def train(
     rate, decay = settings["learning_rate"], settings["weight_decay"]
     size, cooling = settings["batch_size"], settings.get("cooling", 0)
     epochs = settings.get("epochs") or max(round(settings["batches"] / ceil(len(rows) / size)), 1)
+    # These networks are too small to gain from threads, and one thread gives one result.
+    torch.set_num_threads(1)
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         module = build()

@@ -1,0 +1,1 @@
+"""What the instruments would read under planned loads. Nothing here is stored."""

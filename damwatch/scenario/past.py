@@ -1,0 +1,62 @@
+"""The recorded loads, which a plan continues."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from damwatch.dam import Dam
+from damwatch.model import Array
+from damwatch.quality.gauge import gauges
+from damwatch.records import Reading
+
+
+class Samples(NamedTuple):
+    """Of one load, in time order."""
+
+    times: Array
+    values: Array
+
+    def only(self, rows: np.ndarray | slice) -> "Samples":
+        return Samples(self.times[rows], self.values[rows])
+
+
+class LoadRecord(NamedTuple):
+    raw: Samples
+    believed: Samples  # those that passed the gauge's checks
+
+
+Past = Mapping[str, LoadRecord]  # by the load's name
+NO_SAMPLES = Samples(np.empty(0), np.empty(0))
+
+
+def past_of(dam: Dam, readings: Iterable[Reading]) -> Past:
+    """Screened as the monitor screens them."""
+    readings = list(readings)
+    return {
+        name: LoadRecord(
+            samples_of(gauge.load.channel, readings),
+            Samples(np.array(gauge.series.times, float), np.array(gauge.series.values, float)),
+        )
+        for name, gauge in gauges(dam, readings).items()
+    }
+
+
+def samples_of(channel: str, readings: Iterable[Reading]) -> Samples:
+    """Of two values for one time, the first."""
+    own = [(each.time, each.value) for each in readings if each.channel == channel]
+    times, values = np.array(own, float).reshape(-1, 2).T
+    times, first = np.unique(times, return_index=True)
+    return Samples(times, values[first])
+
+
+def joined(*parts: Samples) -> Samples:
+    whole = Samples(*map(np.concatenate, zip(*parts, strict=True)))
+    return whole.only(np.argsort(whole.times, kind="stable"))
+
+
+def end_of(past: Past) -> float:
+    """The time of the newest believed sample of any load."""
+    return max(
+        (each.believed.times.max(initial=-np.inf) for each in past.values()), default=-np.inf
+    )

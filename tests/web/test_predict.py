@@ -1,0 +1,87 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from fastapi.testclient import TestClient
+
+from damwatch.model.version import Model
+from damwatch.web import predict
+from damwatch.web.app import Health, create_app
+from tests.rig import TOP
+from tests.scenario.kit import command, predicted, table, trained
+from tests.web.kit import HOME, NOW, READER_KEY, USERS
+
+LOADS = ["reservoir", "air"]
+ROW = {"time": "2016-01-05", "reservoir": 1850}
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    return trained(tmp_path_factory.mktemp("site"), USERS)
+
+
+@pytest.fixture(scope="module")
+def reader(site):
+    """It calls the application within this process."""
+    health = Health(status="ok", problems={}, waiting=0)
+    app = create_app(site.settings, lambda: health, list, Model.load, lambda: NOW)
+    return TestClient(app, HOME, headers={"Authorization": f"Bearer {READER_KEY}"})
+
+
+def test_the_page_and_the_api_give_what_the_command_does_for_a_drawdown(site, reader):
+    out = site.folder / "command.csv"
+    assert command(site, "--drawdown", 7.5, "--over", "10d", "--hold", "2d", "--out", out) == 0
+    form = "drawdown=7,5&level=&over=10&hold=2&start=&instrument="
+    assert reader.get(f"/predict/csv?{form}").content == out.read_bytes()
+    answer = reader.get(f"/api/predict?{form}").json()
+    pd.testing.assert_frame_equal(pd.DataFrame(answer["predictions"]), pd.read_csv(out))
+    assert "Not given from 2015-12-31 to 2016-01-12: air" in answer["notes"][0]
+    assert "Call if below" in reader.get(f"/predict/table?{form}").text
+    assert 'name="drawdown"' in reader.get("/predict").text
+
+
+def test_a_reader_sends_loads_as_a_file_or_as_json(site, reader):
+    loads = table(1, 20)[LOADS]
+    wanted = predicted(site, loads)
+    file = {"file": ("my plan.csv", loads.to_csv(sep=";", decimal=","))}
+    sent = reader.post("/predict/csv", files=file, data={"instrument": TOP})
+    np.testing.assert_allclose(pd.read_csv(io.StringIO(sent.text)).upper, wanted.upper)
+    rows = [{"time": time.isoformat(), **row} for time, row in loads[::-1].iterrows()]
+    answer = reader.post("/api/predict", json={"loads": rows, "instrument": [TOP]}).json()
+    np.testing.assert_allclose([row["upper"] for row in answer["predictions"]], wanted.upper)
+
+
+def test_a_plan_needs_the_right_to_read_and_this_sites_origin(reader):
+    visitor, file = TestClient(reader.app, HOME), {"file": ("plan.csv", "time,air\n2016-01-01,3")}
+    for path, body in (
+        ("/api/predict", {"json": {"loads": [ROW]}}),
+        ("/predict/csv", {"files": file}),
+    ):
+        assert reader.post(path, **body).status_code == 200
+        assert visitor.post(path, **body).status_code == 401
+        assert reader.post(path, **body, headers={"Origin": "null"}).status_code == 403
+    assert reader.post("/api/predict", files=file).status_code == 415
+    assert reader.post("/predict/csv", files={"file": b"1" * 4_000_000}).status_code == 413
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ({"time": "soon"}, "is not a date"),
+        ({"level": 3}, '"level" is not a load'),
+        ({"air": "warm"}, 'air at 2016-01-05: "warm" is not a number'),
+        ({"reservoir": None}, "no value of a load"),
+    ],
+)
+def test_a_mistake_in_the_loads_is_named(reader, row, cause):
+    refused = reader.post("/api/predict", json={"loads": [ROW | row]})
+    assert refused.status_code == 400
+    assert cause in refused.json()["detail"]
+
+
+def test_a_file_that_cannot_be_read_is_named_as_text_and_too_much_is_refused(reader, monkeypatch):
+    refused = reader.post("/predict/table", files={"file": ("<b>.csv", "")})
+    assert (refused.status_code, ">&lt;b&gt;.csv: is empty" in refused.text) == (400, True)
+    monkeypatch.setattr(predict, "MOST_ROWS", 10)
+    assert "the most here is 10" in reader.get("/api/predict?level=1850&over=9").json()["detail"]
