@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, Name, Reason, columns, opened
+from damwatch.desk.versions import held, pinned
 from damwatch.records import UserError, iso
 from damwatch.store import Store
 
@@ -14,11 +15,12 @@ commands = typer.Typer(name="models")
 
 def _described(store: Store) -> list[dict[str, Any]]:
     deployments = store.deployments()
-    found = []
+    found, others = [], {name: held(store, name) for name in deployments}
     for version, name, made, outcome, record in store.models():
-        active, baseline, pinned = deployments.get(name, (None, None, False))
+        active, baseline, is_pinned = deployments.get(name, (None, None, False))
         roles = {"active": version == active, "baseline": version == baseline}
-        roles["pinned"] = pinned and version == active
+        roles["pinned"] = is_pinned and version == active
+        roles["judging"] = version == (other.version if (other := others.get(name)) else active)
         times = {key: iso(record[key]) for key in ("trained_from", "trained_until")}
         head = {"version": version, "made": iso(int(made)), "outcome": outcome}
         found.append(head | roles | record | times)
@@ -50,9 +52,18 @@ def models(
 
 
 def _row(model: dict[str, Any]) -> list[str]:
-    role = ", ".join(role for role in ("active", "baseline", "pinned") if model[role])
+    roles = [role for role in ("active", "baseline", "pinned") if model[role]]
+    if model["judging"] != model["active"]:
+        roles.append(f"{'judges' if model['judging'] else 'waits'} until the alarm ends")
     score, until = f"{model['scores'][model['combiner']]:.3g}", model["trained_until"][:10]
-    return [model["instrument"], model["version"], role, until, score, model["outcome"]]
+    return [
+        model["instrument"],
+        model["version"],
+        ", ".join(roles),
+        until,
+        score,
+        model["outcome"],
+    ]
 
 
 @commands.command()
@@ -92,7 +103,7 @@ def pin(
 ) -> None:
     """Keep a version active, whatever retraining finds."""
     with opened(config) as (_, desk):
-        print(f"{name} is pinned to {desk.pin(name, version, reason)}.")
+        print(pinned(desk.store, name, desk.pin(name, version, reason)))
 
 
 @commands.command()
@@ -107,4 +118,4 @@ def unpin(name: Name, reason: Reason, config: Config = DEFAULT_CONFIG) -> None:
 def rollback(name: Name, reason: Reason, config: Config = DEFAULT_CONFIG) -> None:
     """Go back to the previous version, and pin it."""
     with opened(config) as (_, desk):
-        print(f"{name} is pinned to {desk.roll_back(name, reason)}.")
+        print(pinned(desk.store, name, desk.roll_back(name, reason)))

@@ -12,8 +12,8 @@ from damwatch.alarms.incidents import Incident
 from damwatch.cli.handling import Which, find
 from damwatch.cli.mending import audit_table
 from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, columns, moment, opened
-from damwatch.records import iso
-from damwatch.report.words import counted, figure, local, span
+from damwatch.records import Alarm, iso
+from damwatch.report.words import counted, figure, flags, local, span
 from damwatch.store import folder
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 MOST = 20  # incidents, and normal instruments: hundreds would push the worst off the screen
+TIMES = {"at", "until", "time", "since", "start", "end", "raised_at", "cleared_at"}
 
 
 @commands.command()
@@ -35,6 +36,7 @@ def status(
 ) -> None:
     """Show the incidents that need attention, the instruments and the loads, worst first."""
     from damwatch.desk import incidents, overview, record
+    from damwatch.desk.summary import summary
 
     with opened(config, guarded=False) as (settings, desk), desk.store.snapshot():
         store, now, zone = desk.store, desk.now, settings.site.timezone
@@ -42,18 +44,21 @@ def status(
         instruments = overview.instruments(desk.dam, store, now)
         listed = incidents.listed(store, alarms, now)
         shown = [] if as_json else listed if everything else listed[:MOST]
+        described = [_described(row, settings, store) for row in listed if as_json]
         lines = [_incident(row, settings, store, now, everything) for row in shown]
         pending = record.pending(desk.dam, store)
         owed = {r.name: owed for r in settings.notify if (owed := store.unsent(r.name))}
         with folder.lock(store.state_dir, "daemon") as stopped:
             pass
+    dam = summary(alarms, instruments, watched=not stopped)
     if as_json:
-        head = {"site": settings.site.name, "running": not stopped}
-        undelivered = {name: len(notices) for name, notices in owed.items()}
-        print(_json(head | {"undelivered": undelivered}, alarms, instruments, loads))
+        head = {"site": settings.site.name, "running": not stopped, "summary": dam._asdict()}
+        head["undelivered"] = {name: len(notices) for name, notices in owed.items()}
+        print(_json(head | {"incidents": described}, alarms, instruments, loads))
         return
     watch = "THE DAEMON IS NOT RUNNING, so the dam is not watched" if stopped else "daemon running"
     print(f"{settings.site.name}, {local(now, zone)}: {watch}.")
+    print(*(f"{sentence}." for sentence in (dam.answer, *dam.remarks)))
     for name, notices in owed.items():
         why = f": {notices[0].error}" if notices[0].error else ""
         print(f"{counted(len(notices), 'notification')} not yet delivered to {name}{why}.")
@@ -64,12 +69,11 @@ def status(
         lines.append(f"and {counted(rest, 'more incident')}; --all shows them")
     print("", *lines, "", sep="\n")
     print(_instruments(instruments, settings, now, inf if everything else MOST))
-    print(f"\n{_loads(loads, now)}")
+    print(f"\n{_loads(loads, settings, now)}")
 
 
 def standing(handling: "Handling", zone: tzinfo) -> str:
     """Such as "shelved by engineer until 2024-03-12 08:00 CET: wire being cleaned"."""
-
     state, who, _, words, until = handling
     text = state + ", unacknowledged" * (state == "returned to normal")
     text += f"{', acknowledged' * (state == 'closed')} by {who}" if who else ""
@@ -88,7 +92,7 @@ def _incident(
     facts = [f"  {title}: {fact}." for title, fact in account(incident, settings, store).items()]
     if not incident.alarms[1:]:
         return "\n".join([_alarm(Listed(incident.lead, row.handling), zone), *facts])
-    what = f"{incident.severity.upper()} incident  {counted(len(incident.alarms), 'alarm')}"
+    what = f"{_severity(incident.lead)} incident  {counted(len(incident.alarms), 'alarm')}"
     lines = [
         f"{what}  {local(incident.raised_at, zone)}  {incident.id}",
         f"  {headline(incident, settings.dam)}.",
@@ -100,10 +104,21 @@ def _incident(
     return "\n".join(lines)
 
 
-def _alarm(row: "Listed", zone: tzinfo) -> str:
+def _described(row: "Standing", settings: "Settings", store: "Store") -> dict[str, Any]:
+    from damwatch.desk.account import described
 
+    alarms = [alarm.id for alarm in row.incident.alarms]
+    own = {"alarms": alarms, "handling": _dated(row.handling._asdict())}
+    return _dated(described(row.incident, settings, store)) | own
+
+
+def _severity(alarm: Alarm) -> str:
+    return alarm.severity.upper() if alarm.cleared_at is None else f"ended {alarm.severity}"
+
+
+def _alarm(row: "Listed", zone: tzinfo) -> str:
     alarm = row.alarm
-    what = f"{alarm.severity.upper()} {alarm.kind}{', stale' * alarm.stale}"
+    what = f"{_severity(alarm)} {alarm.kind}{', stale' * alarm.stale}"
     head = f"{what}  {alarm.instrument}  {local(alarm.raised_at, zone)}  {alarm.id}"
     news = ". ".join([alarm.message, *alarm.notes.values()])
     news += f".\n  When raised: {alarm.when_raised['message']}" * alarm.has_changed
@@ -113,16 +128,15 @@ def _alarm(row: "Listed", zone: tzinfo) -> str:
 def _instruments(
     rows: list["InstrumentState"], settings: "Settings", now: float, most_normal: float
 ) -> str:
-
     shown = sum(row.state != "normal" for row in rows) + most_normal
     table = [["instrument", "state", "reading", "residual", "of band", "age", "note"]]
     for name, state, verdict, residual, share, _, outage in rows[: int(min(shown, len(rows)))]:
         cells, notes = ["none", "", "", ""], []
         if verdict:
-            width, unit = verdict.upper - verdict.lower, settings.instruments[name].unit
+            width, unit = (verdict.upper - verdict.lower) / 10, settings.instruments[name].unit
             cells = [f"{figure(verdict.observed, width)} {unit}", figure(residual, width, "+")]
             cells += [f"{abs(share):.0%}" if isfinite(share) else "", span(now - verdict.time)]
-            notes = [verdict.quality] * (verdict.quality != "good")
+            notes = flags(verdict.quality)
         if outage:
             until = local(outage.until, settings.site.timezone)
             notes.append(f"taken out by {outage.who} until {until}: {outage.words}")
@@ -131,11 +145,12 @@ def _instruments(
     return columns(table) + f"\nand {rest} more that are normal; --all shows them" * (rest > 0)
 
 
-def _loads(rows: list["LoadState"], now: float) -> str:
-
+def _loads(rows: list["LoadState"], settings: "Settings", now: float) -> str:
     table = [["load", "channel", "state", "reading", "age"]]
     for load, channel, state, reading, _ in rows:
-        cells = [figure(reading.value, 0.1), span(now - reading.time)] if reading else ["", ""]
+        cells, unit = ["", ""], settings.loads.measured[load].unit
+        if reading:
+            cells = [f"{figure(reading.value, 0.1)} {unit}", span(now - reading.time)]
         table.append([load, channel, state, *cells])
     return columns(table)
 
@@ -168,7 +183,7 @@ def _json(
 
 
 def _dated(fields: dict[str, Any]) -> dict[str, Any]:
-    times = fields.keys() & {"at", "until", "time", "since", "start", "end"}
+    times = fields.keys() & TIMES
     return fields | {key: iso(fields[key]) for key in times if fields[key] is not None}
 
 
@@ -215,7 +230,6 @@ def audit(
     as_json: Json = False,
 ) -> None:
     """List who did what and when, oldest first. Nothing is ever taken from this trail."""
-
     with opened(config, guarded=False) as (settings, desk):
         zone = settings.site.timezone
         first = moment("--from", start, zone) if start else -inf

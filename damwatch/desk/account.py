@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from math import isfinite
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from damwatch.alarms.incidents import Incident, is_movement
 from damwatch.alarms.pattern import Station, pattern
@@ -43,6 +43,15 @@ def place(incident: Incident, dam: Dam) -> str:
         return some(sorted(names), 3)
     which = some(sorted(map(str, lines)), 4)
     return f"{counted(len(names), 'station')} of line{'s' * (len(lines) > 1)} {which}"
+
+
+def described(incident: Incident, settings: Settings, store: Store) -> dict[str, Any]:
+    """What the API and `status --json` give of it, besides its alarms and their handling."""
+    plain = "id", "severity", "raised_at", "cleared_at", "instruments", "pages"
+    return {key: getattr(incident, key) for key in plain} | {
+        "headline": headline(incident, settings.dam),
+        "account": account(incident, settings, store),
+    }
 
 
 def account(incident: Incident, settings: Settings, store: Store) -> dict[str, str]:

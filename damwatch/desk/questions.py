@@ -1,12 +1,13 @@
 """Asked before a change is made: whether a value, a date or a period is a typing mistake."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import inf, isfinite
 from statistics import median
 from typing import NamedTuple
 
 from damwatch.config import Settings
+from damwatch.ingest import numbers
 from damwatch.quality.flags import Flag, flags_of
 from damwatch.records import DAY, YEAR, Exclusion, Reading, UserError
 from damwatch.report import words
@@ -42,6 +43,20 @@ class Step(NamedTuple):
     after: int
 
 
+def typed_number(written: object, fits: Callable[[float], bool] = lambda _: True) -> float:
+    """A number as a person typed it. 12,905 can be read two ways, and `fits` may tell which."""
+    try:
+        if not (isinstance(written, str) and "," in written):
+            return numbers.value(written)
+        meanings = sorted({numbers.number(written, mark) for mark in ".,"}, key=abs)
+    except ValueError as error:
+        raise UserError(f"the value {error}") from None
+    if len(likely := list(filter(fits, meanings)) if meanings[1:] else meanings) == 1:
+        return likely[0]
+    small, large = meanings
+    raise UserError(f"{written} can mean {small:.10g} or {large:.10g}: type one of those")
+
+
 @dataclass
 class Plausibility:
     settings: Settings
@@ -71,6 +86,9 @@ class Plausibility:
                 f"{said} is far from what {channel} read on {self._local(nearest.time)},"
                 f" {nearest.value:.10g}. A change of more than {_rounded(limit):g} is unusual."
             )
+
+    def value_meant(self, channel: str, time: float, written: object) -> float:
+        return typed_number(written, lambda value: not any(self.of_value(channel, time, value)))
 
     def of_entry_time(self, time: float) -> Iterator[Question]:
         """An old record is continued at its own end, so that date is usual too."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
+from damwatch.quality.flags import Flag
 from damwatch.records import DAY, HOUR, MINUTE, YEAR, Reading, Status
 from damwatch.store import Act
 
@@ -16,6 +17,36 @@ STATUSES: dict[int, str] = {
     Status.VOID: "void",
     Status.UNDONE: "void",
 }
+KINDS = {
+    "bound": "outside the band",
+    "jump": "jump",
+    "drift": "drift",
+    "limit": "past a fixed limit",
+    "silent": "silence",
+    "sensor": "sensor fault",
+    "loads": "fault of a load",
+    "extrapolation": "loads beyond training",
+    "system": "fault of damwatch",
+}
+FLAGS: dict[str, str] = {
+    Flag.INVALID: "no valid number",
+    Flag.UNMATCHED: "inputs read too far apart",
+    Flag.UNDEFINED: "formula has no value",
+    Flag.DATED_AT_RECEIPT: "dated on arrival",
+    Flag.OUT_OF_RANGE: "end of the sensor's range",
+    Flag.SUSPECT: "may be a spike",
+    Flag.STUCK: "sensor stuck",
+    Flag.STALE_LOADS: "loads in doubt",
+    Flag.UNWATCHED: "not fully judged",
+    Flag.EXTRAPOLATING: "loads beyond training",
+    Flag.NO_LOADS: "too little history of loads",
+    Flag.FITTED: "used in training",
+    Flag.UNSCORED: "not judged yet",
+}
+
+
+def flags(quality: str) -> list[str]:
+    return [FLAGS.get(flag, flag.replace("_", " ")) for flag in quality.split() if flag != "good"]
 
 
 def status(reading: Reading) -> str:

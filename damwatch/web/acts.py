@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
+from damwatch.desk.versions import pinned
 from damwatch.web import schemas
 from damwatch.web.context import Context
 from damwatch.web.schemas import Done
@@ -16,6 +17,13 @@ def acknowledge(ctx: Context, alarm_id: str, body: schemas.Acknowledgement) -> D
     """Acknowledge an alarm. If it is acknowledged already, add a comment."""
     ctx.desk.acknowledge(ctx.alarm(alarm_id).id, body.comment, seen=body.seen, pages=body.pages)
     return Done(message="The alarm is acknowledged.")
+
+
+@router.post("/alarms/{alarm_id}/comment")
+def comment(ctx: Context, alarm_id: str, body: schemas.Comment) -> Done:
+    """Add to an alarm's history. Its state stays as it is."""
+    ctx.desk.comment(ctx.alarm(alarm_id).id, body.comment)
+    return Done(message="The comment is added.")
 
 
 @router.post("/alarms/{alarm_id}/shelve")
@@ -51,7 +59,7 @@ def in_service(ctx: Context, name: str, body: schemas.Reason) -> Done:
 def pin(ctx: Context, name: str, body: schemas.Pin) -> Done:
     """Keep a model version active, whatever retraining finds."""
     ctx.instrument(name)
-    return Done(message=f"{name} is pinned to {ctx.desk.pin(name, body.version, body.reason)}.")
+    return Done(message=pinned(ctx.store, name, ctx.desk.pin(name, body.version, body.reason)))
 
 
 @router.post("/instruments/{name:path}/unpin")
@@ -65,7 +73,7 @@ def unpin(ctx: Context, name: str, body: schemas.Reason) -> Done:
 def roll_back(ctx: Context, name: str, body: schemas.Reason) -> Done:
     """Pin the version that served before the active one."""
     ctx.instrument(name)
-    return Done(message=f"{name} is pinned to {ctx.desk.roll_back(name, body.reason)}.")
+    return Done(message=pinned(ctx.store, name, ctx.desk.roll_back(name, body.reason)))
 
 
 @router.post("/session", include_in_schema=False)

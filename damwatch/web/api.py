@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 
-from damwatch.desk import overview, record
+from damwatch.desk import overview, search, versions
 from damwatch.model.version import Record
 from damwatch.records import Alarm
 from damwatch.store import Deployment, series
@@ -51,9 +51,11 @@ def verdicts(
 def models(ctx: Context, name: str) -> Any:
     """An instrument's model versions, oldest first."""
     ctx.instrument(name)
-    deployment = ctx.store.deployments().get(name)
+    deployment, held = ctx.store.deployments().get(name), versions.held(ctx.store, name)
+    judging = held.version if held else deployment and deployment.active
     return [
         model._asdict()
+        | {"judging": model.version == judging}
         | {"roles": roles(model.version, deployment), "record": Record(**model.record).as_json()}
         for model in ctx.store.models(name)
     ]
@@ -74,10 +76,16 @@ def listed_alarms(ctx: Context) -> Any:
 
 @router.get("/history", response_model=list[schemas.Alarm])
 def all_alarms(
-    ctx: Context, instrument: str | None = None, skip: Skip = 0, limit: Limit = 100
+    ctx: Context,
+    instrument: str | None = None,
+    start: str | None = None,
+    end: str | None = None,
+    text: str = "",
+    skip: Skip = 0,
+    limit: Limit = 100,
 ) -> Any:
-    """Every alarm, newest first."""
-    found = series.latest_alarms(ctx.store, instrument, skip, limit)
+    """Every alarm, newest first; or those that were open in a period, or have some words."""
+    found = search.alarms(ctx.store, ctx.search(instrument, start, end, text), skip, limit)
     return [handled(ctx, alarm) for alarm in found]
 
 
@@ -93,9 +101,18 @@ def story(ctx: Context, alarm_id: str) -> Any:
 
 
 @router.get("/audit", response_model=list[schemas.Act])
-def audit(ctx: Context, subject: str | None = None, skip: Skip = 0, limit: Limit = 100) -> Any:
+def audit(
+    ctx: Context,
+    subject: str | None = None,
+    start: str | None = None,
+    end: str | None = None,
+    text: str = "",
+    skip: Skip = 0,
+    limit: Limit = 100,
+) -> Any:
     """The audit trail, newest first. A subject is an instrument, a channel or an alarm's id."""
-    return record.acts(ctx.dam, ctx.store, subject, skip, limit)
+    sought = ctx.search(subject, start, end, text)
+    return search.acts(ctx.dam, ctx.store, ctx.zone, sought, skip, limit)
 
 
 def roles(version: str, deployment: Deployment | None) -> list[str]:

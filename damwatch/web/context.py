@@ -17,6 +17,7 @@ from damwatch.dam import Instrument
 from damwatch.desk import incidents
 from damwatch.desk.acts import Desk
 from damwatch.desk.mending import Mender, allow, refuse
+from damwatch.desk.search import Search
 from damwatch.ingest import times
 from damwatch.judging import would_end
 from damwatch.model.version import Model
@@ -100,6 +101,9 @@ class RequestContext:
         if last < first:
             raise UserError("the period ends before it starts")
         return first, last
+
+    def search(self, subject: str | None, start: str | None, end: str | None, text: str) -> Search:
+        return Search((subject or "").strip() or None, *self.period(start, end), text)
 
 
 async def _read_slot(request: Request) -> AsyncIterator[DaemonHandle]:

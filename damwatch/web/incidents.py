@@ -5,7 +5,9 @@ from typing import Any
 from fastapi import APIRouter
 
 from damwatch.desk import incidents, overview
-from damwatch.desk.account import account, headline
+from damwatch.desk.account import described
+from damwatch.records import UserError
+from damwatch.report.words import counted
 from damwatch.web import schemas
 from damwatch.web.api import handled
 from damwatch.web.context import Context, RequestContext
@@ -40,6 +42,26 @@ def acknowledge_incident(ctx: Context, incident_id: str, body: schemas.IncidentA
     return Done(message="The incident is acknowledged.")
 
 
+@router.post("/acknowledge-ended", tags=["changing"])
+def acknowledge_ended(ctx: Context, body: schemas.EndedAnswer) -> Done:
+    """Acknowledge every incident that ended with no answer."""
+    with ctx.store.transaction():
+        rows = incidents.listed(ctx.store, overview.listed(ctx.store, ctx.now), ctx.now)
+        ended = [row.incident for row in rows if not row.incident.open]
+        if body.count is not None and body.count < len(ended):
+            raise UserError("another incident has ended meanwhile: look at the list again")
+        for each in ended:
+            incidents.acknowledge(ctx.desk, each.id, body.comment)
+    return Done(message=f"Acknowledged {counted(len(ended), 'incident')}.")
+
+
+@router.post("/{incident_id}/comment", tags=["changing"])
+def comment_on_incident(ctx: Context, incident_id: str, body: schemas.Comment) -> Done:
+    """Add to an incident's history. Its state stays as it is."""
+    ctx.desk.comment(ctx.incident(incident_id).lead.id, body.comment)
+    return Done(message="The comment is added.")
+
+
 @router.post("/{incident_id}/shelve", tags=["changing"])
 def shelve_incident(ctx: Context, incident_id: str, body: schemas.IncidentShelf) -> Done:
     """Silence the alarms that it has now. One that joins or grows still pages."""
@@ -55,11 +77,5 @@ def unshelve_incident(ctx: Context, incident_id: str, body: schemas.Reason) -> D
 
 
 def _described(ctx: RequestContext, row: incidents.Standing) -> dict[str, Any]:
-    own = row.incident
-    plain = "id", "severity", "raised_at", "cleared_at", "instruments", "pages"
-    return {key: getattr(own, key) for key in plain} | {
-        "headline": headline(own, ctx.dam),
-        "account": account(own, ctx.settings, ctx.store),
-        "alarms": [handled(ctx, alarm) for alarm in own.alarms],
-        "handling": row.handling,
-    }
+    own = {"alarms": [handled(ctx, alarm) for alarm in row.incident.alarms]}
+    return described(row.incident, ctx.settings, ctx.store) | own | {"handling": row.handling}

@@ -6,6 +6,7 @@ from fastapi import APIRouter
 
 from damwatch.desk import mending, record
 from damwatch.desk.mending import Outcome
+from damwatch.desk.questions import Plausibility, typed_number
 from damwatch.records import Exclusion
 from damwatch.store import series
 from damwatch.web import schemas
@@ -43,9 +44,9 @@ def conflicts(ctx: Context) -> dict[str, int]:
 def enter(ctx: Context, body: schemas.Entry) -> Amended:
     """Store a reading made by hand, or correct the one of that time."""
     time = ctx.moment(body.time)
-    return _amended(
-        mending.enter(ctx.mender(body.confirm), body.channel, time, body.value, body.reason)
-    )
+    mender, check = ctx.mender(body.confirm), Plausibility(ctx.settings, ctx.store, ctx.now)
+    value = check.value_meant(mender.channel(body.channel, "enter"), time, body.value)
+    return _amended(mending.enter(mender, body.channel, time, value, body.reason))
 
 
 @router.delete("/unconfirmed/{name:path}")
@@ -76,7 +77,8 @@ def offset(ctx: Context, name: str, body: schemas.Offset) -> Amended:
     """Record a new zero: the amount is added to each reading from then on."""
     ctx.instrument(name)
     since = ctx.moment(body.since)
-    return _amended(mending.offset(ctx.mender(body.confirm), name, since, body.amount, body.reason))
+    amount = None if body.amount is None or body.amount == "" else typed_number(body.amount)
+    return _amended(mending.offset(ctx.mender(body.confirm), name, since, amount, body.reason))
 
 
 @router.post("/instruments/{name:path}/exclude", responses=ASKS)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import product
 from math import isfinite
 from typing import get_args
 
@@ -10,7 +11,7 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector, gener
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from damwatch.alarms.states import State
-from damwatch.desk import overview
+from damwatch.desk import incidents, overview
 from damwatch.records import Severity
 from damwatch.store import series
 from damwatch.web.context import Context, Health, RequestContext
@@ -32,7 +33,7 @@ class _Collector:
         self._here, self._store = ctx, ctx.store
 
     def collect(self) -> list[Metric]:
-        return [*self._health(), *self._queues(), *self._instruments(), self._alarms()]
+        return [*self._health(), *self._queues(), *self._instruments(), *self._alarms()]
 
     def _health(self) -> Iterator[Metric]:
         daemon = self._here.daemon
@@ -72,11 +73,13 @@ class _Collector:
         shares = {row.name: row.share for row in rows if isfinite(row.share)}
         yield self._gauge("residual_ratio", "Beyond 1, it is out of band.", shares, "instrument")
 
-    def _alarms(self) -> Metric:
-        counts = Counter({(s, h): 0 for s in get_args(Severity) for h in list(State)[:-2]})
-        rows = overview.listed(self._store, self._here.now)
-        counts.update((row.alarm.severity, row.handling.state) for row in rows)
-        return self._gauge("alarms", "Listed alarms.", counts, "severity", "handling")
+    def _alarms(self) -> Iterator[Metric]:
+        store, now = self._store, self._here.now
+        none = dict.fromkeys(product(get_args(Severity), list(State)[:-2]), 0)
+        alarms = overview.listed(store, now)
+        for name, rows in ("alarms", alarms), ("incidents", incidents.listed(store, alarms, now)):
+            counts = none | Counter((each.severity, handling.state) for each, handling in rows)
+            yield self._gauge(name, f"Listed {name}.", counts, "severity", "handling")
 
     def _gauge(self, name: str, meaning: str, values: Mapping, *labels: str) -> Metric:
         metric = GaugeMetricFamily(f"damwatch_{name}", meaning, labels=["dam", *labels])

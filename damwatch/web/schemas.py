@@ -5,14 +5,13 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 from damwatch.desk.handling import USUAL_OUTAGE
-from damwatch.ingest import numbers
 from damwatch.records import Kind, Severity, iso
 from damwatch.report.words import STATUSES
 from damwatch.section import Duration, Section
 
 Time = Annotated[str, BeforeValidator(iso), Field(json_schema_extra={"format": "date-time"})]
 SiteTime = Annotated[str, Field(description="With no offset, it is in the site's zone.")]
-TypedNumber = Annotated[float, BeforeValidator(numbers.value, json_schema_input_type=float | str)]
+TypedNumber = Annotated[Any, WithJsonSchema({"type": ["number", "string"]})]
 DurationText = Annotated[Duration, WithJsonSchema({"type": "string", "examples": ["8h", "7d"]})]
 
 
@@ -165,6 +164,7 @@ class Model(Output):
     version: str
     made: Time
     outcome: str
+    judging: bool = Field(description="An open alarm keeps the version that raised it.")
     roles: list[Literal["active", "baseline", "pinned"]]
     record: dict[str, Any]
 
@@ -182,6 +182,15 @@ class Acknowledgement(Section):
     comment: str = ""
     seen: Severity | None = Field(None, description="It is refused if the severity is another.")
     pages: int | None = Field(None, description="It is refused if the alarm has paged since.")
+
+
+class Comment(BaseModel):
+    comment: str
+
+
+class EndedAnswer(Section):
+    comment: str = ""
+    count: int | None = Field(None, description="It is refused if more incidents have ended.")
 
 
 class Shelf(Reason):
@@ -217,9 +226,7 @@ class Entry(Amendment):
 
 class Offset(Amendment):
     since: SiteTime
-    amount: Annotated[TypedNumber | None, BeforeValidator(lambda x: None if x == "" else x)] = (
-        Field(None, description="Unless given, one is proposed from the residuals.")
-    )
+    amount: TypedNumber | None = Field(None, description="Unless given, one is proposed.")
 
 
 class Period(Amendment):

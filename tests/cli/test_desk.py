@@ -55,6 +55,8 @@ def test_status_shows_the_worst_first_and_whether_anybody_is_watching(room):
     with folder.lock(room.store.state_dir, "daemon"):
         found = json.loads(room.run("status", "--json"))
     assert (found["running"], found["alarms"][0]["handling"]["state"]) == (True, "unacknowledged")
+    assert found["summary"]["answer"] == "The dam is in alarm: critical"
+    assert (found["incidents"][0]["alarms"], found["incidents"][0]["cleared_at"]) == (["a1"], None)
     assert found["instruments"][0]["residual"] == pytest.approx(2 * 399 / 365.25)
 
 

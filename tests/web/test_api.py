@@ -104,7 +104,7 @@ def test_a_manual_reading_is_stored_as_typed(webapp, value):
 @pytest.mark.parametrize(
     ("wrong", "cause"),
     [
-        ({"value": "1,234"}, "is not a number"),
+        ({"value": "1,234"}, "can mean 1.234 or 1234"),
         ({"value": None}, "finite"),
         ({"value": True}, "value"),
         ({"time": "2023-10-29T02:30"}, "twice"),

@@ -41,6 +41,7 @@ def test_promtool_accepts_the_metrics_and_they_tell_the_state(webapp):
     }
     assert told["residual_ratio", ODD] == 2
     assert told["alarms", "unacknowledged", "warning"] == 1
+    assert told["incidents", "unacknowledged", "warning"] == 1
     assert (told["problem", "mqtt"], told["problem", "receiver desk"]) == (1, 0)
     assert told["oldest_unsent_seconds", "desk"] == told["oldest_unscored_seconds",] == HOUR
 
