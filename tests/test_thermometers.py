@@ -56,7 +56,11 @@ def test_the_airs_thermometer_raises_no_drift(kept):
     assert [a.kind for a in judged("air", kept).alarms.values() if a.kind in BEHAVIOUR] == []
 
 
+def raised(run):
+    return [(a.kind, a.raised_at) for a in run.alarms.values() if a.instrument == TOP]
+
+
 def test_a_further_thermometer_that_fails_blinds_no_instrument():
     run = judged("T1", lambda days: days < 20)
     assert not any("unwatched" in each.quality or "stale" in each.quality for each in run.verdicts)
-    assert not [alarm for alarm in run.alarms.values() if alarm.instrument == TOP]
+    assert raised(run) == raised(judged("T1", lambda _: True))

@@ -14,7 +14,7 @@ from damwatch.loads import is_redundant, kind_of
 from damwatch.loads.series import LoadSeries
 from damwatch.loads.soil import DRYNESS_DAYS, RECHARGE_DAYS, Soil, SoilStore, weather
 from damwatch.model import Array
-from damwatch.model.thermometers import Thermometers, usable
+from damwatch.model.thermometers import LAG_DAYS, Thermometers, usable
 from damwatch.records import DAY, YEAR
 
 CALENDAR = ("years", "season_sin", "season_cos", "season_sin2", "season_cos2")
@@ -52,7 +52,7 @@ class Factors:
     widths: tuple[float, ...] = ()  # of the level's hysteresis
     soil: Soil | None = None
     redundant: tuple[str, ...] = ()  # the names of `thermometers`
-    thermometers: Thermometers | None = None
+    thermometers: tuple[Thermometers, ...] = ()  # for each of their lags
 
     @classmethod
     def fit(cls, loads: Mapping[str, LoadSeries], times: Array) -> Self:
@@ -69,7 +69,8 @@ class Factors:
         if names := usable({n: load for n, load in loads.items() if n not in needed}, start, end):
             days = np.arange(start, end, DAY * (1 + (end - start) // (2000 * DAY)))
             known = factors({name: loads[name] for name in needed}, days)[:, 1:]
-            fitted = Thermometers.fit([loads[name] for name in names], days, known)
+            sensors = [loads[name] for name in names]
+            fitted = tuple(Thermometers.fit(sensors, days, known, lag) for lag in LAG_DAYS)
             made = replace(made, redundant=tuple(names), thermometers=fitted)
         return made
 
@@ -80,7 +81,7 @@ class Factors:
             names += [f"recharge_{days}d" for days in RECHARGE_DAYS]
             names += [f"dryness_{days}d" for days in DRYNESS_DAYS]
         if self.thermometers:
-            count = self.thermometers.loadings.shape[1]
+            count = sum(each.axes.shape[1] for each in self.thermometers)
             names += [*(f"thermometers_{at}" for at in range(count)), "unknown_share"]
         return tuple(names)
 
@@ -111,10 +112,14 @@ class Factors:
         if self.soil:
             steps = loading.once(("weather", self.loads), lambda: weather(own, times))
             blocks.append(self._store.at(steps))
-        if fitted := self.thermometers:
-            sensors, known = [loading.loads.get(n) for n in self.redundant], blocks[0][:, 1:]
-            blocks.append(loading.once(self._content[1], lambda: fitted.at(sensors, times, known)))
+        if self.thermometers:
+            blocks.append(loading.once(self._content[1], partial(self._heat, loading, blocks[0])))
         return blocks
+
+    def _heat(self, loading: Loading, lags: Array) -> Array:
+        sensors = [loading.loads.get(name) for name in self.redundant]
+        found = [each.at(sensors, loading.times, lags[:, 1:]) for each in self.thermometers]
+        return np.hstack([*(each[:, :-1] for each in found), found[0][:, -1:]])
 
     @cached_property
     def _store(self) -> SoilStore:
@@ -123,7 +128,7 @@ class Factors:
     @cached_property
     def _content(self) -> tuple[Hashable, ...]:
         """Equal for equal factors. Its second part stands for the thermometers."""
-        fitted = b"".join(array.tobytes() for array in self.thermometers or ())
+        fitted = b"".join(array.tobytes() for each in self.thermometers for array in each)
         return (self.widths, self.soil), (self.loads, self.redundant, fitted)
 
 

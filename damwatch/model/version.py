@@ -5,6 +5,7 @@ import json
 import os
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, Self
 
@@ -77,8 +78,8 @@ class Model:
         }
         text = np.frombuffer(json.dumps(head).encode(), np.uint8)
         arrays: dict[str, np.ndarray] = {"head": text, "background": self.background}
-        if fitted := self.factors.thermometers:
-            arrays |= {f"thermometers/{key}": value for key, value in fitted._asdict().items()}
+        for at, fitted in enumerate(self.factors.thermometers):
+            arrays |= {f"thermometers{at}/{key}": value for key, value in fitted._asdict().items()}
         parts = {"hst": self.ensemble.regression, **self.ensemble.members}
         for name, learner in (parts | {"combiner": self.ensemble.combiner}).items():
             arrays |= {f"{name}/{key}": value for key, value in learner.weights.items()}
@@ -121,12 +122,13 @@ class Model:
             return {key.removeprefix(f"{name}/"): arrays[key] for key in own}
 
         record = Record(**head["record"])
+        sets = (part(f"thermometers{at}") for at in count())
         factors = Factors(
             tuple(record.loads),
             tuple(head["widths"]),
             Soil(**record.soil) if record.soil else None,
             tuple(record.thermometers),
-            Thermometers(**part("thermometers")) if record.thermometers else None,
+            tuple(Thermometers(**own) for own in takewhile(bool, sets)),
         )
         columns, (_, *others) = factors.columns, record.settings
         regression = Hst(columns, record.settings["hst"])

@@ -85,7 +85,10 @@ class Hst(Learner):
         if measured := self._where["thermometers"]:
             blocks = np.cumsum([block.shape[-1] for block in self._terms(x[:1]).values()])
             slopes = w["slopes"][blocks[-2] - len(measured) : blocks[-2]]
-            w["thermal"] = np.array(np.var(x[:, measured] @ slopes / w["spread"][measured[0]]))
+            effect = x[:, measured] @ slopes / w["spread"][measured[0]]
+            others = ((x - w["mean"]) / w["spread"])[:, 1 : measured[0]]
+            # The variance of what only the thermometers tell.
+            w["thermal"] = np.array(np.var(effect - others @ np.linalg.lstsq(others, effect)[0]))
         return self
 
     def forward(self, x: Array, y: Array, folds: Sequence[tuple[slice, slice]]) -> list[Array]:
