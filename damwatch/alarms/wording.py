@@ -26,6 +26,12 @@ UNWATCHED = "It is no longer watched"
 NO_MODEL_YET = "With no model yet, nothing can tell whether it is still there"
 
 
+def along(station: Instrument) -> str:
+    """The title of a deflection's axis, such as "mm, further downstream →"."""
+    rise, _ = station.directions or DIRECTIONS[station.axis]
+    return f"{station.unit}, {rise} →" if station.axis else station.unit
+
+
 def departure(
     name: str,
     instrument: Instrument,

@@ -9,6 +9,7 @@ import sys
 import typer
 
 from damwatch.cli import (
+    analysis,
     backtest,
     demo,
     formulas,
@@ -41,7 +42,7 @@ app = typer.Typer(
 for module in (
     *(demo, backtest, study),
     *(init, service, users, intake, training, models),
-    *(status, handling, report, predict, state),
+    *(status, handling, report, analysis, predict, state),
     *(mending, formulas, settings),
 ):
     app.add_typer(module.commands)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from damwatch.cli.analysis import Chosen, instruments
 from damwatch.cli.options import DEFAULT_CONFIG, Config, duration, moment, opened, progress
 from damwatch.records import DAY, YEAR, UserError
 
@@ -23,28 +24,39 @@ def report(
     last: Annotated[
         str | None, typer.Option(metavar="DURATION", help="In place of --from. Default: 30d.")
     ] = None,
-    chosen: Annotated[
-        list[str] | None, typer.Option("--instrument", metavar="NAME", help="Only these.")
+    year: Annotated[
+        int | None, typer.Option(min=1901, max=9000, metavar="YYYY", help="That calendar year.")
     ] = None,
+    chosen: Chosen = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Default: report.html, unless it is mailed.")
     ] = None,
     mail: Annotated[bool, typer.Option("--mail", help="Send it to report.to.")] = False,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Write a period's availability, extremes, drift, alarms and model changes, as one file."""
-    from damwatch.desk.acts import known
+    """Write the report of a year or another period.
+
+    It is one file: a conclusion, the incidents, each instrument's drift, parts and envelope, the
+    amendments, the extremes and the availability.
+    """
+    from damwatch.desk.account import headline
     from damwatch.report import html, period
 
     with opened(config) as (settings, desk), desk.store.snapshot():
         recipients = _recipients(settings) if mail else []
-        names = [known(desk.dam, name) for name in dict.fromkeys(chosen or ())]
+        names = instruments(desk.dam, chosen) if chosen else []
+        if year and (start or end or last):
+            raise UserError("give --year alone, without --from, --to or --last")
+        start, end = (f"{year}-01-01", f"{year}-12-31") if year else (start, end)
         span = _period(start, end, last, settings, desk.now)
         steps = partial(progress, label="Reading")
         context = period.gather(desk.store, settings, span, desk.now, names, steps)
+        context["headline"] = headline
     if out or not mail:
         html.write(out := out or Path("report.html"), "period.html", **context)
-        print(*(f"{finding}." for finding in context["findings"]), f"Wrote {out}.", sep="\n")
+        _, verdict, sentences = context["conclusion"]
+        findings = (f"{finding}." for finding in context["findings"])
+        print(verdict, *sentences, "", *findings, f"Wrote {out}.", sep="\n")
     if mail:
         _mail(recipients, context)
 

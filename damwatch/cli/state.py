@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, opened, progress
+from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, opened
 from damwatch.cli.status import standing
 from damwatch.report.words import local
 
@@ -38,22 +38,6 @@ def alarms(
             print(f"  {alarm.id}: {standing(handled[alarm.id], zone)}")
     if not found and not as_json:
         print("No alarm is open." if open_only else "There has been no alarm.")
-
-
-@commands.command()
-def export(
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
-    config: Config = DEFAULT_CONFIG,
-) -> None:
-    """Write every instrument reading, beside what was expected of it."""
-    from damwatch.report.table import history, write_predictions
-
-    with opened(config) as (settings, desk), desk.store.snapshot():
-        store, names = desk.store, progress(list(settings.instruments), "Exporting")
-        rows = write_predictions(
-            (verdict for name in names for verdict in history(store, settings.dam, name)), out
-        )
-    print(f"Wrote {rows:,} readings to {out}.")
 
 
 @commands.command()

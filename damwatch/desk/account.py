@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from damwatch.alarms.incidents import Incident, is_movement
 from damwatch.alarms.pattern import Station, pattern
-from damwatch.alarms.wording import DIRECTIONS
 from damwatch.config import Settings
-from damwatch.dam import Dam, Instrument
+from damwatch.dam import Dam
 from damwatch.quality.flags import UNJUDGED, flags_of
 from damwatch.records import DAY, Alarm, Reading, Verdict
 from damwatch.report.words import counted, figure, local, some, span
@@ -83,12 +82,6 @@ def deflections(incident: Incident, dam: Dam, store: Store, most: int) -> list[D
         dam.instruments[n].line or "" for n in incident.instruments if n in verdicts
     )
     return [Deflection(line, lines[line]) for line in moved if len(lines.get(line, ())) > 1][:most]
-
-
-def along(station: Instrument) -> str:
-    """The title of a deflection's axis, such as "mm, further downstream →"."""
-    rise, _ = station.directions or DIRECTIONS[station.axis]
-    return f"{station.unit}, {rise} →" if station.axis else station.unit
 
 
 def load_now(store: Store, dam: Dam, channel: str) -> tuple[Reading, float | None] | None:

@@ -11,8 +11,9 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 from zipfile import ZIP_DEFLATED, ZipFile
 
+from damwatch.alarms.wording import along
 from damwatch.config import Settings
-from damwatch.desk.account import along, deflections, load_now
+from damwatch.desk.account import deflections, load_now
 from damwatch.notify import texts
 from damwatch.notify.news import News, opened
 from damwatch.records import DAY, Alarm, Verdict

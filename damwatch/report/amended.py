@@ -8,8 +8,8 @@ import numpy as np
 
 from damwatch.dam import Dam
 from damwatch.records import Exclusion, Reading
-from damwatch.report import charts, words
-from damwatch.report.charts import Figure
+from damwatch.report import charts, plots, words
+from damwatch.report.plots import Figure
 from damwatch.store import Store
 
 MAX_DRAWN = 2000
@@ -46,7 +46,7 @@ def raw(readings: Sequence[Reading], exclusions: Iterable[Exclusion], zone: tzin
     )
     first, last = min(r.time for r in readings), max(r.time for r in readings)
     margin = max((last - first) / 50, 60)
-    figure["layout"]["xaxis"]["range"] = charts.wall([first - margin, last + margin], zone)
+    figure["layout"]["xaxis"]["range"] = plots.wall([first - margin, last + margin], zone)
     return figure
 
 
@@ -62,7 +62,7 @@ def _add(
             figure["data"].append(_markers(np.array(own), status, edges, zone))
     drawn = [x for trace in figure["data"] for x in trace["x"] if x is not None]
     for name, *period in exclusions if drawn else ():
-        start, end = charts.wall(period, zone)
+        start, end = plots.wall(period, zone)
         if end >= min(drawn) and start <= max(drawn):  # its label is at its left edge
             shade = _shade(f"{escape(name)} excluded", max(start, min(drawn)), end)
             figure["layout"].setdefault("shapes", []).append(shade)
@@ -74,7 +74,7 @@ def _markers(table: np.ndarray, status: str, edges: tuple[float, float], zone: t
     beyond = [values > high, values < low], ["triangle-up-open", "triangle-down-open"]
     symbols = np.select(*beyond, SYMBOLS[status]).tolist()
     return {
-        "x": charts.wall(times, zone),
+        "x": plots.wall(times, zone),
         "y": values.clip(low, high).tolist(),
         "name": status,
         "mode": "markers",

@@ -52,25 +52,6 @@ def behaviour(
     )
 
 
-def corrected(
-    verdicts: History,
-    unit: str,
-    zone: tzinfo = UTC,
-    offsets: Iterable[Offset] = (),
-    trend: Sequence[tuple[float, float]] = (),
-) -> Figure:
-    """The readings less what the loads explain. `trend` is a line's two ends: time and value."""
-    table = _table(verdicts)
-    table = table[np.isfinite(table[:, 5])]
-    table = table[thinned(table[:, 5])]
-    data = [plots.dots(wall(table[:, 0], zone), table[:, 5], "corrected for the loads")]
-    if trend:
-        times, values = np.array(trend).T
-        data.append(plots.line(wall(times, zone), values, "drift", AMBER, width=2))
-    shapes = plots.offset_lines(offsets, zone)
-    return plots.figure(data, 300, xaxis={"type": "date"}, yaxis=plots.axis(unit), shapes=shapes)
-
-
 def loads(tables: Mapping[str, np.ndarray], zone: tzinfo) -> Figure:
     """A strip for each load, from its times and values."""
     data, layout = [], {"xaxis": {"type": "date"}, "grid": {"rows": len(tables), "columns": 1}}
@@ -108,12 +89,17 @@ def deflection(stations: Mapping[str, tuple[float, Verdict]], title: str) -> Fig
     table = np.array([(stations[name][0], *stations[name][1][2:6]) for name in names])
     elevation, observed, expected, _, upper = table.T
     band = {"array": plots.listed(upper - expected), "color": BLUE, "thickness": 1, "width": 5}
-    labels = [f"{escape(name)}<br>{stations[name][0]:g}" for name in names]
-    ticks = {"tickvals": elevation.tolist(), "ticktext": labels}
     data = [
         plots.line(expected, elevation, "expected, 99% band", BLUE, dash="dash", error_x=band),
         plots.line(observed, elevation, "measured", INK, marker={"size": 7}, mode="lines+markers"),
     ]
+    return along_line(data, {name: stations[name][0] for name in names}, title)
+
+
+def along_line(data: list[Figure], elevations: Mapping[str, float], title: str) -> Figure:
+    """Traces against the elevation, with a tick at each station."""
+    labels = [f"{escape(name)}<br>{elevation:g}" for name, elevation in elevations.items()]
+    ticks = {"tickvals": list(elevations.values()), "ticktext": labels}
     return plots.figure(data, 300, xaxis=plots.axis(title), yaxis=plots.axis("elevation", **ticks))
 
 

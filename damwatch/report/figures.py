@@ -1,13 +1,14 @@
-"""What a period's readings of one channel come to: availability, extremes and drift."""
+"""What a period's readings of one channel come to: availability and extremes."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from damwatch.dam import Dam
+from damwatch.quality import verdicts
 from damwatch.quality.flags import Flag, flags_of
+from damwatch.quality.gauge import Gauge
 from damwatch.records import YEAR
-from damwatch.report.trend import Trend, trend
 from damwatch.store import Store
 
 MISSED = 1.5  # usual intervals, beyond which a gap has lost a reading
@@ -34,11 +35,12 @@ class Figures(NamedTuple):
 
     series: Series
     records: tuple[bool, bool]  # whether its low and its high go beyond all earlier readings
-    predicted: int  # readings that a model had not trained on
-    outside: int  # of the predicted, those outside their band
+    judged: int  # readings that could have raised a behaviour alarm
+    watched: float  # the share of the period that those cover
+    fitted: int  # readings that its first model trained on
+    outside: int  # of the judged, those outside their band
     band: float | None  # its usual width; None if no reading has an expected value
     residual: Extreme | None  # the largest, either way
-    drift: Trend | None  # over the period, or its last year if that is longer
 
 
 def series(time: np.ndarray, value: np.ndarray, start: float, end: float) -> Series:
@@ -57,37 +59,33 @@ def series(time: np.ndarray, value: np.ndarray, start: float, end: float) -> Ser
     return Series(len(time), invalid, interval, availability, float(gaps.max()), *extremes)
 
 
-def of_load(store: Store, dam: Dam, channel: str, start: float, end: float) -> Series:
-    time, value = load_values(store, dam, channel, min(start, end - YEAR), end)
+def of_load(store: Store, gauge: Gauge, start: float, end: float) -> Series:
+    time, value = load_values(store, gauge, min(start, end - YEAR), end)
     return series(time, value, start, end)
 
 
-def load_values(store: Store, dam: Dam, channel: str, start: float, end: float) -> np.ndarray:
-    """Times and credible values."""
-    time, value = np.array([r[1:3] for r in store.readings(channel, start, end)]).reshape(-1, 2).T
-    return np.array([time, credible(dam, channel, value)])
-
-
-def credible(dam: Dam, channel: str | None, values: np.ndarray) -> np.ndarray:
-    """A load's values, with NaN for error codes and for levels that the gauge cannot read."""
-    low, high = (channel == dam.loads.level and dam.loads.level_range) or (-np.inf, np.inf)
-    valid = np.array([dam.alarms.is_valid(value) for value in values.tolist()], bool)
-    return np.where(valid & (low <= values) & (values <= high), values, np.nan)
+def load_values(store: Store, gauge: Gauge, start: float, end: float) -> np.ndarray:
+    """Times and values, with NaN for the samples that the gauge's checks refused."""
+    readings = store.readings(gauge.load.channel, start, end)
+    time, value = np.array([r[1:3] for r in readings]).reshape(-1, 2).T
+    accepted = gauge.series.last(time)[0] == 0 if len(gauge.series.times) else False
+    return np.array([time, np.where(accepted, value, np.nan)])
 
 
 def of_instrument(store: Store, name: str, start: float, end: float) -> Figures:
-    verdicts = store.verdicts(name, min(start, end - YEAR), end)
     rows = [
-        (*v[1:6], Flag.INVALID in flags, Flag.FITTED in flags)
-        for v in verdicts
-        if Flag.CONFLICT not in (flags := flags_of(v.quality))
+        (*v[1:6], *_standing(v.quality))
+        for v in store.verdicts(name, min(start, end - YEAR), end)
+        if verdicts.counts(v.quality)
     ]
-    table = np.array(rows, float).reshape(-1, 7)
-    time, observed, expected, lower, upper, invalid, fitted = table.T
-    observed[invalid > 0] = np.nan
+    table = np.array(rows, float).reshape(-1, 9)
+    (time, observed, expected, lower, upper), marks = table.T[:5], table.T[5:] > 0
+    valid, compared, judged, fitted = marks
+    observed[~valid] = np.nan
     own, residual = series(time, observed, start, end), observed - expected
-    judged = (time >= start) & np.isfinite(residual)
-    predicted = judged & (fitted == 0)
+    compared &= (time >= start) & np.isfinite(residual)
+    judged &= compared
+    watched = series(time, np.where(judged, observed, np.nan), start, end).availability
     least, most = store.extremes(name, before=start)
     return Figures(
         own,
@@ -95,12 +93,19 @@ def of_instrument(store: Store, name: str, start: float, end: float) -> Figures:
             bool(own.low and least is not None and own.low.value < least),
             bool(own.high and most is not None and own.high.value > most),
         ),
-        predicted=int(predicted.sum()),
-        outside=int((predicted & ((observed < lower) | (observed > upper))).sum()),
-        band=float(np.median((upper - lower)[judged])) if judged.any() else None,
-        residual=_extreme(time[judged], residual[judged], abs(residual[judged])),
-        drift=trend(verdicts),
+        judged=int(judged.sum()),
+        watched=(watched or 0.0) if judged.any() else 0.0,
+        fitted=int((fitted & compared).sum()),
+        outside=int((judged & ((observed < lower) | (observed > upper))).sum()),
+        band=float(np.median((upper - lower)[compared])) if compared.any() else None,
+        residual=_extreme(time[compared], residual[compared], abs(residual[compared])),
     )
+
+
+@cache
+def _standing(quality: str) -> tuple[bool, ...]:
+    tests = verdicts.is_valid, verdicts.is_comparable, verdicts.is_judged
+    return *(test(quality) for test in tests), Flag.FITTED in flags_of(quality)
 
 
 def _extreme(time: np.ndarray, value: np.ndarray, score: np.ndarray) -> Extreme | None:

@@ -3,25 +3,30 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from math import inf
 from typing import Any, NamedTuple
 
+from damwatch.alarms.incidents import Incident
+from damwatch.analysis.analyst import Analyst, History, answer
+from damwatch.analysis.drift import Drift
+from damwatch.analysis.lines import lines
 from damwatch.config import Settings
-from damwatch.records import YEAR, Alarm
-from damwatch.report import amended, charts, figures, words
-from damwatch.report.trend import Trend
-from damwatch.store import Act, Store
+from damwatch.records import MINUTE, Alarm
+from damwatch.report import amended, analyses, analysis_words, charts, figures, plots, words
+from damwatch.report.conclusion import Evidence
+from damwatch.store import Act, Store, series
 from damwatch.store.amendments import MENDING, UNDOABLE
 from damwatch.training.outdated import outdated
 
-MAX_CHARTED = 24  # instruments; a report of hundreds could be neither mailed nor printed
+MAX_CHARTED, MAX_LINES = 24, 8  # a report with hundreds could be neither mailed nor printed
 POOR_AVAILABILITY = 0.9
 LISTED_APART = (*MENDING, "undo", "import", "deploy")
 
 
 class Outcome(NamedTuple):
-    alarm: Alarm
+    incident: Incident  # with those of its alarms that were open in the period
     acts: list[Act]
-    unanswered: bool
+    unanswered: list[Alarm]
     answered_after: float | None  # from the first page to the first acknowledgement or shelf
 
 
@@ -40,18 +45,23 @@ def gather(
 ) -> dict[str, Any]:
     """All that the templates show. Alarms go by reading time, and acts by the wall clock."""
     dam, zone, names = settings.dam, settings.site.timezone, chosen or list(settings.instruments)
-    own = {name: figures.of_instrument(store, name, *period) for name in progress(names)}
+    analyst, own, drifts, ranges = Analyst(dam, store), {}, {}, {}
+    for name in progress(names):
+        own[name] = figures.of_instrument(store, name, *period)
+        drifts[name] = answer(analyst.drift, name, period[1])
+        history = answer(analyst.history, name, *period)
+        ranges[name] = analyses.ranges(history) if isinstance(history, History) else None
+    drifts = dict(sorted(drifts.items(), key=lambda each: -_relative(each[1], own[each[0]])))
     left_out = dam.instruments.keys() - own.keys()
     alarms = [alarm for alarm in store.alarms(None, *period) if alarm.instrument not in left_out]
-    outcomes = [_outcome(store, alarm) for alarm in alarms]
+    outcomes = _outcomes(store, alarms)
     alarms = [alarm for alarm in alarms if not alarm.withdrawn]
     acts = [act for act in store.audit(None, *period) if act.subject not in left_out]
     amendments = _amendments(store, period, left_out)
     outdated_models = [name for name in outdated(dam, store) if name in own]
-    loads = {
-        load: figures.of_load(store, dam, channel, *period)
-        for load, channel in dam.loads.channels.items()
-    }
+    loads = {load: figures.of_load(store, gauge, *period) for load, gauge in analyst.gauges.items()}
+    evidence = Evidence(settings, period, own, drifts, alarms, _is_unfinished(store, period[1]))
+    stations = [line for line in lines(dam) if left_out.isdisjoint(line.stations)][:MAX_LINES]
     return {
         "settings": settings,
         "start": period[0],
@@ -59,10 +69,14 @@ def gather(
         "now": now,
         "words": words,
         "local": partial(words.local, zone=zone),
-        "day": lambda time: f"{words.moment(time, zone):%Y-%m-%d}",
+        "analysis_words": analysis_words,
+        "day": partial(analysis_words.day, zone=zone),
+        "conclusion": evidence.conclusion(),
         "findings": _findings(store, settings, own, outcomes, period, now)
         + _record_findings(amendments, outdated_models),
         "instruments": own,
+        "drifts": drifts,
+        "ranges": ranges,
         "loads": loads,
         "outcomes": outcomes,
         "amendments": amendments,
@@ -72,10 +86,11 @@ def gather(
         "candidates": [
             m for m in store.models() if period[0] <= m.made <= period[1] and m.instrument in own
         ],
-        "load_chart": _load_chart(store, settings, period),
+        "load_chart": _load_chart(analyst, settings, period),
+        "lines": analyses.drawn_lines(analyst, stations, _dates(store, own, loads, period), zone),
         "charted": {
-            name: _charts(store, settings, name, own[name], alarms, period)
-            for name in chosen or _worth_charting(own, alarms)
+            name: _charts(analyst, settings, name, alarms, period)
+            for name in chosen or _worth_charting(own, list(drifts), alarms)
         },
     }
 
@@ -112,11 +127,26 @@ def _record_findings(amendments: list[Amendment], outdated_models: list[str]) ->
     return [f"{label}: {words.some(names)}" for label, names in lists.items() if names]
 
 
-def _outcome(store: Store, alarm: Alarm) -> Outcome:
-    acts, pages = store.audit(alarm.id), store.deliveries(alarm.id)
-    answers = [act.at for act in acts if act.act in ("acknowledge", "shelve")]
-    wait = answers[0] - pages[0].queued if answers and pages else None
-    return Outcome(alarm, acts, store.unanswered_since(alarm.id) is not None, wait)
+def _outcomes(store: Store, alarms: list[Alarm]) -> list[Outcome]:
+    """One for each incident. An answer to an incident is an act on each of its alarms."""
+    incidents, found = defaultdict(list), []
+    for alarm in alarms:
+        incidents[alarm.incident].append(alarm)
+    for own in incidents.values():
+        acts = sorted((act for alarm in own for act in store.audit(alarm.id)), key=lambda a: a.id)
+        pages = [page.queued for alarm in own for page in store.deliveries(alarm.id)]
+        answers = [act.at for act in acts if act.act in ("acknowledge", "shelve")]
+        distinct = {(act.at // MINUTE, act.act, act.who, act.words): act for act in acts}
+        unanswered = [alarm for alarm in own if store.unanswered_since(alarm.id) is not None]
+        wait = answers[0] - min(pages) if answers and pages else None
+        found.append(Outcome(Incident.of(own), list(distinct.values()), unanswered, wait))
+    return found
+
+
+def _is_unfinished(store: Store, end: float) -> bool:
+    """Whether the engine has yet to judge a stored reading up to `end`, or to judge it again."""
+    waiting = store.earliest_after(store.last_scored(), store.channels())
+    return min([waiting, *(since for since, _ in store.pending().values())]) <= end
 
 
 def _findings(
@@ -127,12 +157,14 @@ def _findings(
     period: tuple[float, float],
     now: float,
 ) -> list[str]:
-    """The report in a few sentences."""
+    """The facts that follow the conclusion."""
     local = partial(words.local, zone=settings.site.timezone)
-    alarms = [outcome.alarm for outcome in outcomes]
+    alarms = [alarm for outcome in outcomes for alarm in outcome.incident.alarms]
     raised = [alarm for alarm in alarms if alarm.raised_at >= period[0] and not alarm.withdrawn]
     critical = sum(alarm.severity == "critical" for alarm in raised)
     found = [f"Alarms raised: {len(raised)}" + f", of which {critical} critical" * bool(critical)]
+    if 0 < (events := len({alarm.incident for alarm in raised})) < len(raised):
+        found[0] += f", in {words.counted(events, 'incident')}"
     if not any(each.series.valid for each in own.values()):
         newest = store.newest_time()
         found.insert(0, "No instrument has a reading in this period")
@@ -140,26 +172,17 @@ def _findings(
     lists = {
         "Still open": [_named(alarm) for alarm in alarms if alarm.cleared_at is None],
         "Withdrawn, as the record was mended": [_named(a) for a in alarms if a.withdrawn],
-        "Not acknowledged": [_named(each.alarm) for each in outcomes if each.unanswered],
+        "Not acknowledged": [_named(alarm) for each in outcomes for alarm in each.unanswered],
         "Out of service now": [
             f"{mark.subject} until {local(mark.until)}"
             for mark in store.marks("out of service")
             if mark.holds(now)
         ],
         "Beyond all earlier readings": [name for name in own if any(own[name].records)],
-        "Fastest drift": [
-            f"{name} {drift.per_year:+.2g} {settings.instruments[name].unit} a year"
-            + " (a jump counts in that)" * _jumped(store, name, drift)
-            for name in sorted(own, key=lambda name: -_relative_drift(own[name]))[:3]
-            if (drift := own[name].drift)
-        ],
         f"Available for less than {POOR_AVAILABILITY:.0%} of the time": [
             f"{name} ({share:.0%})"
             for name in own
             if (share := own[name].series.availability) is not None and share < POOR_AVAILABILITY
-        ],
-        "Read, but not predicted by any model": [
-            name for name in own if own[name].series.valid and own[name].band is None
         ],
     }
     found += [f"{label}: {words.some(names)}" for label, names in lists.items() if names]
@@ -168,70 +191,72 @@ def _findings(
     return found
 
 
-def _jumped(store: Store, name: str, drift: Trend) -> bool:
-    alarms = [a for a in store.alarms(name, drift.start, drift.end) if not a.withdrawn]
-    return any(alarm.kind == "jump" and alarm.raised_at > drift.start for alarm in alarms)
-
-
 def _named(alarm: Alarm) -> str:
     return f"{alarm.instrument} ({alarm.severity} {alarm.kind})"
 
 
-def _relative_drift(own: figures.Figures) -> float:
-    """A year's drift in widths of the band, which compares across units."""
-    return abs(own.drift.per_year) / own.band if own.drift and own.band else 0.0
+def _relative(drift: Drift | str, own: figures.Figures) -> float:
+    """A year's drift in widths of the band, which compares across units; 0 if none can be told."""
+    if isinstance(drift, str) or not own.band:
+        return 0.0
+    return max(abs(rate.value * rate.sign) for rate in (drift.rate, drift.later)) / own.band
 
 
-def _worth_charting(own: dict[str, figures.Figures], alarms: list[Alarm]) -> list[str]:
+def _worth_charting(
+    own: dict[str, figures.Figures], by_drift: list[str], alarms: list[Alarm]
+) -> list[str]:
     critical = {alarm.instrument for alarm in alarms if alarm.severity == "critical"}
     alarmed = {alarm.instrument for alarm in alarms if alarm.kind != "silent"}
-    read = [name for name in own if own[name].series.valid]
-    ranked = sorted(
-        read, key=lambda n: (n not in critical, n not in alarmed, -_relative_drift(own[n]))
-    )
-    return [name for name in read if name in ranked[:MAX_CHARTED]]
+    read = [name for name in by_drift if own[name].series.valid]
+    ranked = sorted(read, key=lambda name: (name not in critical, name not in alarmed))
+    return [name for name in own if name in ranked[:MAX_CHARTED]]
+
+
+def _dates(
+    store: Store,
+    names: Iterable[str],
+    loads: dict[str, figures.Series],
+    period: tuple[float, float],
+) -> list[float]:
+    """For the lines' shapes: the first and the last reading, and the extremes of the level."""
+    read = [time for name in names for time in series.span(store, name, *period) or ()]
+    level = loads.get("level")
+    extremes = [each.time for each in (level.low, level.high) if each] if level else []
+    return sorted({min(read), max(read), *extremes}) if read else []
 
 
 def _charts(
-    store: Store,
+    analyst: Analyst,
     settings: Settings,
     name: str,
-    own: figures.Figures,
     alarms: list[Alarm],
     period: tuple[float, float],
-) -> list[charts.Figure]:
-    """The period's behaviour; and the corrected readings, for as long as the drift is taken."""
+) -> dict[str, plots.Figure]:
+    """The period's behaviour, and the analyses of the whole record up to its end."""
     (start, end), unit, zone = period, settings.instruments[name].unit, settings.site.timezone
-    since = min(start, end - YEAR)
-    verdicts = store.verdicts(name, since, end)
-    offsets = [o for o in store.offsets() if o.instrument == name and since <= o.since <= end]
-    recent = [verdict for verdict in verdicts if verdict.time >= start]
-    shown = [alarm for alarm in alarms if alarm.instrument == name]
-    found = [
-        _over_period(charts.behaviour(recent, shown, unit, zone, offsets), settings, period, 500)
-    ]
-    amended.mark(found[0], store, settings.dam, name, period, zone)
-    if own.band is not None:
-        ends = [(t, own.drift.at(t)) for t in (own.drift.start, own.drift.end)] if own.drift else []
-        corrected = charts.corrected(verdicts, unit, zone, offsets, ends)
-        found.append(_over_period(corrected, settings, (since, end), 280))
-    return found
+    store, shown = analyst.store, [alarm for alarm in alarms if alarm.instrument == name]
+    offsets = [o for o in analyst.offsets(name) if o.instrument == name and start <= o.since <= end]
+    table, _ = series.history(store, name, None, start, end)
+    behaviour = charts.behaviour(table, shown, unit, zone, offsets)
+    amended.mark(behaviour, store, settings.dam, name, period, zone)
+    found = {"behaviour": _over_period(behaviour, settings, period, 420)}
+    return found | analyses.instrument_charts(analyst, name, zone, (-inf, end), period)
 
 
-def _load_chart(store: Store, settings: Settings, period: tuple[float, float]) -> charts.Figure:
+def _load_chart(analyst: Analyst, settings: Settings, period: tuple[float, float]) -> plots.Figure:
     loads = {
-        load: figures.load_values(store, settings.dam, channel, *period)
-        for load, channel in settings.loads.channels.items()
+        load: figures.load_values(analyst.store, gauge, *period)
+        for load, gauge in analyst.gauges.items()
     }
     figure = charts.loads(loads, settings.site.timezone)
     return _over_period(figure, settings, period, figure["layout"]["height"])
 
 
 def _over_period(
-    figure: charts.Figure, settings: Settings, period: tuple[float, float], height: int
-) -> charts.Figure:
+    figure: plots.Figure, settings: Settings, period: tuple[float, float], height: int
+) -> plots.Figure:
     """The whole period and no more, so that a gap at either end shows."""
     margin = (period[1] - period[0]) / 100
-    ends = charts.wall([period[0] - margin, period[1] + margin], settings.site.timezone)
+    ends = plots.wall([period[0] - margin, period[1] + margin], settings.site.timezone)
     figure["layout"]["xaxis"]["range"], figure["layout"]["height"] = ends, height
     return figure

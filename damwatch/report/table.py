@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterable
 from functools import lru_cache
-from math import isnan, nan
+from math import inf, isnan, nan
 from pathlib import Path
 
 from damwatch.dam import Dam
@@ -13,14 +13,16 @@ from damwatch.report import words
 from damwatch.store import Store
 
 
-def history(store: Store, dam: Dam, name: str) -> list[Verdict]:
+def history(
+    store: Store, dam: Dam, name: str, start: float = -inf, end: float = inf
+) -> list[Verdict]:
     """An instrument's verdicts by time, with a blank one for each reading that has none."""
-    verdicts, instrument = store.verdicts(name), dam.instruments[name]
+    verdicts, instrument = store.verdicts(name, start, end), dam.instruments[name]
     if instrument.parts:
         return verdicts
     judged, rows = {verdict.reading: verdict for verdict in verdicts}, []
     offsets = [offset for offset in store.offsets() if offset.instrument == name]
-    for reading in store.readings(instrument.channel or name, everything=True):
+    for reading in store.readings(instrument.channel or name, start, end, everything=True):
         observed = reading.value
         if dam.alarms.is_valid(observed):
             observed = instrument.calibrated(observed, reading.time, offsets)
@@ -41,15 +43,16 @@ def write_predictions(verdicts: Iterable[Verdict], path: Path) -> int:
         writer = csv.writer(file)
         writer.writerow(PREDICTION_COLUMNS)
         for verdict in verdicts:
-            writer.writerow(_row(verdict))
+            writer.writerow(cells(verdict))
             count += 1
     return count
 
 
-def _row(v: Verdict) -> tuple[str | float, ...]:
+def cells(v: Verdict) -> tuple[str | float, ...]:
+    """In `PREDICTION_COLUMNS`."""
     numbers = v.observed, v.expected, v.lower, v.upper, v.forecast
-    cells = ["" if isnan(number) else float(number) for number in numbers]
-    return iso(v.time), as_text(v.instrument), *cells, v.quality, as_text(v.model or "")
+    written = ["" if isnan(number) else float(number) for number in numbers]
+    return iso(v.time), as_text(v.instrument), *written, v.quality, as_text(v.model or "")
 
 
 @lru_cache(maxsize=1024)

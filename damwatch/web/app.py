@@ -17,7 +17,18 @@ from damwatch.config import Settings
 from damwatch.desk.questions import Unconfirmed
 from damwatch.model.version import Model
 from damwatch.records import UserError
-from damwatch.web import acts, api, incidents, mending, metrics, pages, predict, schemas
+from damwatch.web import (
+    acts,
+    analysis,
+    analysis_pages,
+    api,
+    incidents,
+    mending,
+    metrics,
+    pages,
+    predict,
+    schemas,
+)
 from damwatch.web.context import DaemonHandle, Health
 from damwatch.web.guard import API_PATHS, Guard
 from damwatch.web.importance import Importance
@@ -42,12 +53,13 @@ def create_app(
     importance = Importance(load_model)
     app.state.daemon = DaemonHandle(settings, health, workers, clock, load_model, importance, users)
     key = Depends(HTTPBearer(auto_error=False))  # documents the key; the guard checks it
-    for part in api, acts, incidents, mending, predict, metrics:
+    for part in api, analysis, acts, incidents, mending, predict, metrics:
         app.include_router(
             part.router, dependencies=[key], responses={"4XX": {"model": schemas.Error}}
         )
     app.include_router(router)
     app.include_router(pages.router)
+    app.include_router(analysis_pages.router)
     app.include_router(predict.pages)
     files = [("damwatch.web", "static"), ("plotly", "package_data")]
     app.mount("/static", StaticFiles(packages=[*files]))

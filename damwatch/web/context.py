@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import inf
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,6 +13,8 @@ from fastapi import Depends, HTTPException, Request
 from pydantic import BaseModel
 
 from damwatch.alarms.incidents import Incident
+from damwatch.analysis.analyst import Analyst
+from damwatch.analysis.memory import Memory
 from damwatch.config import Settings
 from damwatch.dam import Instrument
 from damwatch.desk import incidents
@@ -49,6 +52,7 @@ class DaemonHandle:
     load_model: Callable[[Path], Model]
     importance: Importance
     users: Users
+    answers: Memory = field(default_factory=Memory)
     read_slots: anyio.Semaphore = field(default_factory=lambda: anyio.Semaphore(READ_SLOTS))
     prediction_slot: anyio.Semaphore = field(default_factory=lambda: anyio.Semaphore(1))
 
@@ -62,6 +66,10 @@ class RequestContext:
     def __post_init__(self) -> None:
         self.settings, self.zone = self.daemon.settings, self.daemon.settings.site.timezone
         self.dam, self.store, self.now = self.desk.dam, self.desk.store, self.desk.now
+
+    @cached_property
+    def analyst(self) -> Analyst:
+        return Analyst(self.dam, self.store, self.daemon.load_model, self.daemon.answers)
 
     def instrument(self, name: str) -> Instrument:
         if name not in self.dam.instruments:

@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from damwatch.dam import Instrument
-from damwatch.desk.account import Deflection, along
+from damwatch.alarms.wording import along
+from damwatch.analysis.analyst import History, answer
+from damwatch.analysis.drift import Drift
+from damwatch.dam import Dam, Instrument
+from damwatch.desk.account import Deflection
 from damwatch.desk.overview import InstrumentState
 from damwatch.quality.flags import Flag, flags_of
 from damwatch.records import BEHAVIOUR, DAY, Offset, Verdict
-from damwatch.report import amended, charts
+from damwatch.report import amended, analyses, charts
 from damwatch.report.charts import Figure
-from damwatch.report.figures import credible
-from damwatch.report.trend import Trend, trend
 from damwatch.store import series
 from damwatch.web.context import RequestContext
 
@@ -25,7 +26,8 @@ COLUMNS = 60  # of the picture of the whole dam
 class Period(NamedTuple):
     figures: dict[str, Figure]
     thinned: bool
-    drift: Trend | None
+    predicted: bool  # whether any of its readings has an expected value
+    drift: Drift | str  # of the whole record up to its end, or why there is none
 
 
 class Line(NamedTuple):
@@ -48,16 +50,22 @@ def period(ctx: RequestContext, name: str, start: float, end: float) -> Period:
     unit, store = ctx.instrument(name).unit, ctx.store
     table, thinned = series.history(store, name, ctx.dam.loads.level, start, end)
     if not len(table):
-        return Period({}, False, None)
+        return Period({}, False, False, "has no reading")
     figures = {"behaviour": _behaviour(ctx, name, table, start, end)}
-    drift = trend(series.sample(store, name, start, end))
-    if np.isfinite(table[:, 5]).any():
-        ends = [(time, drift.at(time)) for time in (drift.start, drift.end)] if drift else []
-        offsets = _offsets(ctx, name, start, end)
-        figures["corrected"] = charts.corrected(table, unit, ctx.zone, offsets, ends)
-    if np.isfinite(level := credible(ctx.dam, ctx.dam.loads.level, table[:, 6])).any():
+    history = answer(ctx.analyst.history, name, start, end)
+    if isinstance(history, History) and len(history.time):
+        figures["corrected"] = analyses.corrected_chart(ctx.analyst, name, history, ctx.zone, end)
+    if np.isfinite(level := _credible(ctx.dam, table[:, 6])).any():
         figures["level"] = charts.against_level(level, table[:, 1], unit)
-    return Period(figures, thinned, drift)
+    predicted = bool(np.isfinite(table[:, 2]).any())
+    return Period(figures, thinned, predicted, answer(ctx.analyst.drift, name, end))
+
+
+def _credible(dam: Dam, levels: np.ndarray) -> np.ndarray:
+    """With NaN for error codes, and for levels that the gauge cannot read."""
+    low, high = dam.loads.level_range or (-inf, inf)
+    valid = np.array([dam.alarms.is_valid(level) for level in levels.tolist()], bool)
+    return np.where(valid & (low <= levels) & (levels <= high), levels, np.nan)
 
 
 def _behaviour(

@@ -127,12 +127,12 @@ def test_a_report_tells_the_period_and_its_alarms_outcomes(room):
     room.pages(after=600)
     room.desk.acknowledge("a1", "<b>wire</b> is free")
     said = room.run("report", *NOVEMBER)
-    assert "Fastest drift: PL1 +2 mm a year" in said
+    assert said.startswith("The dam needs attention: at the end of the period 1 of")
     assert "less than 90% of the time: PZ1 (0%)" in said
     page = (room.config.parent / "report.html").read_text().partition("<body>")[2]
     assert "answered in 10 minutes" in page
     assert "acknowledge (engineer): &lt;b&gt;wire&lt;/b&gt; is free" in page
-    assert page.count('class="chart"') == 5
+    assert page.count('class="chart"') == 3
 
 
 def test_a_report_of_a_period_with_no_readings_says_so(room):
@@ -163,7 +163,7 @@ def test_a_scheduled_report_is_mailed_and_begins_where_the_last_one_ended(room, 
     assert "Still open: PL1 (critical jump)" in message.get_body(["plain"]).get_content()
     (attachment,) = message.iter_attachments()
     archive = ZipFile(io.BytesIO(attachment.get_content()))
-    assert "Extremes and drift" in archive.read(*archive.namelist()).decode()
+    assert "Conclusion" in archive.read(*archive.namelist()).decode()
 
 
 def test_an_incident_is_shown_and_answered_as_one(room):

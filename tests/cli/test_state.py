@@ -36,7 +36,7 @@ def exported():
 
 def test_export_has_a_row_for_every_reading_scored_or_not():
     rows = exported()
-    assert tuple(rows[0]) == PREDICTION_COLUMNS
+    assert tuple(rows[0])[:9] == PREDICTION_COLUMNS
     assert [(r["time"][14:], r["observed"], r["expected"], r["quality"]) for r in rows] == [
         ("00:00+00:00", "-2.0", "-1.5", "good"),
         ("01:00+00:00", "6.0", "", "unscored"),

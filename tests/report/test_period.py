@@ -2,22 +2,10 @@ import numpy as np
 import pytest
 
 from damwatch.dam import Dam, Loads
-from damwatch.records import DAY, HOUR, YEAR, Reading
+from damwatch.quality.gauge import gauges
+from damwatch.records import DAY, HOUR, Reading
 from damwatch.report import figures, period
-from damwatch.report.trend import trend
 from tests.desk.kit import NOW, Room, fill, verdict
-
-
-def test_drift_is_pulled_neither_by_spikes_nor_by_a_spell_of_dense_readings():
-    noise = np.random.default_rng(0)
-    weekly = [
-        verdict("PL1", t, 30, 0.8 * t / YEAR + noise.normal(0, 0.1))
-        for t in np.arange(0, 3 * YEAR, 7 * DAY)
-    ]
-    dense = [verdict("PL1", t, 30, 9.0) for t in np.arange(2.9 * YEAR, 2.95 * YEAR, HOUR)]
-    invalid = [verdict("PL1", t, 30, -9999, "invalid") for t in np.arange(0, YEAR, DAY)]
-    assert trend(weekly + dense + invalid).per_year == pytest.approx(0.8, abs=0.05)
-    assert trend(dense) is trend([]) is None
 
 
 @pytest.mark.parametrize(
@@ -56,7 +44,8 @@ def test_a_level_that_the_monitor_refuses_is_no_extreme(tmp_path):
     store, loads = Room(tmp_path).store, Loads(level="h", level_range=(1800, 1900))
     values = [1850, 0, -9999, 1e30, 1851]
     store.add([Reading("h", NOW - n * DAY, value) for n, value in enumerate(values)], now=NOW)
-    level = figures.of_load(store, Dam(loads=loads, instruments={}), "h", NOW - 9 * DAY, NOW)
+    gauge = gauges(Dam(loads=loads, instruments={}), store.readings("h"))["level"]
+    level = figures.of_load(store, gauge, NOW - 9 * DAY, NOW)
     assert (level.low.value, level.high.value, level.invalid) == (1850, 1851, 3)
 
 
@@ -66,4 +55,4 @@ def test_of_many_instruments_the_alarmed_are_charted(tmp_path, monkeypatch):
     fill(room.store, ["PL2", "PL1", "PZ1"])
     room.sound("a", "PZ1")
     context = period.gather(room.store, room.settings, (NOW - 30 * DAY, NOW), NOW)
-    assert list(context["charted"]) == ["PL2", "PZ1"]
+    assert list(context["charted"]) == ["PL1", "PZ1"]

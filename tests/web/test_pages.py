@@ -82,14 +82,13 @@ def test_thinning_keeps_each_peak_and_zooming_in_brings_back_every_reading(webap
     assert trace(close, "behaviour", "measured")["y"] == values[-1000:].tolist()
 
 
-def test_an_instrument_shows_its_drift_offsets_alarms_and_loop(webapp):
+def test_an_instrument_shows_its_offsets_alarms_and_loop(webapp):
     webapp.judge("PL1", [0.8 * day * DAY / YEAR for day in range(300)], every=DAY)
     levels = [Reading("reservoir", NOW - DAY, -9999.0), Reading("reservoir", NOW, 180.0)]
     webapp.store.add(levels, now=NOW)
     webapp.store.add_offset(Offset("PL1", NOW - DAY, 2.0), who="engineer", reason="new", now=NOW)
     webapp.sound()
     html = page(webapp, "/instruments/PL1")
-    assert "+0.80 mm a year" in html
     assert figures(html)["behaviour"]["layout"]["shapes"][-1]["label"]["text"] == "offset +2"
     assert [x for each in figures(html)["level"]["data"][:2] for x in each["x"]] == [180]
     assert trace(html, "behaviour", "warning")["x"] == [iso(NOW + 2 * HOUR)[:19]]  # in Paris

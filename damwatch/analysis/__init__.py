@@ -1,0 +1,1 @@
+"""What an engineer asks of the record: its parts, its drift, and what an event changed."""
