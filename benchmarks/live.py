@@ -96,6 +96,7 @@ def large_site(folder, simulation, count, stored, costliest):
         for name in list(copies)[:RETRAINED]:
             store.add([r._replace(channel=name) for r in past if r.channel == copies[name]], now=0)
         store.set_cursor(SCORED, str(store.last_reading()))
+        store.db.execute("DELETE FROM load_blocks")  # they lack the older loads
         store.set_description(None)  # it is to run with other instruments than it trained with
     return Site(folder, list(copies)), copies
 

@@ -18,6 +18,8 @@ from damwatch.notify import paging
 from damwatch.quality.samples import Sampler
 from damwatch.records import MINUTE, Alarm, Event, Tenure
 from damwatch.store import Store
+from damwatch.store.changes import CHANGES
+from damwatch.store.gauges import KeptGauges
 from damwatch.store.outbox import Notice
 from damwatch.store.verdicts import SCORED
 
@@ -26,7 +28,7 @@ log = logging.getLogger(__name__)
 BATCH = 20_000
 MAX_UNSAVED = 200_000  # verdicts kept in memory while the store cannot be written
 MODEL_RETRY = MINUTE
-CHANGES, MISDATED = "changes judged", "rejects judged"  # cursors
+MISDATED = "rejects judged"  # a cursor
 
 
 class Engine:
@@ -45,8 +47,8 @@ class Engine:
         self._send_unstored, self._deployments = send_unstored, Deployments(store, cache)
         self._cursors = {name: int(store.cursor(name) or 0) for name in (SCORED, CHANGES, MISDATED)}
         self.failure: sqlite3.OperationalError | None = None  # of the last commit
-        channels = dam.loads.channels.values()
-        loads = [r for channel in channels for r in store.readings(channel) if r.id <= self.cursor]
+        self._loads = KeptGauges(store, dam, self.cursor)
+        loads = self._loads.gauges
         newest = {name: found for name in dam.instruments if (found := store.checkpoint(name))}
         saved = Saved(store.alarms(open_only=True), newest, store.tenures(), store.states())
         self.monitor = Monitor(dam, self._deployments.load, loads, saved)
@@ -156,7 +158,7 @@ class Engine:
         unsaved.states.update(fresh.states)
         position = self._cursors.copy(), self._intake.rejudging.pending
         changed = any(unsaved) or self._progress or self._tenures or position != self._saved
-        if not changed and not (release and self._store.held()):
+        if not changed and not self._loads.unsaved and not (release and self._store.held()):
             return
         try:
             self._commit(now, release, position[1])
@@ -167,6 +169,7 @@ class Engine:
             self._unsaved, self._progress, self._tenures = Changes([], [], {}, {}, {}), [], []
             self._saved, self.failure = position, None
             self._sent.clear()
+            self._loads.committed()
 
     def _past(self, since: float) -> list[Alarm]:
         forgotten = {name for each in self._progress for name in each.forgotten}
@@ -176,6 +179,7 @@ class Engine:
     def _commit(self, now: float, release: bool, pending: dict[str, tuple[float, bool]]) -> None:
         store, unsaved = self._store, self._unsaved
         with store.transaction():
+            self._loads.write()
             for progress in self._progress:
                 progress.write(store)
             store.add_verdicts(unsaved.verdicts)

@@ -10,7 +10,7 @@ from damwatch.quality.flags import Flag
 from damwatch.quality.gaps import usual_interval
 from damwatch.quality.samples import Sample, Sampler
 from damwatch.records import DAY, Origin, Reading, Status
-from damwatch.store import Store
+from damwatch.store import Store, gauges
 
 # A logger's reading this far behind its newest is misdated, unless it fills a gap.
 FAR_BEHIND = 30 * DAY
@@ -23,6 +23,7 @@ class Intake:
         self.rejudging = Rejudging(store, monitor, lambda: self.sampler)
         self._readers = self.sampler.readers()
         self._loads = {channel: load for load, channel in self._dam.loads.channels.items()}
+        self._ahead: dict[str, int] = {}  # the last id taken of a load, where it passes the cursor
         # For each channel, what takes its times from it. A sum's links speak for themselves.
         self._led: dict[str, list[str]] = defaultdict(list)
         for name, instrument in self._dam.instruments.items():
@@ -46,8 +47,7 @@ class Intake:
             earliest[name] = min(since, earliest.get(name, inf))
         for name, since in earliest.items():
             if name in self._loads:
-                readings = [r for r in self._store.readings(name, since) if r.id <= last]
-                self._add_loads(name, readings, live=False, replacing_from=since)
+                self._read_again(name, since, max(last, self._ahead.get(name, 0)))
             for reader in self._readers.get(name, ()):
                 self.rejudging.request(reader, Request(self._reach(reader, since, last)))
                 self._monitor.arrivals.amended(reader)
@@ -61,7 +61,7 @@ class Intake:
             self._check_dates(channel, by_channel[channel], uptime)
             own = sorted((r for r in by_channel[channel] if not r.status), key=lambda r: r.time)
             if own and channel in self._loads:
-                self._add_loads(channel, own, live=not all(reading.imported for reading in own))
+                self._take_loads(channel, own, readings[-1].id)
             for name in self._readers.get(channel, ()) if own else ():
                 if channel in self.sampler.channels(name):
                     samples += self._take(name, own, uptime)
@@ -104,12 +104,29 @@ class Intake:
             return since
         return min(self._store.time_until(c, since, 1, last) for c in self.sampler.channels(name))
 
-    def _add_loads(
-        self, channel: str, readings: list[Reading], live: bool, replacing_from: float = inf
-    ) -> None:
-        """Whatever was judged without them is judged again, also by a replay under way."""
-        load = self._loads[channel]
-        since = self._monitor.add_loads(load, readings, replacing_from)
+    def _take_loads(self, channel: str, readings: list[Reading], last: int) -> None:
+        """An import of older loads is taken whole, or each batch would screen all that follows."""
+        load, store = self._loads[channel], self._store
+        readings = [r for r in readings if r.id > self._ahead.get(channel, 0)]
+        if not readings:
+            return
+        imported = all(reading.imported for reading in readings)
+        older = readings[0].time < self._monitor.gauges[load].end
+        if imported and older and last < (newest := store.last_reading()):
+            self._ahead[channel] = newest
+            since = min(readings[0].time, store.earliest_after(last, [channel]))
+            self._read_again(channel, since, newest)
+        else:
+            since = self._monitor.add_loads(load, readings, imported=imported)
+            self._judge_again(load, since, live=not imported)
+
+    def _read_again(self, channel: str, since: float, last: int) -> None:
+        load, readings = self._loads[channel], gauges.samples(self._store, channel, since, last)
+        imported = self._store.all_imported(channel, since, last)
+        self._judge_again(load, self._monitor.add_loads(load, readings, since, imported), False)
+
+    def _judge_again(self, load: str, since: float, live: bool) -> None:
+        """Whatever was judged before a load changed, also by a replay under way."""
         for name, each in self._monitor.instruments.items():
             judged = since <= each.state.time > -inf or self.rejudging.has_passed(name, since)
             if judged and each.tenures and load in self._dam.loads_of(name):

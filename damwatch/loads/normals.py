@@ -10,7 +10,6 @@ from damwatch.records import DAY, HOUR, YEAR
 Array = NDArray[np.float64]
 
 DENSE = 6 * HOUR  # samples no further apart than this show the daily cycle
-MOST_SAMPLES = 20_000
 YEARLY = 2 * np.pi * np.array([0, 1, 2]) / YEAR
 # The last two let the daily cycle change with the season.
 DAILY = 2 * np.pi * (np.array([1, 2, 1, 1]) / DAY + np.array([0, 0, 1, -1]) / YEAR)
@@ -24,16 +23,16 @@ class Normals(NamedTuple):
     amplitudes: NDArray[np.complex128]  # at FREQUENCIES
 
     @classmethod
-    def fit(cls, times: Array, values: Array) -> Self:
-        """The daily cycle comes from the dense samples alone, and the yearly one from all."""
-        gaps = np.diff(times, prepend=-np.inf)
-        rows = np.arange(len(times))
-        if len(rows) > MOST_SAMPLES:  # at random, since a fixed stride could keep to one hour
-            rows = np.random.default_rng(0).choice(rows, MOST_SAMPLES, replace=False)
-        days = np.minimum(gaps[rows] / DAY, 30) * len(times) / max(len(rows), 1)
-        waves, values = np.exp(1j * times[rows, None] * FREQUENCIES), values[rows]
-        daily = IS_DAILY * _amplitudes(waves, values, days * (gaps[rows] <= DENSE))
-        return cls(daily + _amplitudes(waves * ~IS_DAILY, values - (waves @ daily).real, days))
+    def fit(cls, sums: Array) -> Self:
+        """From the `normal_sums` of its samples. The daily cycle comes from the dense ones alone,
+        and the yearly one from all."""
+        dense, every = sums
+        is_daily, ridge = np.tile(IS_DAILY, 2), np.diag(np.tile(PRIOR_DAYS, 2))
+        daily = is_daily * np.linalg.solve(dense[:, :-1] + ridge, dense[:, -1])
+        left = ~is_daily * (every[:, -1] - every[:, :-1] @ daily)
+        yearly = np.linalg.solve(every[:, :-1] * np.outer(~is_daily, ~is_daily) + ridge, left)
+        real, imaginary = np.split(daily + yearly, 2)
+        return cls(real + 1j * imaginary)
 
     @property
     def daily(self) -> Self:
@@ -45,11 +44,9 @@ class Normals(NamedTuple):
         return ((np.exp(1j * times[:, None] * FREQUENCIES) * self.amplitudes) @ gains).real
 
 
-def _amplitudes(
-    waves: NDArray[np.complex128], values: Array, days: Array
-) -> NDArray[np.complex128]:
-    terms = np.hstack([waves.real, -waves.imag])
-    weighted = terms.T * days
-    slopes = np.linalg.solve(weighted @ terms + np.diag(np.tile(PRIOR_DAYS, 2)), weighted @ values)
-    real, imaginary = np.split(slopes, 2)
-    return real + 1j * imaginary
+def normal_sums(times: Array, values: Array, gaps: Array) -> Array:
+    """The normal equations of the dense samples, and of all. Those of two periods add up.
+    A sample's weight is the gap before it, in days."""
+    angles, days = times[:, None] * FREQUENCIES, np.minimum(gaps / DAY, 30)
+    rows = np.column_stack([np.cos(angles), -np.sin(angles), values])
+    return np.array([(rows[:, :-1].T * each) @ rows for each in (days * (gaps <= DENSE), days)])

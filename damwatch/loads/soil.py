@@ -70,16 +70,22 @@ def weather(loads: Mapping[str, LoadSeries], times: Array) -> Weather:
         for kind in KINDS_USED
     )
     assert rain
-    day = (np.maximum(times - rain.times[0], 0) // DAY).astype(int)
-    edges = rain.times[0] + DAY * np.arange(day.max(initial=0) + 1)
-    starts, ends = np.r_[edges[:-1], edges[day]], np.r_[edges[1:], np.maximum(times, edges[0])]
-    days = (ends - starts) / DAY
-    warmth = air.at(ends)[:, 2] if air else np.full(len(ends), MILD)  # its lag of one day
+    origin, ends = rain.start, np.maximum(times, rain.start)
+    day = ((ends - origin) // DAY).astype(int)
+    whole, starts = int(day.max(initial=0)), origin + DAY * day
+
+    def totals(load: LoadSeries) -> Array:
+        return np.r_[np.diff(load.daily(origin, whole)[0]), load.total(starts, ends)]
+
+    days = np.r_[np.ones(whole), (ends - starts) / DAY]
+    warmth = np.full(len(days), MILD)
+    if air:
+        warmth = np.r_[air.daily(origin, whole)[1, 1:], air.day_lag(ends)]
     demand = days * 0.12 * np.maximum(warmth + 5, 0)  # a rough estimate, which `crop` scales
     if evaporation:
-        demand = np.maximum(evaporation.total(starts, ends), 0)
-    steps = np.c_[days, rain.total(starts, ends), demand, warmth]
-    return Weather(steps[: len(edges) - 1], day, steps[len(edges) - 1 :])
+        demand = np.maximum(totals(evaporation), 0)
+    steps = np.c_[days, totals(rain), demand, warmth]
+    return Weather(steps[:whole], day, steps[whole:])
 
 
 class SoilStore:

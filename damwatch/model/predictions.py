@@ -39,9 +39,7 @@ class Predictions:
         """Whether the loads go back far enough: for the model's lags, or in training at all."""
         if model not in self._begun:
             loads = (self._loads.get(name) for name in model.record.loads)
-            self._begun[model] = max(
-                (load.times[0] if load and load.times else inf for load in loads), default=-inf
-            )
+            self._begun[model] = max((load.start if load else inf for load in loads), default=-inf)
         return time >= self._begun[model] + (0 if fitted else SPIN_UP)
 
     def factors(self, model: Model, times: ArrayLike) -> Array:

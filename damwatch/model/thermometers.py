@@ -98,7 +98,7 @@ def _present(
     """A column for each thermometer, with NaN where it is missing."""
     found = np.full((len(times), len(loads)), np.nan)
     for at, load in enumerate(loads):
-        if load and load.times:
+        if load and load.start < np.inf:
             ages, values = load.last(times)
             if lag_days:
                 values = load.at(times)[:, 1 + load.kind.lag_days.index(lag_days)]

@@ -62,7 +62,7 @@ class LoadAlarms:
                 self._book.end(alarm, self.time)
 
     def _recount(self) -> None:
-        newest = [time for gauge in self._gauges.values() for time in gauge.times[-1:]]
+        newest = [gauge.end for gauge in self._gauges.values()]
         judged = [each.state.time for each in self._instruments.values() if each.tenures]
         self.time, self._extrapolating = max([-inf, *newest, *judged]), {}
         for instrument in self._instruments.values():

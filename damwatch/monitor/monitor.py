@@ -26,7 +26,7 @@ from damwatch.monitor.load_alarms import LoadAlarms
 from damwatch.monitor.neighbours import Neighbours
 from damwatch.monitor.replay import Replay
 from damwatch.monitor.state import FAMILIES
-from damwatch.quality.gauge import gauges
+from damwatch.quality.gauge import Loads, gauges
 from damwatch.quality.samples import Sample
 from damwatch.records import Alarm, Checkpoint, Event, Reading, Tenure, Verdict
 
@@ -50,7 +50,7 @@ class Changes(NamedTuple):
 
 class Monitor:
     def __init__(
-        self, dam: Dam, models: Models, loads: Iterable[Reading] = (), saved: Saved | None = None
+        self, dam: Dam, models: Models, loads: Loads = (), saved: Saved | None = None
     ) -> None:
         saved = saved or Saved()
         self.dam, self._models, self.gauges = dam, models, gauges(dam, loads)
@@ -85,7 +85,7 @@ class Monitor:
     @property
     def horizon(self) -> float:
         """The time up to which every load is in."""
-        return min(max(gauge.times[-1:], default=-inf) for gauge in self.gauges.values())
+        return min(gauge.end for gauge in self.gauges.values())
 
     def deploy(self, name: str, tenure: Tenure) -> None:
         instrument = self.instruments[name]
@@ -93,16 +93,20 @@ class Monitor:
         instrument.begin_tenures(instrument.state.time)
 
     def add_loads(
-        self, load: str, readings: Sequence[Reading], replacing_from: float = inf
+        self,
+        load: str,
+        readings: Iterable[Reading],
+        replacing_from: float = inf,
+        imported: bool = False,
     ) -> float:
         """Returns the time from which what was judged on this load may be out of date."""
         gauge, present = self.gauges[load], self._load_alarms.time
-        since, imported = gauge.add(readings, replacing_from), all(r.imported for r in readings)
+        since = gauge.add(readings, replacing_from)
         self._turning_points += [(time, imported) for time in gauge.turning_points(present)]
         if since < present or replacing_from < inf:
             self.book.imported = imported
             self._load_alarms.revise(since, present)
-        first_year = since < min(gauge.times[:1], default=inf) + SPIN_UP  # the lags start from it
+        first_year = since < gauge.start + SPIN_UP  # the lags start from it
         return -inf if first_year else since
 
     def observe(self, samples: Iterable[Sample], uptime: float = 0.0) -> None:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from damwatch.store.database import Database
 
+CHANGES = "changes judged"  # the cursor: the id of the last change that the engine has taken
+
 
 class Changes(Database):
     def add_change(self, name: str, since: float) -> None:

@@ -83,7 +83,10 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Reads within it see one moment, and hold up no writer."""
+        """Reads within it see one moment, and hold up no writer. It may be nested."""
+        if self.db.in_transaction:
+            yield
+            return
         with self._begin("DEFERRED"):
             yield
 

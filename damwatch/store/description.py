@@ -41,6 +41,7 @@ class Described(Database):
 
     def rename_channel(self, old: str, new: str) -> None:
         self._rename(_OF_A_CHANNEL, old, new)
+        self._write("DELETE FROM load_blocks WHERE channel IN (?, ?)", old, new)
 
     def rename_instrument(self, old: str, new: str) -> None:
         record = "UPDATE models SET record = json_set(record, '$.instrument', ?2)"

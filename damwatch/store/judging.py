@@ -69,6 +69,11 @@ class Judging(Database):
         found = self._one(query, channel, last, time, count - 1)
         return -inf if found is None else found
 
+    def all_imported(self, channel: str, since: float, last: int) -> bool:
+        """Whether the readings from a time on, up to the id `last`, are all history."""
+        query = f"SELECT 1 {_COUNTING} AND time >= ? AND NOT imported ORDER BY time DESC LIMIT 1"
+        return not self._one(query, channel, last, since)
+
     def misdated_after(self, rowid: int) -> list[Reading]:
         """The readings that were refused for their dates. Their ids are those of the rejects."""
         query = (

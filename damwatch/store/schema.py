@@ -154,6 +154,12 @@ _SCHEMA_2 = """
     -- What the engine has taken from `readings` and `changes`, and has yet to judge again.
     CREATE TABLE pending (instrument TEXT PRIMARY KEY, since REAL NOT NULL, live INTEGER NOT NULL);
 
+    -- The loads as screened, with their lags. See store/gauges.py.
+    CREATE TABLE load_blocks (
+        channel TEXT NOT NULL, subject TEXT NOT NULL, start REAL NOT NULL, block BLOB NOT NULL,
+        PRIMARY KEY (channel, subject, start)
+    );
+
     -- An earlier alarm is an incident by itself, so its key at a paging service still holds.
     ALTER TABLE alarms ADD COLUMN incident TEXT;
     UPDATE alarms SET incident = id;

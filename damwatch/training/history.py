@@ -12,7 +12,7 @@ from damwatch.loads import is_redundant
 from damwatch.loads.series import SPIN_UP, LoadSeries
 from damwatch.model import Array
 from damwatch.quality.flatline import flat_runs
-from damwatch.quality.gauge import Gauge, gauges
+from damwatch.quality.gauge import Gauge, Loads, gauges
 from damwatch.quality.samples import Sampler
 from damwatch.records import BEHAVIOUR, DAY, Alarm, Exclusion, Offset, Reading, UserError
 
@@ -67,7 +67,7 @@ class Archive:
     def __init__(
         self,
         dam: Dam,
-        loads: Iterable[Reading],
+        loads: Loads,
         offsets: Sequence[Offset] = (),
         exclusions: Sequence[Exclusion] = (),
     ) -> None:
@@ -123,10 +123,9 @@ class Archive:
         own = [e for e in self.exclusions if e.name == self.dam.loads.channels[load.name]]
         if not (own and is_redundant(load.name)):
             return load
-        kept = LoadSeries(load.name)
-        for time, value in zip(load.times, load.values, strict=True):
-            if not any(each.start <= time <= each.end for each in own):
-                kept.append(time, value)
+        kept, times = LoadSeries(load.name), np.array(load.times)
+        rows = ~np.any([(each.start <= times) & (times <= each.end) for each in own], axis=0)
+        kept.extend(times[rows], np.array(load.values)[rows])
         return kept
 
 
@@ -151,7 +150,5 @@ def _period(alarm: Alarm, times: Array) -> tuple[float, float]:
 
 def _known(gauge: Gauge, times: Array) -> np.ndarray:
     """Whether a load was measured at each time: not before its gauge began, nor in an outage."""
-    if not gauge.series.times:
-        return np.zeros(len(times), bool)
     seen = [not gauge.doubt(time).blind for time in times.tolist()]
-    return np.array(seen, bool) & (times >= gauge.series.times[0])
+    return np.array(seen, bool) & (times >= gauge.series.start)

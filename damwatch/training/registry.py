@@ -8,6 +8,7 @@ from damwatch.config import Settings
 from damwatch.model.version import Model, Record
 from damwatch.records import BEHAVIOUR, UserError
 from damwatch.store import Deployment, Store
+from damwatch.store.gauges import stored_gauges
 from damwatch.training import fleet, shifts
 from damwatch.training.drill import Drill, drill
 from damwatch.training.fit import fit
@@ -25,8 +26,7 @@ class Registry:
         # Only what the monitor has judged may train, or an alarm could come too late to bar it.
         self.scored = store.last_scored()
         self.started = clock()  # a model is dated so, since it misses what is amended meanwhile
-        channels = settings.dam.loads.channels.values()
-        loads = (reading for channel in channels for reading in store.readings(channel))
+        loads = stored_gauges(store, settings.dam)
         self.archive = Archive(settings.dam, loads, store.offsets(), store.exclusions())
 
     def train(self, names: Sequence[str]) -> Iterator[fleet.Outcome]:

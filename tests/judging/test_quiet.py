@@ -76,7 +76,7 @@ def test_agreeing_levels_outvote_a_wrong_first_one():
     rig = bare()
     for reading in series(levels, channel="pool"):
         rig.feed([reading])
-    assert rig.engine.monitor.gauges["level"].series.values == levels[1:]
+    assert list(rig.engine.monitor.gauges["level"].series.values) == levels[1:]
     assert rig.store.alarms(open_only=True) == []
 
 
@@ -84,7 +84,7 @@ def test_agreeing_levels_outvote_a_wrong_first_one():
 def test_a_flood_in_centimetres_is_believed(pool, unit):
     levels = [pool + n % 7 for n in range(30)] + [pool + 80 + n for n in range(5)]
     rig = bare(level_unit=unit).feed(series(levels, channel="pool"))
-    assert (rig.engine.monitor.gauges["level"].series.values, rig.of()) == (levels, [])
+    assert (list(rig.engine.monitor.gauges["level"].series.values), rig.of()) == (levels, [])
 
 
 def test_a_gauge_with_a_local_datum_that_reads_zero_is_not_believed():

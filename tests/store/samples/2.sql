@@ -39,6 +39,10 @@ CREATE TABLE events (
 INSERT INTO "events" VALUES(1,1262304000.0,'raised','a','{"id": "a", "instrument": "PL1", "kind": "bound", "severity": "warning", "raised_at": 1262304000.0, "message": "PL1 moved", "cleared_at": null, "observed": null, "expected": null, "lower": null, "upper": null, "model": "v1", "base_value": null, "attributions": null, "stale": false, "evidence": {}, "notes": {}, "factors": [1.0]}',0);
 CREATE TABLE exclusions (name TEXT NOT NULL, start REAL NOT NULL, "end" REAL NOT NULL, act INTEGER);
 INSERT INTO "exclusions" VALUES('PL1',1262304000.0,1262304009.0,3);
+CREATE TABLE load_blocks (
+        channel TEXT NOT NULL, subject TEXT NOT NULL, start REAL NOT NULL, block BLOB NOT NULL,
+        PRIMARY KEY (channel, subject, start)
+    );
 CREATE TABLE marks (
         kind TEXT NOT NULL, subject TEXT NOT NULL, at REAL NOT NULL, who TEXT NOT NULL,
         words TEXT NOT NULL, until REAL NOT NULL,
