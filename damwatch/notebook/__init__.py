@@ -1,0 +1,1 @@
+"""The Python API: the code of the commands, with DataFrames in and out."""

@@ -1,0 +1,47 @@
+"""The settings that the arguments of `fit` and `backtest` stand for."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from pydantic import ValidationError
+
+from damwatch.config.training import Training
+from damwatch.dam import Dam, Loads
+from damwatch.loads import KindName
+from damwatch.records import UserError
+
+
+def dam(
+    targets: Sequence[str],
+    unit: str,
+    others: Mapping[str, KindName] | None,
+    false_alarms: float | None = None,
+    **main: str | None,
+) -> Dam:
+    columns = [*targets, *filter(None, main.values()), *(others or ())]
+    if not targets or len(set(columns)) < len(columns):
+        raise UserError("each target and each load needs a column of its own")
+    with _worded():
+        return Dam.model_validate(
+            {
+                "loads": Loads.model_validate(main | {"others": others or {}}),
+                "instruments": {name: {"unit": unit} for name in targets},
+                "alarms": {} if false_alarms is None else {"false_alarms_per_year": false_alarms},
+            }
+        )
+
+
+def training(seed: int, budget: float) -> Training:
+    """One job, since more would leave worker processes behind."""
+    with _worded():
+        return Training.model_validate({"seed": seed, "budget": budget, "jobs": 1})
+
+
+@contextmanager
+def _worded() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        mistake = error.errors()[0]
+        cause = mistake["msg"].removeprefix("Value error, ")
+        raise UserError(": ".join([*map(str, mistake["loc"][-1:]), cause])) from None
