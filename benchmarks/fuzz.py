@@ -120,7 +120,7 @@ def workbook(sheet):
 
 
 def samples(*suffixes):
-    paths = [path for folder in SAMPLES for path in folder.glob("*") if path.suffix in suffixes]
+    paths = [path for folder in SAMPLES for path in folder.rglob("*") if path.suffix in suffixes]
     return [path.read_bytes()[:4000] for path in paths]
 
 

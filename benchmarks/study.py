@@ -8,7 +8,6 @@ python benchmarks/study.py serving       what each member costs in the daemon
 import sys
 import tempfile
 import time
-import tomllib
 from datetime import UTC
 from pathlib import Path
 from typing import get_args
@@ -30,7 +29,7 @@ from damwatch.training.folds import rmse
 from damwatch.training.history import Archive
 
 ROOT = Path(__file__).parents[1]
-SHARED = ROOT.parent / "shared"
+DATA = ROOT.parent / "shared/data"
 SEEDS, SPLITS = range(5), (0.7, 0.8, 0.9)
 XIAOLANGDI = {
     "file": ROOT / "examples/xiaolangdi.csv",
@@ -42,10 +41,15 @@ XIAOLANGDI = {
 
 
 def cases():
-    if not SHARED.is_dir():
-        sys.exit("there is no ../shared beside the checkout")
-    listed = tomllib.loads((SHARED / "cases.toml").read_text())
-    return {name: case | {"file": SHARED / case["file"]} for name, case in listed.items()}
+    if not DATA.is_dir():
+        sys.exit("there is no ../shared/data beside the checkout; see docs/data.md")
+    arch = {"file": DATA / "icold2022.xlsx", "level": "Water_Level", "temperature": "Tb"}
+    moehne = {"file": DATA / "moehne.csv", "level": "Waterlevel", "temperature": "Temperature"}
+    return {
+        "arch crest": arch | {"target": "CB2_236_196"},
+        "arch foundation": arch | {"target": "CB3_195_161"},
+        "Möhne": moehne | {"target": "RAD_Lot", "start": "2014-10-01"},
+    }
 
 
 def record(case, split=0.8):
@@ -110,7 +114,7 @@ def scored(study, name):
 
 
 def serving():
-    history = record(cases()["moehne-drought"]).history
+    history = record(cases()["Möhne"]).history
     warm_up()
     columns = {}
     for name in get_args(Member):

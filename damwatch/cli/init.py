@@ -56,6 +56,9 @@ timezone = {zone}  # the zone of times that state none
 # [[notify]]
 # name = "control-room"
 # url = "http://127.0.0.1:9000/hook"
+
+# Who may open the page. `damwatch user NAME` prints a line to put below this one:
+# [web.users]
 """
 
 
@@ -151,8 +154,8 @@ def _assign(
 
 
 def _layout(file: str, keys: dict[str, Any]) -> str:
-    """The options that were given, so that `import` needs none."""
-    if not keys:
+    """The options that were given, so that `import` needs none. The zone becomes the site's."""
+    if not (keys := {key: value for key, value in keys.items() if key != "timezone"}):
         return ""
     keys = {"patterns": [glob.escape(file)]} | keys
     lines = "".join(f"{key} = {_value(value)}\n" for key, value in keys.items())

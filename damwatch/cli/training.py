@@ -51,7 +51,7 @@ def train(
     """Train each instrument's model.
 
     The first model is used at once. A later one replaces the active model only if it predicts
-    better.
+    at least as well.
     """
     said = {
         "first": "first model {}",

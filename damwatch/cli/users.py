@@ -23,5 +23,6 @@ def user(
         raise UserError(str(error)) from None
     key, table = web.new_key(), "readers" if reader else "users"
     print(f"The key of {name} is shown this once, and kept nowhere:\n\n    {key}\n")
-    print(f"Put this line under [web.{table}] in the settings, and reload or restart the daemon:\n")
+    print(f"Put this line under [web.{table}] in the settings, adding that heading if need be.")
+    print("Then reload or restart the daemon.\n")
     print(f'    "{name}" = "{web.digest(key)}"')

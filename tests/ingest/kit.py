@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 import openpyxl
+import pytest
 
 from damwatch.config import Settings
 from damwatch.store import Store
@@ -87,3 +88,9 @@ def rejected(settings, at_least=0):
     with Store(settings.site.state_dir) as store:
         wait_until(lambda: len(store.rejects()) >= at_least, what=f"{at_least} rejects")
         return [reject for _, reject in reversed(store.rejects())]
+
+
+def real_sample(shared, name):
+    if not (path := shared / "data/formats" / name).exists():
+        pytest.skip(f"there is no ../shared/data/formats/{name}")
+    return path

@@ -8,7 +8,7 @@ import pytest
 from damwatch.config.sources import Layout
 from damwatch.ingest import files, grids
 from damwatch.records import DAY, HOUR, Status, UserError
-from tests.ingest.kit import CHANNELS, NOW, T0, at, plain, repeating_workbook
+from tests.ingest.kit import CHANNELS, NOW, SAMPLES, T0, at, plain, real_sample, repeating_workbook
 
 CLEAN = """time,PL1,reservoir
 2024-03-12T06:00:00,12.31,1851.2
@@ -96,14 +96,14 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(read, form):
 @pytest.mark.parametrize(
     "name", ["clean.csv", "european-spreadsheet.csv", "loadsensing.csv", "long.csv", "toa5.dat"]
 )
-def test_each_sample_needs_no_option(shared, name):
-    found = files.read(shared / "data/formats" / name, CHANNELS, UTC)
+def test_each_sample_needs_no_option(name):
+    found = files.read(SAMPLES / "formats" / name, CHANNELS, UTC)
     flagged = [("PL1", T0 + DAY, "nan")] if name == "toa5.dat" else []
     assert (set(plain(found.readings)), found.rejects) == ({*FIVE, *flagged}, [])
 
 
 def test_a_real_logger_file_keeps_its_sentinels_and_nans(shared):
-    found = files.read(shared / "data/formats/real-cr1000-toa5.dat", None, UTC)
+    found = files.read(real_sample(shared, "real-cr1000-toa5.dat"), None, UTC)
     assert {7999, -7999, "nan"} <= {value for *_, value in plain(found.readings)}
     assert (found.rejects, found.skipped, len(found.channels)) == ([], ["RECORD"], 21)
 

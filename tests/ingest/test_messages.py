@@ -9,7 +9,7 @@ from damwatch.config.sources import Mqtt
 from damwatch.ingest.horizon import Horizon
 from damwatch.ingest.messages import Decoder
 from damwatch.records import DAY, HOUR
-from tests.ingest.kit import CHANNELS, NOW, T0, at, plain
+from tests.ingest.kit import CHANNELS, NOW, SAMPLES, T0, at, plain, real_sample
 
 TIME = "2024-03-12T06:00:00Z"
 BOTH = [("PL1", T0, 12.31), ("reservoir", T0, 1851.2)]
@@ -34,13 +34,13 @@ def decoder(channels=CHANNELS, zone=UTC, **table):
         "line-protocol.txt", "senml.json", "things-stack.json",
     ],
 )  # fmt: skip
-def test_each_sample_needs_no_setting(shared, name):
-    assert decoder()((shared / "data/formats" / name).read_bytes(), "any/up") == (BOTH, [])
+def test_each_sample_needs_no_setting(name):
+    assert decoder()((SAMPLES / "formats" / name).read_bytes(), "any/up") == (BOTH, [])
 
 
 def test_a_real_csijson_message_gives_each_of_its_records(shared):
     decode = decoder(routes=[{"topic": "cs/#", "fields": {"PanelT": "air"}}], timezone="-05:00")
-    found = decode((shared / "data/formats/real-cr6-csijson.json").read_bytes(), "cs/v1/data")
+    found = decode(real_sample(shared, "real-cr6-csijson.json").read_bytes(), "cs/v1/data")
     first = at("2023-02-16T23:53")
     assert found == ([("air", first, 22.37), ("air", first - 5, 20.32)], [])
 
