@@ -34,7 +34,10 @@ def status(
     everything: Annotated[bool, typer.Option("--all", help="Cut no list short.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Show the incidents that need attention, the instruments and the loads, worst first."""
+    """Show the state of the dam, worst first.
+
+    It lists the incidents that need attention, the instruments and the loads.
+    """
     from damwatch.desk import incidents, overview, record
     from damwatch.desk.summary import summary
 
@@ -189,7 +192,7 @@ def _dated(fields: dict[str, Any]) -> dict[str, Any]:
 
 @commands.command()
 def incident(name: Which, config: Config = DEFAULT_CONFIG) -> None:
-    """Show an incident with all its alarms, who was told of it and what was done."""
+    """Show an incident, its alarms and its history."""
     from damwatch.desk import incidents
 
     with opened(config, guarded=False) as (settings, desk), desk.store.snapshot():
@@ -207,7 +210,7 @@ def _story(steps: list["Step"], zone: tzinfo) -> str:
 
 @commands.command()
 def alarm(name: Which, config: Config = DEFAULT_CONFIG) -> None:
-    """Show one alarm, with who was told of it and what was done."""
+    """Show one alarm and its history."""
     from damwatch.desk.overview import Listed, handling, story
 
     with opened(config, guarded=False) as (settings, desk):
@@ -229,7 +232,7 @@ def audit(
     config: Config = DEFAULT_CONFIG,
     as_json: Json = False,
 ) -> None:
-    """List who did what and when, oldest first. Nothing is ever taken from this trail."""
+    """List who did what and when, oldest first."""
     with opened(config, guarded=False) as (settings, desk):
         zone = settings.site.timezone
         first = moment("--from", start, zone) if start else -inf
