@@ -28,6 +28,7 @@ from damwatch.records import YEAR, Offset, UserError, Verdict
 from damwatch.store import Store, series
 
 SAMPLE = 1000  # readings that stand for a longer period
+LASTING = YEAR / 2  # of an alarm, for its onset to be taken for a step
 
 T = TypeVar("T")
 
@@ -126,12 +127,9 @@ class Analyst:
         return self.once(name, hash(table.tobytes()), lambda: self._history(name, table))
 
     def drift(self, name: str, end: float = inf) -> Drift:
-        """Over the whole record up to `end`. A step is allowed at each offset, which is only an
-        estimate, at each accepted movement, and where training found one."""
-        own, record = self.history(name, end=end), self.model(name).record
-        breaks = [offset.since for offset in self.offsets(name)]
-        breaks += [since for since, size in record.shifts if size]
-        breaks += [since for kind, since, *_ in record.changes if kind == "step"]
+        """Over the whole record up to `end`."""
+        own = self.history(name, end=end)
+        breaks = self._breaks(name, own)
         key = own.time.tobytes(), own.corrected.tobytes(), *breaks
         found = self.once(
             name, hash(key), lambda: drift(own.time, own.corrected, own.parts.reversible, breaks)
@@ -149,6 +147,22 @@ class Analyst:
     def once(self, name: str, key: Hashable, make: Callable[[], T]) -> T:
         """`key` stands for all that the answer rests on, beside the instrument's model."""
         return self._memory.recall((name, self.version(name), key), make)
+
+    def _breaks(self, name: str, own: History) -> list[float]:
+        """Where the record may step: at an offset, which is only an estimate; at an accepted
+        movement; where training found a step; and where a lasting alarm began abruptly."""
+        record, last = self.model(name).record, own.time.max(initial=-inf)
+        found = [offset.since for offset in self.offsets(name)]
+        found += [since for since, size in record.shifts if size]
+        found += [since for kind, since, *_ in record.changes if kind == "step"]
+        moves = np.abs(np.diff(own.corrected, prepend=own.corrected[:1]))
+        for alarm in self.store.alarms(name, end=last):
+            lasted = min(alarm.cleared_at or inf, last) - alarm.raised_at
+            if alarm.kind in ("jump", "bound") and lasted > LASTING and not alarm.withdrawn:
+                # The reading before may have waited for this one to confirm it.
+                first = max(own.time.searchsorted(alarm.raised_at) - 1, 0)
+                found.append(float(own.time[first + moves[first : first + 2].argmax()]))
+        return found
 
     def _history(self, name: str, table: Array) -> History:
         time, observed, *_, fitted = table.T

@@ -59,7 +59,9 @@ def parts(history: History, unit: str, zone: tzinfo) -> Figure:
             range=[float(middle + way * spans[at] / 2) for way in (-1, 1)],
         )
     xaxis = {"type": "date", "anchor": f"y{len(strips)}"}
-    return plots.figure(data, 90 + 125 * len(strips), xaxis=xaxis, hovermode="x", **axes)
+    legend = {"orientation": "h", "x": 0, "y": 0, "yref": "container", "yanchor": "bottom"}
+    layout: Figure = {"xaxis": xaxis, "legend": legend, "hovermode": "x"}
+    return plots.figure(data, 110 + 125 * len(strips), **layout, **axes)
 
 
 def corrected(
@@ -150,5 +152,5 @@ def around(history: History, change: Change, event: Event, unit: str, zone: tzin
     place = {"type": "rect", "yref": "paper", "x0": x0, "x1": x1, "y0": 0, "y1": 1}
     style = {"fillcolor": BAND, "line": {"color": GREY, "width": 1}, "layer": "below"}
     figure["layout"]["shapes"].append(place | style)
-    figure["layout"]["height"] = 240
+    figure["data"][0]["showlegend"], figure["layout"]["height"] = False, 240
     return figure

@@ -32,7 +32,7 @@ class Evidence:
     unfinished: bool  # stored readings have yet to be judged, or judged again
 
     def conclusion(self) -> Conclusion:
-        sentences = [*self._movements(), *self._drift(), *self._coverage()]
+        sentences = [*self._movements(), *self._drift(), *self._coverage(), *self._faults()]
         if left_out := len(self.settings.instruments) - len(self.instruments):
             others = words.counted(left_out, "other instrument")
             sentences.append(f"This report leaves out the dam's {others}.")
@@ -76,12 +76,12 @@ class Evidence:
             critical = any(alarm.severity == "critical" for alarm in self._lasting)
             return "critical" if critical else "warning", (
                 f"The dam needs attention: at the end of the period {_share(self._lasting, count)}"
-                " in alarm for movement."
+                " in alarm for abnormal behaviour."
             )
         if self._moved:
             return "warning", (
-                f"During the period {_share(self._moved, count)} in alarm for movement."
-                " None was at its end."
+                f"During the period {_share(self._moved, count)} in alarm for abnormal behaviour."
+                " None still was at its end."
             )
         if not any(own.judged for own in self.instruments.values()):
             return "warning", (
@@ -90,33 +90,38 @@ class Evidence:
             )
         if watched < count or self.unfinished:
             return "warning", (
-                "No movement raised an alarm, but the dam was not fully judged:"
+                "No alarm was raised for abnormal behaviour, but the dam was not fully judged:"
                 f" {watched} of {words.counted(count, 'instrument')} had verdicts throughout"
                 + ", and stored readings still wait to be judged" * self.unfinished
                 + "."
             )
         if changing := len({*self._drifting, *self._stepped}):
             return "warning", (
-                f"No movement raised an alarm, but {changing} of"
-                f" {words.counted(count, 'instrument')} moved more than the loads explain."
+                f"No alarm was raised for abnormal behaviour, but {changing} of"
+                f" {words.counted(count, 'instrument')} changed more than the loads explain."
             )
         whole = count == len(self.settings.instruments)
         subject = "The dam" if whole else words.some(list(self.instruments))
-        return "calm", f"{subject} behaved as the loads explain, and no movement raised an alarm."
+        return (
+            "calm",
+            f"{subject} behaved as the loads explain: no reading was abnormal enough for an alarm.",
+        )
 
     def _movements(self) -> Iterator[str]:
-        lasting = {alarm.instrument: alarm for alarm in self._lasting}
+        lasting: dict[str, Alarm] = {}
+        for alarm in sorted(self._lasting, key=lambda alarm: alarm.severity != "critical"):
+            lasting.setdefault(alarm.instrument, alarm)
         for name, alarm in list(lasting.items())[:MOST_NAMED]:
             end = alarm.cleared_at
-            state = "is still open" if end is None else f"ended on {self._day(end)}"
+            state = "is still open" if end is None else f"ended only on {self._day(end)}"
             yield (
-                f"The {alarm.severity} alarm of {name}, raised on {self._day(alarm.raised_at)},"
-                f" {state}: {alarm.message.rstrip('.')}."
+                f"{name}: a {alarm.severity} alarm of {self._day(alarm.raised_at)} {state}."
+                f" {alarm.message.rstrip('.')}."
             )
         if rest := list(lasting)[MOST_NAMED:]:
             yield f"Also in alarm at the end: {words.some(rest)}."
         if ended := _names([alarm for alarm in self._moved if alarm not in self._lasting]):
-            yield f"Alarms for movement that ended within the period: {words.some(ended)}."
+            yield f"In alarm for a time, and no longer at the end of the period: {words.some(ended)}."
 
     def _drift(self) -> Iterator[str]:
         stations, zone = self.settings.instruments, self.settings.site.timezone
@@ -142,7 +147,7 @@ class Evidence:
     def _coverage(self) -> Iterator[str]:
         doubtful = {*_names(self._moved), *self._drifting, *self._stepped}
         if sound := [name for name in self._watched if name not in doubtful]:
-            yield f"Judged throughout, with no alarm for movement: {self._listed(sound, 'all')}."
+            yield f"Judged throughout, with nothing abnormal: {self._listed(sound, 'all')}."
         reasons: dict[str, list[str]] = {}
         for name, own in self.instruments.items():
             if name not in self._watched:
@@ -150,6 +155,15 @@ class Evidence:
                 reasons.setdefault(_why_unjudged(own), []).append(name + share)
         for reason, names in reasons.items():
             yield f"{reason}: {words.some(names)}."
+
+    def _faults(self) -> Iterator[str]:
+        kinds = {
+            "Sensors or gauges that failed or fell silent": ("sensor", "loads", "silent"),
+            "Loads beyond what the models trained on": ("extrapolation",),
+        }
+        for label, own in kinds.items():
+            if names := _names([alarm for alarm in self.alarms if alarm.kind in own]):
+                yield f"{label}: {words.some(names)}."
 
     def _listed(self, names: list[str], whole: str = "any of the") -> str:
         every = len(names) == len(self.instruments) > MOST_NAMED
