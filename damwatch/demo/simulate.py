@@ -26,6 +26,7 @@ class Simulation:
     times: Array
     channels: dict[str, Array]  # as measured
     truth: dict[str, Array]  # each station's displacement, without the sensor's noise
+    ageing: dict[str, Array]  # the irreversible part of that
 
     def readings(self, start: float = -np.inf, end: float = np.inf) -> list[Reading]:
         """Every channel's readings in the period (start, end], in time order."""
@@ -61,19 +62,20 @@ def simulate(
     thermal = _conduct(air + sun, rng.uniform(80, 160)) * (1.6 - head)
     ageing = rng.uniform(0, 3) * (1 - np.exp(-(times / YEAR + 2) / 8))
 
-    truth, instruments = {}, {}
+    truth, aged, instruments = {}, {}, {}
     channels = {"reservoir": level[kept].round(2), "air": air[kept].round(1)}
     heights = enumerate(np.linspace(1, 0.35, stations), start=1)
     for (place, line), (number, share) in product(enumerate(lines), heights):
         name = f"{line}-{number}"
         moved = share**0.8 * (elastic + creep + ageing - 40) - 2.2 * share**2 * thermal
         truth[name] = (0.8**place * moved + 0.08 * _ar1_noise(len(times), 30, rng))[kept]
+        aged[name] = 0.8**place * share**0.8 * ageing[kept]
         channels[name] = (truth[name] + 0.06 * rng.standard_t(5, kept.sum())).round(2)
         elevation = round(CREST - (1 - share) * HEIGHT, 1)
         instruments[name] = Instrument(line=line, axis="radial", elevation=elevation)
     loads = Loads(level="reservoir", temperature="air")
     dam = Dam(name="Simulated arch dam", loads=loads, instruments=instruments)
-    return Simulation(dam, start + times[kept], channels, truth)
+    return Simulation(dam, start + times[kept], channels, truth, aged)
 
 
 def _level(times: Array, rng: np.random.Generator) -> Array:
