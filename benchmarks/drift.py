@@ -158,7 +158,7 @@ def dam_trials() -> Iterator[Trial]:
             loads = {"level": "reservoir", "temperature": "air"}
             analyst = build(Path(scratch), table, loads, ends)
             if swapped:
-                offset = "--from", since.isoformat(), "--amount=-11", "--reason", "new", "--yes"
+                offset = "--since", since.isoformat(), "--amount=-11", "--reason", "new", "--yes"
                 run(Path(scratch), "offset", name, *offset)
             found = Analyst(analyst.dam, analyst.store).drift(name)
             analyst.store.close()

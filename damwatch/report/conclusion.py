@@ -121,7 +121,7 @@ class Evidence:
         if rest := list(lasting)[MOST_NAMED:]:
             yield f"Also in alarm at the end: {words.some(rest)}."
         if ended := _names([alarm for alarm in self._moved if alarm not in self._lasting]):
-            yield f"In alarm for a time, and no longer at the end of the period: {words.some(ended)}."
+            yield f"In alarm for a time, but not at the end: {words.some(ended)}."
 
     def _drift(self) -> Iterator[str]:
         stations, zone = self.settings.instruments, self.settings.site.timezone
