@@ -168,18 +168,22 @@ def dam_trials() -> Iterator[Trial]:
 
 
 def summary(trials: Iterable[Trial]) -> str:
-    """A claim is the sign of the whole rate. A record with no drift has no right sign."""
+    """Signs are counted among the records that drift, and false drifts among the others."""
     groups = defaultdict(list)
-    for own, truth, found in trials:
-        rate, sign = found.rate, np.sign(truth)
-        marks = rate.lower <= truth <= rate.upper, rate.sign not in (0, sign), rate.sign * sign > 0
-        later = not rate.sign and found.later.sign not in (0, sign)
-        for group in "all", *own:
-            groups[group].append((*marks, later, (rate.upper - rate.lower) / 2))
-    rows = [["", "records", "holds", "wrong sign", "right sign", "later half wrong", "half-width"]]
+    for trial in trials:
+        for group in "all", *trial.groups:
+            groups[group].append(trial)
+    head = "records", "holds", "right sign", "wrong sign", "false drift", "false in later half"
+    rows = [["", *head, "half-width"]]
     for group, own in groups.items():
-        shares, width = np.mean(own, axis=0)[:4], np.median(own, axis=0)[4]
-        rows.append([group, str(len(own)), *(f"{share:.1%}" for share in shares), f"{width:.2g}"])
+        truth = np.array([trial.truth for trial in own])
+        lower, upper = np.array([trial.found.rate[1:] for trial in own]).T
+        sign, later = np.array([(t.found.rate.sign, t.found.later.sign) for t in own]).T
+        still, holds = truth == 0, (lower <= truth) & (truth <= upper)
+        marks = (sign * truth > 0)[~still], (sign * truth < 0)[~still], sign[still] != 0
+        counts = [f"{each.sum()} of {len(each)}" for each in (*marks, later[still] != 0)]
+        width = f"{np.median(upper - lower) / 2:.2g}"
+        rows.append([group, str(len(own)), f"{holds.mean():.1%}", *counts, width])
     return columns(rows)
 
 

@@ -160,7 +160,7 @@ class Analyst:
             lasted = min(alarm.cleared_at or inf, last) - alarm.raised_at
             if alarm.kind in ("jump", "bound") and lasted > LASTING and not alarm.withdrawn:
                 # The reading before may have waited for this one to confirm it.
-                first = max(own.time.searchsorted(alarm.raised_at) - 1, 0)
+                first = max(int(own.time.searchsorted(alarm.raised_at)) - 1, 0)
                 found.append(float(own.time[first + moves[first : first + 2].argmax()]))
         return found
 
