@@ -45,6 +45,10 @@ class Choice(NamedTuple):
         return self.options[Integer(0, len(self.options) - 1).value(position)]
 
     def position(self, value: Any) -> float:
+        """A stored model may have a value that is no longer an option. The nearest stands in."""
+        if value not in self.options:
+            numbers = [each for each in self.options if type(each) is type(value) is not str]
+            value = min(numbers, key=lambda each: abs(each - value), default=self.options[0])
         return Integer(0, len(self.options) - 1).position(self.options.index(value))
 
 

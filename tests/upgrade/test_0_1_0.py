@@ -16,6 +16,7 @@ from damwatch.cli import main
 from damwatch.config import load
 from damwatch.daemon.service import Daemon
 from damwatch.desk.handling import handling
+from damwatch.model.learners.forest import Forest
 from damwatch.model.version import Model
 from damwatch.records import DAY, Reading
 from damwatch.store import Store
@@ -157,3 +158,13 @@ def test_the_acknowledged_movement_pages_when_it_has_doubled(state, mosquitto, m
         assert (heard[3], heard[-1]) == ([], ["escalated"])
         assert hook.matching(instrument="PL13-1")[0]["id"] == ID["PL13-1"]
         assert answers(store)[0] == "unacknowledged"
+
+
+def test_its_models_are_retrained(state, capsys):
+    assert main(["train", "inverted"]) == 0
+    assert "held-out readings" in capsys.readouterr().out
+
+
+def test_a_forest_with_its_default_leaf_size_can_start_a_search():
+    sizes = Forest.space["min_samples_leaf"]
+    assert abs(sizes.value(sizes.position(8)) - 8) <= 2
