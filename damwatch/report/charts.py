@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from damwatch.quality.flags import Flag, flags_of
 from damwatch.records import Alarm, Offset, Verdict
-from damwatch.report import plots
+from damwatch.report import plots, words
 from damwatch.report.plots import AMBER, BLUE, GREY, INK, Figure, places, thinned, wall
 
 # Verdicts, or a table of the valid ones by time: time, observed, expected, lower, upper, corrected.
@@ -48,7 +48,11 @@ def behaviour(
         yaxis=plots.axis(unit, domain=[0.4, 0.96]),
         yaxis2=plots.axis(f"residual, {unit}", domain=[0, 0.34]),
         yaxis3={"domain": [0.96, 1], "visible": False, "fixedrange": True},
-        shapes=[*shades, *_limits(limits or {}, table[:, 1]), *plots.offset_lines(offsets, zone)],
+        shapes=[
+            *shades,
+            *_limits(limits or {}, table[:, 1], unit),
+            *plots.offset_lines(offsets, zone),
+        ],
     )
 
 
@@ -68,7 +72,9 @@ def plain(times: np.ndarray, values: np.ndarray, name: str, title: str, zone: tz
     return plots.figure(data, 260, xaxis={"type": "date"}, yaxis=plots.axis(title))
 
 
-def against_level(level: np.ndarray, observed: np.ndarray, unit: str) -> Figure:
+def against_level(
+    level: np.ndarray, observed: np.ndarray, unit: str, level_unit: str = "m"
+) -> Figure:
     """Readings in time order. The newest tenth stand out, to show whether they keep to the loop."""
     known = np.isfinite(level)
     level, observed, recent = level[known], observed[known], int(0.9 * known.sum())
@@ -80,7 +86,9 @@ def against_level(level: np.ndarray, observed: np.ndarray, unit: str) -> Figure:
         plots.dots(level[recent:], observed[recent:], "recent", marker={"size": 5, "color": BLUE}),
         plots.dots(level[-1:], observed[-1:], "last", marker=newest),
     ]
-    return plots.figure(data, 300, xaxis=plots.axis("reservoir level"), yaxis=plots.axis(unit))
+    return plots.figure(
+        data, 300, xaxis=plots.axis(f"reservoir level, {level_unit}"), yaxis=plots.axis(unit)
+    )
 
 
 def deflection(stations: Mapping[str, tuple[float, Verdict]], title: str) -> Figure:
@@ -200,16 +208,19 @@ def _words(name: str) -> str:
     return escape(name.replace("_", " "))
 
 
-def _limits(limits: Mapping[str, float], observed: np.ndarray) -> list[Figure]:
+def _limits(limits: Mapping[str, float], observed: np.ndarray, unit: str) -> list[Figure]:
     """Only those near the readings: a far one would flatten the chart."""
     low, high = observed.min(initial=np.inf), observed.max(initial=-np.inf)
-    line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1}
-    style = {"line": {"color": AMBER, "width": 1, "dash": "dash"}}
-    return [
-        line | style | {"y0": y, "y1": y, "label": {"text": name, "textposition": "start"}}
-        for name, y in limits.items()
-        if low - (high - low) / 2 <= y <= high + (high - low) / 2
-    ]
+    lines = []
+    for name, y in limits.items():
+        colour = ALARM_MARKS[name.split()[0]][1]
+        label = {"text": escape(f"{name} {y:g} {unit}"), "font": {"size": 12, "color": colour}}
+        place = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": y, "y1": y}
+        style = {"line": {"color": colour, "width": 1, "dash": "dash"}}
+        if low - (high - low) / 2 <= y <= high + (high - low) / 2:
+            label |= {"textposition": "start", "xanchor": "left", "yanchor": "top", "padding": 2}
+            lines.append(place | style | {"label": label})
+    return lines
 
 
 def _marks(alarms: list[Alarm], zone: tzinfo) -> Iterable[Figure]:
@@ -222,7 +233,7 @@ def _marks(alarms: list[Alarm], zone: tzinfo) -> Iterable[Figure]:
                 severity,
                 yaxis="y3",
                 marker={"symbol": symbol, "color": colour, "size": 10},
-                text=[f"{severity} {alarm.kind} alarm" for alarm in own],
+                text=[f"{severity}: {words.KINDS[alarm.kind]}" for alarm in own],
                 hoverinfo="text",
             )
 

@@ -61,7 +61,7 @@ def create_app(
     app.include_router(pages.router)
     app.include_router(analysis_pages.router)
     app.include_router(predict.pages)
-    files = [("damwatch.web", "static"), ("plotly", "package_data")]
+    files = [("damwatch.web", "static"), ("damwatch.report", "static"), ("plotly", "package_data")]
     app.mount("/static", StaticFiles(packages=[*files]))
     for kind in UserError, HTTPException, RequestValidationError, sqlite3.DatabaseError:
         app.add_exception_handler(kind, _error_response)

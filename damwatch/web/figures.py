@@ -56,7 +56,7 @@ def period(ctx: RequestContext, name: str, start: float, end: float) -> Period:
     if isinstance(history, History) and len(history.time):
         figures["corrected"] = analyses.corrected_chart(ctx.analyst, name, history, ctx.zone, end)
     if np.isfinite(level := _credible(ctx.dam, table[:, 6])).any():
-        figures["level"] = charts.against_level(level, table[:, 1], unit)
+        figures["level"] = charts.against_level(level, table[:, 1], unit, ctx.dam.loads.level_unit)
     predicted = bool(np.isfinite(table[:, 2]).any())
     return Period(figures, thinned, predicted, answer(ctx.analyst.drift, name, end))
 
@@ -98,7 +98,7 @@ def _offsets(ctx: RequestContext, name: str, start: float, end: float) -> list[O
 
 def _limits(station: Instrument) -> dict[str, float]:
     return {
-        f"{severity}: {side}": value
+        f"{severity} limit, {side}:": value
         for severity, limit in (("warning", station.warning), ("critical", station.critical))
         for side, value in (("low", limit.low), ("high", limit.high))
         if value is not None

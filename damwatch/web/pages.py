@@ -9,10 +9,10 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.responses import HTMLResponse
 
 from damwatch.alarms.incidents import Incident
-from damwatch.desk import incidents, overview, record
+from damwatch.desk import incidents, overview, record, search
 from damwatch.desk.account import account, deflections
-from damwatch.desk.handling import LONGEST_OUTAGE, LONGEST_SHELF
-from damwatch.records import DAY, HOUR, YEAR, Alarm, UserError
+from damwatch.desk.summary import summary
+from damwatch.records import DAY, YEAR, Alarm, UserError
 from damwatch.report import amended, charts
 from damwatch.store import ModelVersion, series
 from damwatch.web import figures
@@ -26,19 +26,18 @@ MOST_LINES = 4  # drawn for an incident
 LATER = 6  # readings listed above the one that is sought
 SPANS = {"week": 7 * DAY, "month": 31 * DAY, "quarter": 92 * DAY, "year": YEAR}
 SPANS |= {"5 years": 5 * YEAR, "all": inf}
-DURATIONS = {"1 hour": HOUR, "8 hours": 8 * HOUR, "1 day": DAY}
-DURATIONS |= {f"{days} days": days * DAY for days in (7, 30, 90)}
 Page = Annotated[int, Query(ge=1, le=10**6)]
 
 
 @router.get("/")
 def overview_page(ctx: Context) -> str:
     rows = overview.instruments(ctx.dam, ctx.store, ctx.now)
-    lines = figures.lines(ctx, rows)
+    lines, watched = figures.lines(ctx, rows), ctx.daemon.health().status in ("ok", "degraded")
     return render(
         ctx,
         "overview.html",
         {f"line-{number}": line.figure for number, line in enumerate(lines)} | figures.whole(ctx),
+        summary=summary(overview.listed(ctx.store, ctx.now), rows, watched),
         rows=rows,
         lines=lines,
         counts=Counter(row.state for row in rows),
@@ -73,9 +72,9 @@ def instrument(
         period=period,
         fitted_until=fitted_until if first < fitted_until else None,
         spans=SPANS,
+        query=_query(start=start, end=end),
         span=None if start or end else span,
         alarms=_handled(ctx, series.latest_alarms(ctx.store, name, 0, 10)),
-        lengths=_durations(LONGEST_OUTAGE),
         pending=record.pending(ctx.dam, ctx.store, name),
         amendments=record.amendments(ctx.dam, ctx.store, name)[-ROWS:],
     )
@@ -106,16 +105,25 @@ def readings(
         sought=sought,
         only=only,
         page=page,
-        query={key: value for key, value in (("at", at), ("only", only)) if value},
+        query=_query(at=at, only=only),
         pending=record.pending(ctx.dam, store, name),
         amendments=record.amendments(ctx.dam, store, name)[-ROWS:],
     )
 
 
 @router.get("/alarms")
-def alarms(ctx: Context, instrument: str | None = None, page: Page = 1) -> str:
-    found = series.latest_alarms(ctx.store, instrument, (page - 1) * ROWS, ROWS + 1)
-    return render(ctx, "alarms.html", {}, rows=_handled(ctx, found), only=instrument, page=page)
+def alarms(
+    ctx: Context,
+    instrument: str | None = None,
+    start: str | None = None,
+    end: str | None = None,
+    text: str = "",
+    page: Page = 1,
+) -> str:
+    sought = ctx.search(instrument, start, end, text)
+    rows = _handled(ctx, search.alarms(ctx.store, sought, (page - 1) * ROWS, ROWS + 1))
+    query = _query(instrument=sought.subject, start=start, end=end, text=text)
+    return render(ctx, "alarms.html", {}, rows=rows, query=query, names=_names(ctx), page=page)
 
 
 @router.get("/incidents/{incident_id}")
@@ -129,7 +137,6 @@ def incident(ctx: Context, incident_id: str) -> str:
         handling=incidents.standing(ctx.store, found, ctx.now).handling,
         rows=_handled(ctx, list(found.alarms)),
         story=incidents.story(ctx.store, found),
-        lengths=_durations(LONGEST_SHELF[found.severity]),
         **context,
     )
 
@@ -163,7 +170,6 @@ def alarm(ctx: Context, alarm_id: str, start: str | None = None, end: str | None
         handling=overview.handling(ctx.store, alarm, ctx.now),
         story=overview.story(ctx.store, alarm.id),
         stations=_states(ctx, [name, *ctx.dam.neighbours(name)]) if station else [],
-        lengths=_durations(LONGEST_SHELF[alarm.severity]),
         **context,
     )
 
@@ -186,9 +192,18 @@ def model(ctx: Context, name: str, version: str | None = None) -> str:
 
 
 @router.get("/audit")
-def audit(ctx: Context, subject: str | None = None, page: Page = 1) -> str:
-    acts = record.acts(ctx.dam, ctx.store, subject, (page - 1) * ROWS, ROWS + 1)
-    return render(ctx, "audit.html", {}, acts=acts, only=subject, page=page)
+def audit(
+    ctx: Context,
+    subject: str | None = None,
+    start: str | None = None,
+    end: str | None = None,
+    text: str = "",
+    page: Page = 1,
+) -> str:
+    sought = ctx.search(subject, start, end, text)
+    acts = search.acts(ctx.dam, ctx.store, ctx.zone, sought, (page - 1) * ROWS, ROWS + 1)
+    query = _query(subject=sought.subject, start=start, end=end, text=text)
+    return render(ctx, "audit.html", {}, acts=acts, query=query, names=_names(ctx), page=page)
 
 
 @router.get("/sign-in")
@@ -227,5 +242,10 @@ def _handled(ctx: RequestContext, alarms: list[Alarm]) -> list[overview.Listed]:
     return [overview.Listed(a, overview.handling(ctx.store, a, ctx.now)) for a in alarms]
 
 
-def _durations(longest: float) -> dict[str, str]:
-    return {label: f"{length:.0f}s" for label, length in DURATIONS.items() if length <= longest}
+def _query(**fields: str | None) -> dict[str, str]:
+    """Those of an address that are filled in."""
+    return {name: value for name, value in fields.items() if value}
+
+
+def _names(ctx: RequestContext) -> list[str]:
+    return [*ctx.dam.instruments, *ctx.dam.loads.channels.values()]

@@ -1,10 +1,21 @@
-"""Formats times and numbers for the page. The page's footer names the time zone."""
+"""Formats times, numbers and labels for the page. The page's footer names the time zone."""
 
 from datetime import tzinfo
 from math import isfinite
 
+from damwatch.alarms.states import State
+from damwatch.dam import Dam
+from damwatch.desk.handling import LONGEST_OUTAGE, LONGEST_SHELF
 from damwatch.records import MINUTE
 from damwatch.report import words
+
+# Beside a label that says that the alarm has ended.
+HANDLING = {State.RETURNED: "not acknowledged"}
+SHELF_LIMITS = (
+    f"At most {words.span(LONGEST_SHELF['warning'])} for a warning, and"
+    f" {words.span(LONGEST_SHELF['critical'])} for a critical alarm. It pages again if it grows."
+)
+OUTAGE_LIMIT = f"At most {words.span(LONGEST_OUTAGE)}. A critical fixed limit still pages."
 
 
 def when(time: float, zone: tzinfo) -> str:
@@ -22,3 +33,12 @@ def number(value: float | None, places: int = 2, sign: str = "") -> str:
         return "\N{EN DASH}"
     text = f"{value:{sign}z.{places}f}" if abs(value) < 1e9 else f"{value:{sign}.3g}"
     return text.replace("-", "\N{MINUS SIGN}")
+
+
+def in_raw_unit(dam: Dam, name: str) -> str:
+    """Such as ", in mm", for an instrument or a channel. A scale or a formula hides the unit."""
+    units = [load.unit for load in dam.loads.measured.values() if load.channel == name]
+    readers = [dam.instruments[each] for each in dam.readers.get(name, ())]
+    readers += [dam.instruments[name]] if name in dam.instruments else []
+    units += [each.unit for each in readers if each.scale == 1 and not each.parts]
+    return f", in {units[0]}" if units and units[0] else ""

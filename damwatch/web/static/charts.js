@@ -1,13 +1,9 @@
 // Draws the figures that the server made. plotly is large, so the page is usable before it comes.
 
+import "./saving.js";
+
 const TOUCH = matchMedia("(pointer: coarse)").matches;
-const CONFIG = {
-  responsive: true,
-  displaylogo: false,
-  showTips: false,
-  doubleClick: false,
-  modeBarButtons: [["toImage"]],
-};
+const CONFIG = { responsive: true, displayModeBar: false, showTips: false, doubleClick: false };
 const drawn = new WeakMap();
 let figures = {};
 let plotly;
@@ -38,7 +34,7 @@ async function draw(chart) {
   drawn.set(chart, figure);
   const { data, layout } = JSON.parse(figure);
   const zooms = "zooms" in chart.dataset;
-  // A finger on a chart must scroll the page. The period's links do the zooming there.
+  // A finger on a chart must scroll the page. The period's links and dates do the zooming there.
   layout.dragmode = zooms && !TOUCH && "zoom";
   for (const axis of Object.keys(layout).filter((key) => /^[xy]axis/.test(key))) {
     layout[axis].fixedrange = !(layout.dragmode && axis === "xaxis");
