@@ -45,16 +45,13 @@ class Step(NamedTuple):
 
 def typed_number(written: object, fits: Callable[[float], bool] = lambda _: True) -> float:
     """A number as a person typed it. 12,905 can be read two ways, and `fits` may tell which."""
-    try:
-        if not (isinstance(written, str) and "," in written):
-            return numbers.value(written)
-        meanings = sorted({numbers.number(written, mark) for mark in ".,"}, key=abs)
-    except ValueError as error:
-        raise UserError(f"the value {error}") from None
+    if not (isinstance(written, str) and "," in written):
+        return numbers.value(written)
+    meanings = sorted({numbers.number(written, mark) for mark in ".,"}, key=abs)
     if len(likely := list(filter(fits, meanings)) if meanings[1:] else meanings) == 1:
         return likely[0]
     small, large = meanings
-    raise UserError(f"{written} can mean {small:.10g} or {large:.10g}: type one of those")
+    raise ValueError(f"{written} can mean {small:.10g} or {large:.10g}: type one of those")
 
 
 @dataclass
@@ -88,7 +85,10 @@ class Plausibility:
             )
 
     def value_meant(self, channel: str, time: float, written: object) -> float:
-        return typed_number(written, lambda value: not any(self.of_value(channel, time, value)))
+        try:
+            return typed_number(written, lambda value: not any(self.of_value(channel, time, value)))
+        except ValueError as error:
+            raise UserError(f"the value {error}") from None
 
     def of_entry_time(self, time: float) -> Iterator[Question]:
         """An old record is continued at its own end, so that date is usual too."""

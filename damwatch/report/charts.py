@@ -214,7 +214,10 @@ def _limits(limits: Mapping[str, float], observed: np.ndarray, unit: str) -> lis
     lines = []
     for name, y in limits.items():
         colour = ALARM_MARKS[name.split()[0]][1]
-        label = {"text": escape(f"{name} {y:g} {unit}"), "font": {"size": 12, "color": colour}}
+        label: Figure = {
+            "text": escape(f"{name} {y:g} {unit}"),
+            "font": {"size": 12, "color": colour},
+        }
         place = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": y, "y1": y}
         style = {"line": {"color": colour, "width": 1, "dash": "dash"}}
         if low - (high - low) / 2 <= y <= high + (high - low) / 2:

@@ -6,7 +6,7 @@ from fastapi import APIRouter
 
 from damwatch.desk import mending, record
 from damwatch.desk.mending import Outcome
-from damwatch.desk.questions import Plausibility, typed_number
+from damwatch.desk.questions import Plausibility
 from damwatch.records import Exclusion
 from damwatch.store import series
 from damwatch.web import schemas
@@ -77,8 +77,7 @@ def offset(ctx: Context, name: str, body: schemas.Offset) -> Amended:
     """Record a new zero: the amount is added to each reading from then on."""
     ctx.instrument(name)
     since = ctx.moment(body.since)
-    amount = None if body.amount is None or body.amount == "" else typed_number(body.amount)
-    return _amended(mending.offset(ctx.mender(body.confirm), name, since, amount, body.reason))
+    return _amended(mending.offset(ctx.mender(body.confirm), name, since, body.amount, body.reason))
 
 
 @router.post("/instruments/{name:path}/exclude", responses=ASKS)

@@ -5,13 +5,16 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 from damwatch.desk.handling import USUAL_OUTAGE
+from damwatch.desk.questions import typed_number
 from damwatch.records import Kind, Severity, iso
 from damwatch.report.words import STATUSES
 from damwatch.section import Duration, Section
 
 Time = Annotated[str, BeforeValidator(iso), Field(json_schema_extra={"format": "date-time"})]
 SiteTime = Annotated[str, Field(description="With no offset, it is in the site's zone.")]
-TypedNumber = Annotated[Any, WithJsonSchema({"type": ["number", "string"]})]
+TypedNumber = Annotated[float, BeforeValidator(typed_number, json_schema_input_type=float | str)]
+# Read later, when the readings of its channel can tell 12,905 from 12905.
+TypedValue = Annotated[Any, WithJsonSchema({"type": ["number", "string"]})]
 DurationText = Annotated[Duration, WithJsonSchema({"type": "string", "examples": ["8h", "7d"]})]
 
 
@@ -221,12 +224,14 @@ class Entry(Amendment):
     reason: str = Field("", description="Needed to correct a value that nobody typed.")
     channel: str = Field(description="A channel, or the instrument that reads it.")
     time: SiteTime
-    value: TypedNumber = Field(description="Raw: before sign, scale and offsets.")
+    value: TypedValue = Field(description="Raw: before sign, scale and offsets.")
 
 
 class Offset(Amendment):
     since: SiteTime
-    amount: TypedNumber | None = Field(None, description="Unless given, one is proposed.")
+    amount: Annotated[TypedNumber | None, BeforeValidator(lambda x: None if x == "" else x)] = (
+        Field(None, description="Unless given, one is proposed from the residuals.")
+    )
 
 
 class Period(Amendment):

@@ -67,7 +67,7 @@ def test_every_change_needs_a_user_who_may_act(webapp):
     paths = webapp.reader.get("/openapi.json").json()["paths"]
     changes = [re.sub(r"{\w+}", "PL1", path) for path in paths if "post" in paths[path]]
     changes.remove("/api/predict")  # it stores nothing
-    assert len(changes) == 17
+    assert len(changes) == 20
     for key, status in (None, 401), ("wrong", 401), (digest(KEY), 401), (READER_KEY, 403):
         assert {webapp.client(key).post(path, json={}).status_code for path in changes} == {status}
     assert webapp.store.audit() == []
