@@ -134,10 +134,10 @@ class Desk:
         if version not in models:
             raise UserError(f"{name} has no model {version}")
         if models[version].outcome == SUPERSEDED:
-            raise UserError(f"{version} was fitted under settings that no longer hold")
+            raise UserError(f"{version} was fitted under settings that have since changed")
         if models[version].record["shifts"] != models[current.baseline].record["shifts"]:
             raise UserError(
-                f"{version} is older than the baseline, and knows nothing of what it accepted"
+                f"{version} is older than the baseline, so it lacks the accepted movements"
             )
         if not self.store.model_path(version).exists():
             raise UserError(f"the file of {version} is missing")
@@ -155,7 +155,7 @@ class Desk:
         refits.pop(current.active, None)
         served = list(dict.fromkeys(refits.get(version, version) for version in versions))
         if current.active in (served[0], current.baseline):
-            raise UserError(f"{name} is on its baseline: there is nothing to go back to")
+            raise UserError(f"{name} uses its baseline, so there is no earlier model to go back to")
         return self.pin(name, served[served.index(current.active) - 1], reason)
 
     def _as_seen(self, alarm_id: str, seen: str | None, pages: int | None) -> Alarm:

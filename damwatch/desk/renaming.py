@@ -51,10 +51,10 @@ def _kinds(store: Store, before: Description, after: Description, old: str, new:
             raise UserError(f"the store knows no instrument or channel {old}")
         raise UserError(f"first put {new} in place of {old} in the settings")
     if "instrument" in kinds and (store.has_verdict(new) or store.models(new)):
-        raise UserError(f"{new} has a history of its own; choose another name")
+        raise UserError(f"{new} has stored readings of its own; choose another name")
     if "channel" in kinds and store.have_a_common_time(old, new):
         raise UserError(
-            f"{old} and {new} have readings of the same times, so they are two channels"
+            f"{old} and {new} have readings for the same times, so they are different channels"
         )
     if "channel" in kinds and store.oldest_reading(new):  # the two records become one
         store.add_change(new, float("-inf"))

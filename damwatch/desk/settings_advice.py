@@ -75,7 +75,7 @@ def _choices(store: Store, change: Difference) -> Iterator[str]:
         yield "If files were read in the wrong zone, then undo their imports and import them again."
     elif not after:
         refit = " The models that use it are fitted again." * (part == "load")
-        yield f"Accept it if it is given up. Its readings are kept, and it is not watched.{refit}"
+        yield f"Accept it if it is no longer used. Its stored readings are kept.{refit}"
         for alarm in open_alarms(store, change):
             yield f"That ends the open {alarm.severity} {alarm.kind} alarm {alarm.id}."
     elif change.changed.keys() == {KNOWN_AS}:
@@ -89,7 +89,7 @@ def _choices(store: Store, change: Difference) -> Iterator[str]:
         ):
             yield _dating(store, change)
         past = "the past too" if change.since == -inf else f"readings since {iso(change.since)}"
-        yield f"Accept it if it holds for {past}: it is judged again, with refitted models."
+        yield f"Accept it if it applies to {past}: it is refitted and judged again."
         if part == "instrument" and any(o.instrument == change.name for o in store.offsets()):
             converted = altered <= {"sign", "scale"}
             yield f"Its offsets {'are converted' if converted else 'stay: check their amounts'}."
@@ -101,7 +101,7 @@ def _dating(store: Store, change: Difference) -> str:
     until = iso(int(newest.time) + 1) if newest else "TIME"
     old = {key: change.before[key] for key in Conversion.model_fields}
     tables = _toml([*change.before["earlier"], {"until": until} | old])
-    return f"If it holds only from some time on, add this line with that time: earlier = {tables}"
+    return f"If it applies only from some time on, add this with that time: earlier = {tables}"
 
 
 def _toml(value: object) -> str:

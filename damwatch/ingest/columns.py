@@ -115,8 +115,8 @@ class Columns:
         for candidates in named, dates:
             if len(found := [at for at in candidates if at not in clocks]) == 1:
                 return found[0]
-        advice = ". Name it, or each column that holds a part of them, with --time"
-        raise self.table.lacks("that alone holds the times", advice)
+        advice = ". Name it with --time, or each column that holds a part of the time"
+        raise self.table.lacks("that clearly holds the times", advice)
 
     def _with_clock(self, at: int) -> list[int]:
         """The column of times, or that of dates and then that of times of day."""

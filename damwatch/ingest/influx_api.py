@@ -97,7 +97,7 @@ class Api:
     def _token(self) -> str | None:
         token = self.table.token.get_secret_value().strip() if self.table.token else None
         if token and not (token.isascii() and token.isprintable()):  # the error would repeat it
-            raise ServiceError("the token holds a character that no token has")
+            raise ServiceError("the token holds a character that is not allowed in one")
         return token
 
 

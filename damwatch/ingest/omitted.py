@@ -150,7 +150,7 @@ def check_series(columns: Columns, body: Body, found: list[Series]) -> None:
             name, cells = columns.table.name(at), body.columns[at]
             if _takes_turns([cells[row] for row in rows[-RECENT:]], series.values[-RECENT:]):
                 raise UserError(
-                    f"has values of {quoted(series.channel)} that take turns between two ranges as"
+                    f"has values of {quoted(series.channel)} that alternate between two ranges as"
                     f" {quoted(name)} does. {_naming(columns, [at])}, {OR_IGNORE}"
                 )
             if _marks_zeros(cells, rows, series.values):

@@ -84,14 +84,16 @@ class FileZones:
         except ValueError as error:
             if self._given:
                 return self._given
-            raise UserError(f"states its zone, but {error}. Give it with --timezone") from None
+            raise UserError(
+                f"mentions a time zone, but {error}. Give the zone with --timezone"
+            ) from None
 
     def _stated(self) -> tzinfo:
         words = " ".join(words_of(self._headers)).upper()
         found = MENTION.findall(self._headers) or MENTION.findall(words)
         names = set(found or BRACKETED.findall(self._headers))
         if len(names) > 1 and names != _seasons(self._local).keys():
-            raise ValueError(f"{quoted(self._headers)} names several")
+            raise ValueError(f"{quoted(self._headers)} names several zones")
         if names:
             return self._local if len(names) > 1 else named(names.pop(), self._local)
         for title in self._titles:
@@ -100,7 +102,7 @@ class FileZones:
         # Another title may speak of the logger's clock, or only of when the file was made.
         for title in self._titles:
             if any(not self._is_local(name) for name in MENTION.findall(title)):
-                raise ValueError(f"{quoted(title)} may or may not be that of its times")
+                raise ValueError(f"{quoted(title)} may or may not apply to its times")
         return self._local
 
     def _is_local(self, name: str) -> bool:

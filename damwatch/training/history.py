@@ -56,7 +56,7 @@ class History:
             raise TooLittleHistory(
                 f"{self.instrument} has {len(self.times)} usable readings over"
                 f" {self.span / DAY:.0f} days; a model needs {FEWEST_READINGS} over"
-                f" {SPIN_UP / DAY:.0f} days, with the loads beside them"
+                f" {SPIN_UP / DAY:.0f} days, with loads for the same period"
             )
         return self
 

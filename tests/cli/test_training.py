@@ -69,7 +69,7 @@ def test_a_better_candidate_serves_and_can_be_compared_rolled_back_and_pinned(si
     damwatch("models", "rollback", TOP, "--reason", "doubt")
     assert deployment(site) == (first, first, True)
     assert "the active model is pinned" in damwatch("train", TOP)
-    assert "nothing to go back to" in damwatch("models", "rollback", TOP, "--reason", "x", status=1)
+    assert "no earlier model" in damwatch("models", "rollback", TOP, "--reason", "x", status=1)
     damwatch("models", "pin", TOP, second, "--reason", "doubt settled")
     damwatch("models", "unpin", TOP, "--reason", "carry on")
     assert deployment(site) == (second, first, False)

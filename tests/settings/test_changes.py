@@ -175,7 +175,7 @@ def test_a_rename_that_would_mix_two_records_is_refused(site):
     assert "first put x in place of weir" in site.run("rename weir x --reason r", 1)
     assert "knows no instrument or channel x" in site.run("rename x weir --reason r", 1)
     site.edit("weir =", "# weir =")
-    assert "a history of its own" in site.run("rename weir crack --reason r", 1)
+    assert "readings of its own" in site.run("rename weir crack --reason r", 1)
     with folder.lock(Path("state"), "daemon"):
         assert "stop it" in site.run("rename weir crack --reason r", 1)
 
@@ -191,7 +191,7 @@ def test_a_sign_that_was_always_wrong_turns_values_offsets_and_models(site):
     assert site.column("inverted", "expected") == pytest.approx(turned, abs=0.3, nan_ok=True)
     assert "inverted" not in site.open_alarms().values()
     assert "sign changes from -1 to 1: wired the other way" in site.run("audit inverted")
-    assert "no longer hold" in site.run(f"models pin inverted {old} --reason r", 1)
+    assert "have since changed" in site.run(f"models pin inverted {old} --reason r", 1)
     site.run("check")
 
 

@@ -59,7 +59,7 @@ def offset(mender: Mender, name: str, since: float, amount: float | None, reason
         amount, text = proposal(mender, name, since)
         questions.append(Question(text))
     elif not math.isfinite(amount):
-        raise UserError("an offset is a finite number")
+        raise UserError("an offset must be a finite number")
     elif (step := mender.plausibility.step(name, since)) and _leaves_a_step(step, amount):
         now, then = (words.figure(x, step.usual, "+") for x in (step.size, step.size + amount))
         text = f"The residuals of {name} step by {now} there, and would step by {then}"
@@ -81,7 +81,7 @@ def proposal(mender: Mender, name: str, since: float) -> tuple[float, str]:
     )
     if not step:
         raise UserError(
-            f"{name} has no predicted reading on one side of that time; give the amount"
+            f"{name} needs predicted readings before and after that time; give the amount"
         )
     size, amount = (words.figure(way * step.size, step.usual, "+") for way in (1, -1))
     return float(amount), (

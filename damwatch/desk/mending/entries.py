@@ -54,9 +54,11 @@ def enter(mender: Mender, name: str, time: float, value: float, reason: str = ""
     """Store a raw reading made by hand. If its time has a value, it corrects that."""
     channel, time = mender.channel(name, "enter"), round(time, 3)
     if not math.isfinite(value):
-        raise UserError("a reading is a finite number")
+        raise UserError("a reading must be a finite number")
     if not -70 * YEAR < time <= mender.now + HOUR:
-        raise UserError(f"that time is in the future or before 1900; it is {mender.at(mender.now)}")
+        raise UserError(
+            f"that time is in the future or before 1900; it is now {mender.at(mender.now)}"
+        )
     doubts = list(mender.plausibility.of_value(channel, time, value))
     try:
         backdated = bool(mender.store.oldest_reading(channel, time))
