@@ -35,7 +35,7 @@ prepare() {
     echo '127.0.0.1 localhost' >/etc/hosts
     cd /srv
     steps useradd | sed '/pip install torch/d; /^systemctl/d
-        s/pip install \./pip install -q --no-index --find-links wheels damwatch/' >/root/steps
+        s/pip install \./pip install -q --upgrade --no-index --find-links wheels damwatch/' >/root/steps
     bash -ex /root/steps
     apt-get install mosquitto-clients
     mosquitto_passwd -c -b /etc/mosquitto/passwords damwatch hush
@@ -52,7 +52,11 @@ mqtt = { topics = ["dam/#"], username = "damwatch" }
 notify = [{ name = "hook" }, { name = "mail", url = "mailto://localhost:2525?from=a@example.org&to=b@example.org" }]
 training = { schedule = "never", jobs = 2, budget = 0.1, combiners = ["linear", "mlp", "lightgbm"] }
 report = { schedule = "never" }
+folder = { path = "/srv/incoming" }
 EOF
+    mkdir /srv/incoming
+    damwatch user engineer >/root/user
+    echo "web.users = { $(tail -1 /root/user) }" >>config.toml
     $PYTHON - <<EOF
 import time, pandas
 from damwatch.demo.simulate import DAY, YEAR, simulate
@@ -83,7 +87,9 @@ logged() { journalctl -u $UNIT -q -p "${2:-info}" --grep "$1" >/dev/null; }
 restarted() { [[ $(show NRestarts) == "$1" && $(show SubState) == running ]]; }
 publish() { mosquitto_pub -u damwatch -P hush -q 1 -t dam/logger -l; }
 stored() { python3 -c "import sqlite3; assert (${1},) == sqlite3.connect('$STATE/damwatch.db').execute(
-    'SELECT count(*) FROM readings WHERE value = 2.125').fetchone()"; }
+    'SELECT count(*) FROM readings WHERE value = $2').fetchone()"; }
+page() { python3 -c "from urllib.request import *; urlopen(Request('http://127.0.0.1:8080$1',
+    headers={'Authorization': 'Bearer $(grep -oP '\w{5}(-\w{5}){3}' /root/user)'}))"; }
 owned() { [[ -z $(find $STATE ! -user damwatch) ]]; }
 fails() { ! "$@"; }
 nice_jobs() { [[ $(grep -l 'nice 19' /proc/[0-9]*/autogroup | wc -l) == $(($(wc -l <"$1") - 1)) ]]; }
@@ -121,6 +127,10 @@ first_boot() {
     expect "an alarm reaches the secret URL, explained" grep '^/hush .*"attributions":{' /root/hooks
     expect "its mail has a chart" grep image/png /root/mails
     expect "the journal has it as a warning" logged 'alarm raised: PL13-2' warning
+    expect "a user gets the page" page /instruments/PL13-2
+    # A file of over 300 kB is read by a child process.
+    printf 'time,air,remark\n%s,2.0625,%400000s\n' $EPOCHSECONDS x >/srv/incoming/large.csv
+    expect "the watched folder is read" stored 1 2.0625
 
     echo 'nonsense = 1' >>config.toml
     expect "a bad file fails the reload" fails systemctl reload $UNIT
@@ -166,7 +176,7 @@ guest() {
         exec systemctl --no-block reboot
     fi
     expect "it starts at boot" restarted 0
-    expect "Mosquitto kept a backlog through the reboot" stored 1500
+    expect "Mosquitto kept a backlog through the reboot" stored 1500 2.125
     echo "All is well."
 }
 

@@ -30,7 +30,7 @@ class Parsed(NamedTuple):
     skipped: list[str]  # columns, or a long file's names, that are no channel
 
 
-class Cells(NamedTuple):
+class Filled(NamedTuple):
     """One channel's cells that are not empty."""
 
     rows: list[int]
@@ -205,7 +205,7 @@ class Reader:
                 ) from None
         return marks
 
-    def _series(self, body: Body, columns: dict[str, Cells], dated: Timeline) -> list[Series]:
+    def _series(self, body: Body, columns: dict[str, Filled], dated: Timeline) -> list[Series]:
         marks = self._marks({name: cells for name, (_, cells) in columns.items()})
         lines = np.array(body.lines, int)
         timed, misdated = np.ones(len(lines), bool), np.zeros(len(lines), bool)
@@ -242,16 +242,16 @@ class Reader:
             raise UserError(f"has no reading of {listed(missing)}{others}")
 
 
-def _filled(column: list[str]) -> Cells:
+def _filled(column: list[str]) -> Filled:
     rows = [row for row, cell in enumerate(column) if cell and not cell.isspace()]
-    return Cells(rows, [column[row] for row in rows])
+    return Filled(rows, [column[row] for row in rows])
 
 
 def _long_cells(
     columns: Columns, body: Body, keys: list[tuple[str, ...]], dated: Timeline
-) -> tuple[dict[str, Cells], list[str]]:
+) -> tuple[dict[str, Filled], list[str]]:
     """The cells of each channel where rows name it, and the names that are no channel."""
-    found: dict[str, Cells] = defaultdict(lambda: Cells([], []))
+    found: dict[str, Filled] = defaultdict(lambda: Filled([], []))
     others, nameless = {}, set()
     for at in columns.values:
         names = {key: columns.name(at, key) for key in set(keys) if any(key)}

@@ -23,6 +23,9 @@ from damwatch.store import Store
 
 BATCH = 1000
 IDLE = 0.1  # seconds between looks at the store
+ALARM_FIELDS = (
+    "id", "incident", "severity", "observed", "expected", "lower", "upper", "model", "withdrawn",
+)  # fmt: skip
 Events = list[tuple[int, str, Alarm]]  # each with its number and its name
 Send = Callable[[list[Verdict], Events], None]
 
@@ -134,18 +137,7 @@ class InfluxPublisher(Publisher):
     def _alarm(self, measurement: str, number: int, event: str, alarm: Alarm) -> Line:
         tags = {"dam": self.settings.site.name, "instrument": alarm.instrument}
         tags |= {"kind": alarm.kind, "event": event}
-        shown = (
-            "id",
-            "incident",
-            "severity",
-            "observed",
-            "expected",
-            "lower",
-            "upper",
-            "model",
-            "withdrawn",
-        )
-        fields = {key: getattr(alarm, key) for key in shown} | {"message": alarm.sentence()}
+        fields = {key: getattr(alarm, key) for key in ALARM_FIELDS} | {"message": alarm.sentence()}
         fields |= {f"latest_{key}": alarm.latest[key] for key in ("observed", "expected")}
         text, nanoseconds = line(measurement, tags, fields, _event_time(event, alarm))
         # Events of one millisecond would be one point. One that is sent again is still the same.
