@@ -45,19 +45,19 @@ class _ReadAhead:
     """
 
     def __init__(self) -> None:
-        self._buffer = BytesIO()
+        self.buffer = BytesIO()
 
     @property
     def unread(self) -> bool:
-        return self._buffer.tell() < len(self._buffer.getvalue())
+        return self.buffer.tell() < len(self.buffer.getvalue())
 
     def install(self, _client: Client, _: object, sock: Any) -> None:
         kind = type(sock)
 
         def recv(own: Any, size: int) -> bytes:
             if not self.unread:  # more than a TLS record, so none is left half read
-                self._buffer = BytesIO(kind.recv(own, 2**16))
-            return self._buffer.read(size)
+                self.buffer = BytesIO(kind.recv(own, 2**16))
+            return self.buffer.read(size)
 
         sock.__class__ = type(kind.__name__, (kind,), {"__slots__": (), "recv": recv})
 
@@ -79,8 +79,8 @@ class Connection:
             reconnect_on_failure=False,
             manual_ack=True,
         )
-        self._read_ahead = _ReadAhead()
-        self.client.on_socket_open = self._read_ahead.install
+        self.read_ahead = _ReadAhead()
+        self.client.on_socket_open = self.read_ahead.install
         self.client.on_connect = self._on_connect
         self.client.on_disconnect = self._on_disconnect
         if mqtt.username:
@@ -105,7 +105,7 @@ class Connection:
         """Read, send what is due, and say whether the broker spoke. A lost connection raises."""
         readable = False
         if sock := self.client.socket():
-            if not (readable := self._read_ahead.unread):
+            if not (readable := self.read_ahead.unread):
                 sending = [sock] if self.client.want_write() else []
                 readable = bool(select.select([sock], sending, [], timeout)[0])
             self.client.loop_read()

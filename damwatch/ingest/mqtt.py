@@ -5,15 +5,15 @@ import sqlite3
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
 
-from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.client import Client
 from paho.mqtt.reasoncodes import ReasonCode
 
 from damwatch.config import Settings
 from damwatch.ingest import broker
 from damwatch.ingest.horizon import Horizon
 from damwatch.ingest.messages import Decoder
+from damwatch.ingest.mqtt_inbox import Inbox, Message
 from damwatch.ingest.mqtt_queue import QueueCheck
 from damwatch.ingest.mqtt_session import Session
 from damwatch.ingest.names import listed
@@ -21,7 +21,6 @@ from damwatch.ingest.source import Source, Stopped, digest, store_problem
 from damwatch.records import Reading, Reject
 from damwatch.store import Store
 
-MAX_BATCH_BYTES = 4_000_000
 CHECK_EVERY = 30.0  # seconds
 TOPICS, UNTIMED = "mqtt topics", "mqtt untimed"  # cursors
 TOPICS_A_PACKET = 8  # the limit of AWS IoT Core
@@ -48,7 +47,7 @@ class MqttSource(Source):
         self._report(session)
         name = broker.client_id(self._mqtt, store)
         with broker.Connection(self._mqtt, name, persistent=True) as connection:
-            inbox = _Inbox(connection, lambda: session.heard(self.clock()))
+            inbox = Inbox(connection, lambda: session.heard(self.clock()))
             subscriptions = _Subscriptions(connection.client, self._mqtt.topics, store)
             connection.open(stop)
             session.connected(connection.resumed, self.clock())
@@ -65,8 +64,7 @@ class MqttSource(Source):
                         newest, next_check = store.newest_time(), time.monotonic() + CHECK_EVERY
                     if batch := inbox.take():
                         self._keep(batch, store, Horizon(self.clock(), newest), untimed, stop)
-                        for message in batch:
-                            connection.client.ack(message.mid, message.qos)
+                        inbox.acknowledge(batch)
                     self._report(session)
                     self.problem = subscriptions.problem
             finally:
@@ -87,7 +85,7 @@ class MqttSource(Source):
 
     def _keep(
         self,
-        batch: list[MQTTMessage],
+        batch: list[Message],
         store: Store,
         horizon: Horizon,
         untimed: deque[str],
@@ -97,7 +95,7 @@ class MqttSource(Source):
         rejects: list[Reject] = []
         marks = []
         for message in batch:
-            topic, payload = _topic(message), bytes(message.payload)
+            topic, payload = message.topic, message.payload
             if topic.startswith(self._own) or (message.dup and _mark(message) in untimed):
                 continue
             found = self._decoder.decode(topic, payload, horizon, retained=message.retain)
@@ -119,33 +117,8 @@ class MqttSource(Source):
                     raise Stopped from None
 
 
-def _topic(message: MQTTMessage) -> str:
-    try:
-        return message.topic
-    except UnicodeDecodeError:
-        return "(a topic that is not UTF-8)"
-
-
-def _mark(message: MQTTMessage) -> str:
-    return digest(message.mid, _topic(message), message.payload)
-
-
-class _Inbox:
-    def __init__(self, connection: broker.Connection, on_heard: Callable[[], None]) -> None:
-        self._connection, self._on_heard = connection, on_heard
-        self._messages: list[MQTTMessage] = []
-        connection.client.on_message = lambda _client, _, message: self._messages.append(message)
-
-    def take(self) -> list[MQTTMessage]:
-        """All that has come, up to a bound: one live message at once, a backlog in groups."""
-        if not self._messages and self._connection.poll():
-            self._on_heard()
-        messages, seen, size = self._messages, 0, 0
-        while seen < len(messages) < broker.WINDOW and size < MAX_BATCH_BYTES:
-            seen, size = len(messages), size + len(messages[-1].payload)
-            self._connection.client.loop_read()
-        self._messages = []
-        return messages
+def _mark(message: Message) -> str:
+    return digest(message.mid, message.topic, message.payload)
 
 
 class _Subscriptions:
