@@ -1,9 +1,10 @@
 """Feeds the monitor from the store, and commits what it finds, in one transaction a batch."""
 
+import gc
 import logging
 import sqlite3
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from math import inf
 
 from damwatch.config.service import Receiver
@@ -15,7 +16,6 @@ from damwatch.judging.rejudge import Progress, Request
 from damwatch.monitor import Changes, Monitor, Saved
 from damwatch.monitor.health import HealthAlarms, Problem
 from damwatch.notify import paging
-from damwatch.quality.samples import Sampler
 from damwatch.records import MINUTE, Alarm, Event, Tenure
 from damwatch.store import Store
 from damwatch.store.changes import CHANGES
@@ -29,6 +29,18 @@ BATCH = 20_000
 MAX_UNSAVED = 200_000  # verdicts kept in memory while the store cannot be written
 MODEL_RETRY = MINUTE
 MISDATED = "rejects judged"  # a cursor
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """A batch makes many small objects and no cycles. Walking them costs a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Engine:
@@ -74,6 +86,7 @@ class Engine:
             found["store"] = Problem(f"nothing can be stored: {failure}", lasting, lasting)
         return found
 
+    @_without_garbage_collection()
     def step(self, now: float, uptime: float) -> bool:
         """Judge one batch, and say whether there is more to do at once.
 
@@ -130,7 +143,7 @@ class Engine:
         unjudged = {}
         if self._revision != (revision := self._store.revision()):
             self._revision = revision
-            self._intake.sampler = Sampler(self.monitor.dam, self._store.offsets())
+            self._intake.follow_offsets()
             self.monitor.book.imported = False
             begun = self._deployments.follow(self.monitor)
             self._tenures += begun

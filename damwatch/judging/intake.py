@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from math import inf
 
 from damwatch.judging.rejudge import Rejudging, Request
 from damwatch.monitor import Monitor
 from damwatch.quality.flags import Flag
-from damwatch.quality.gaps import usual_interval
+from damwatch.quality.gaps import GAPS_KEPT, usual_interval
 from damwatch.quality.samples import Sample, Sampler
 from damwatch.records import DAY, Origin, Reading, Status
 from damwatch.store import Store, gauges
@@ -19,7 +20,8 @@ FAR_BEHIND = 30 * DAY
 class Intake:
     def __init__(self, store: Store, monitor: Monitor) -> None:
         self._store, self._monitor, self._dam = store, monitor, monitor.dam
-        self.sampler = Sampler(self._dam, store.offsets())
+        self._offsets = store.offsets()
+        self.sampler = Sampler(self._dam, self._offsets)
         self.rejudging = Rejudging(store, monitor, lambda: self.sampler)
         self._readers = self.sampler.readers()
         self._loads = {channel: load for load, channel in self._dam.loads.channels.items()}
@@ -31,6 +33,10 @@ class Intake:
                 self._led[self.sampler.channels(name)[0]].append(name)
         for channel, formula in self._dam.loads.formulas.items():
             self._led[formula.parts[0]].append(channel)
+
+    def follow_offsets(self) -> None:
+        if self._offsets != (offsets := self._store.offsets()):
+            self._offsets, self.sampler = offsets, Sampler(self._dam, offsets)
 
     def resume(self, last: int) -> None:
         """Take up the readings that were waiting for their loads at the last stop."""
@@ -138,6 +144,8 @@ class Intake:
         if not (known := names or self._led.get(channel)):
             return
         own, fitted_until, slow = arrivals.of[known[0]], self._fitted_until(known[0]), None
+        if len(readings) > GAPS_KEPT + 2 and not own.clock.bursts and _is_one_import(readings):
+            readings = [readings[0], *readings[-GAPS_KEPT - 1 :]]  # the rest leave no trace
         for reading in readings:
             behind = reading.time < max(own.newest or -inf, fitted_until) - FAR_BEHIND
             sent = not reading.imported and reading.act is None and reading.origin != Origin.FORMULA
@@ -162,3 +170,11 @@ class Intake:
         where = reading.channel, reading.time, 1, reading.id - 1
         before, after = self._store.time_until(*where), self._store.time_after(*where)
         return bool(reading.status) or before == -inf or after - before < 1.5 * usual_interval(gaps)
+
+
+def _is_one_import(readings: list[Reading]) -> bool:
+    """Whether they came together from a file, all count, and are in time order."""
+    return readings[0].imported and all(
+        a.time < b.time and a.received == b.received and b.imported and not b.status
+        for a, b in pairwise(readings)
+    )

@@ -2,8 +2,9 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,6 +23,18 @@ def schema_version(state_dir: Path) -> int:
         return 0
     with closing(sqlite3.connect(path)) as db:
         return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+def insert(db: sqlite3.Connection, head: str, rows: Sequence[Sequence[object]]) -> None:
+    """`head VALUES rows`, many to a statement. `executemany` would give up the GIL for each row,
+    and wait for it again while it holds the write lock."""
+    done = 0
+    while done < len(rows):
+        count = min(1 << (len(rows) - done).bit_length() - 1, 512)  # so few statements are cached
+        marks = f"({', '.join('?' * len(rows[0]))})"
+        values = list(chain.from_iterable(rows[done : done + count]))
+        db.execute(f"{head} VALUES {', '.join([marks] * count)}", values)
+        done += count
 
 
 class Database:

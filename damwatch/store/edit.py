@@ -14,6 +14,7 @@ from math import inf
 from operator import itemgetter
 
 from damwatch.records import Status
+from damwatch.store.database import insert
 from damwatch.store.slots import Claim, Row, Slot, Validity
 
 Value = tuple[str, float, float]  # channel, time, value
@@ -27,10 +28,7 @@ _NEXT = """
     SELECT time, id, value, act, status FROM readings WHERE channel = ? AND time >= ?
     ORDER BY time LIMIT 1
 """
-_INSERT = """
-    INSERT INTO readings (channel, time, value, received, imported, act, status)
-    VALUES (?, ?, ?, ?, ?, ?, ?)
-"""
+_INSERT = "INSERT INTO readings (channel, time, value, received, imported, act, status)"
 _OF_AN_ACT = """
     SELECT channel, time, id, value, act, status FROM (
         SELECT DISTINCT channel, time FROM claims
@@ -149,7 +147,8 @@ class Edit:
         """Store values whose times have no row, and empty the list."""
         if fresh:
             rest, first = (*self._origin, 0), self._last + 1
-            self._db.executemany(_INSERT, (value + rest for value in fresh))
+            for at in range(0, len(fresh), 4096):
+                insert(self._db, _INSERT, [value + rest for value in fresh[at : at + 4096]])
             self._last += len(fresh)
             self.effect.stored += len(fresh)
             if self.act:
@@ -172,7 +171,7 @@ class Edit:
             self.effect.ignored += row.status in (Status.VOID, Status.REPLACED)
         else:
             slot.apply(claim, row := Row(self._last + 1, value, self.act, Status.UNDONE))
-            self._db.execute(_INSERT, (*key, value, *self._origin, int(row.status)))
+            insert(self._db, _INSERT, [(*key, value, *self._origin, int(row.status))])
             self._last += 1
             self.effect.stored += 1
             self.effect.conflicts += row.status == Status.CONFLICT
@@ -193,8 +192,8 @@ class Edit:
 
     def _save_claims(self) -> None:
         """A logger's claim on a row is kept once, however often it repeats the value."""
-        insert = "INSERT OR IGNORE INTO claims VALUES (NULL, ?, ?, ?, ?, ?)"
-        self._db.executemany(insert, ((self.act, *claim) for claim in self._claims))
+        rows = [(None, self.act, *claim) for claim in self._claims]
+        insert(self._db, "INSERT OR IGNORE INTO claims", rows)
         self._claims.clear()
 
     def _steps(self, ids: list[int]) -> "_Steps":

@@ -142,9 +142,10 @@ class Readings(Changes):
 def select(store: Database, where: str, *values: object) -> list[Reading]:
     columns = "channel, time, value, id, received, imported, status, act, origin"
     rows = store.db.execute(f"SELECT {columns} FROM readings WHERE {where}", values)
+    new = tuple.__new__  # three times as fast as `Reading(...)`
     return [
-        Reading(channel, time, nan if value is None else value, rowid, at, file > 0, *rest)
-        for channel, time, value, rowid, at, file, *rest in rows
+        new(Reading, (name, time, nan if v is None else v, n, at, file > 0, status, act, by))
+        for name, time, v, n, at, file, status, act, by in rows.fetchall()
     ]
 
 

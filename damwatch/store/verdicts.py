@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from math import inf, isnan, nan
+from operator import itemgetter
 from typing import Any
 
 from damwatch.quality.flags import Flag
 from damwatch.records import Verdict
-from damwatch.store.database import Database
+from damwatch.store.database import Database, insert
 
 SCORED = "scored"  # the cursor: the id of the last reading that the monitor has taken
 STANDS = f"quality != '{Flag.VOID}'"  # a `void` row only tells publishers that a verdict is gone
@@ -16,10 +17,11 @@ _COLUMNS = ", ".join(Verdict._fields)
 
 class Verdicts(Database):
     def add_verdicts(self, verdicts: Iterable[Verdict]) -> None:
-        insert = f"INSERT INTO verdicts (id, {_COLUMNS}) VALUES (?{', ?' * len(Verdict._fields)})"
         with self.transaction():
             numbered = enumerate(verdicts, self.last_verdict() + 1)
-            self.db.executemany(insert, ((rowid, *verdict) for rowid, verdict in numbered))
+            # By instrument, as the table is clustered.
+            rows = sorted([(rowid, *verdict) for rowid, verdict in numbered], key=itemgetter(1))
+            insert(self.db, f"INSERT INTO verdicts (id, {_COLUMNS})", rows)
 
     def last_scored(self) -> int:
         return int(self.cursor(SCORED) or 0)
