@@ -11,7 +11,6 @@ import argparse
 import logging
 import time
 from collections import defaultdict
-from functools import cache
 from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,43 +19,17 @@ import numpy as np
 from river import anomaly, linear_model, preprocessing
 from threadpoolctl import threadpool_limits
 
-from benchmarks.live import hearing_all
-from damwatch.config.training import Training
+from benchmarks.stations import TRAINED, hearing_all, models, simulation
 from damwatch.dam import Dam, Instrument
-from damwatch.demo.simulate import START, simulate
+from damwatch.demo.simulate import START
 from damwatch.judging.engine import Engine
 from damwatch.judging.models import ModelCache
-from damwatch.model.version import Model
-from damwatch.records import HOUR, YEAR, Reading
+from damwatch.records import YEAR, Reading
 from damwatch.store import Store
-from damwatch.training.fit import fit
-from damwatch.training.history import Archive
 from tests.rig import LOADS, deploy
 
-EVERY, TRAINED = 6 * HOUR, START + 3 * YEAR
 READINGS = 60_000
 NOISE = 0.03  # mm, by which the copies of a station differ
-
-
-@cache
-def simulation():
-    return simulate(5, EVERY, stations=4, seed=11)
-
-
-@cache
-def models(folder=None):
-    """A model for each station. They are kept in `folder`, to save the training next time."""
-    past, found = simulation().readings(end=TRAINED), {}
-    archive = Archive(simulation().dam, past)
-    for name in simulation().dam.instruments:
-        path = folder and folder / f"{name}.npz"
-        if path and path.exists():
-            found[name] = Model.load(path)
-            continue
-        found[name] = fit(archive.record(name, past), Training(budget=0.1, jobs=1))
-        if path:
-            found[name].save(path)
-    return found
 
 
 def record(count):

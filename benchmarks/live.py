@@ -23,9 +23,9 @@ import numpy as np
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
+from benchmarks.stations import EVERY, TRAINED, hearing_all, memory
 from damwatch.demo.simulate import START, simulate
 from damwatch.model.learners.hst import Hst
-from damwatch.model.learners.linear_stack import LinearStack
 from damwatch.model.version import Model
 from damwatch.monitor.state import STATE, State
 from damwatch.records import HOUR, YEAR, Checkpoint, Reading, Tenure
@@ -38,16 +38,7 @@ from tests.running import Service
 from tests.servers import Mosquitto, wait_until
 from tests.sites import Site, message
 
-EVERY, TRAINED = 6 * HOUR, START + 3 * YEAR
 RETRAINED = 24  # instruments with a history to retrain on
-
-
-def hearing_all(model, name="PL13-1", seed=0):
-    """A version of its own, in which no member is spared."""
-    combiner = LinearStack(list(model.record.settings))
-    combiner.weights = {"shares": np.array([0.5, 0.25, 0.25])}
-    record = model.record._replace(instrument=name, seed=seed, combiner="linear")
-    return replace(model, record=record, ensemble=replace(model.ensemble, combiner=combiner))
 
 
 def reformed(model, history):
@@ -173,11 +164,6 @@ def spread(seconds):
     return f"median {middle:.0f} ms, 99% {most:.0f} ms, of {len(seconds)}"
 
 
-def memory(service):
-    status = Path(f"/proc/{service.process.pid}/status").read_text()
-    return f"{int(status.split('VmRSS:')[1].split()[0]) / 1024:.0f} MB"
-
-
 @contextmanager
 def running(count, stored, readings, costliest=True):
     """The daemon on a dam of so many instruments, with so many readings still to come."""
@@ -242,7 +228,10 @@ def large_dam():
         yield "300 released at once by their loads, while retraining", spread(together)
         for name, times in ("30,000", 100), ("300,000 more", 1000):
             rate = probe.backlog(service, times)
-            yield f"memory after a backlog of {name}", f"{memory(service)}, {rate:,.0f} a second"
+            yield (
+                f"memory after a backlog of {name}",
+                f"{memory(service):.0f} MB, {rate:,.0f} a second",
+            )
 
 
 def usual_dam():

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from threadpoolctl import threadpool_limits
 
 from benchmarks import baseline, commands, intake, live
+from benchmarks.stations import hearing_all
 from damwatch.config.training import Training
 from damwatch.demo.simulate import simulate
 from damwatch.model.explain import explain, warm_up
@@ -37,7 +38,7 @@ def models() -> float:
         theirs = baseline.measure(dam.channels["reservoir"], dam.channels["PL13-1"])
     training, made = Training(jobs=1), []
     cold = seconds(lambda: made.extend(fleet.train([fleet.Job(history, 0.5)], training)))
-    model = live.hearing_all(made[0].model)
+    model = hearing_all(made[0].model)
     warm = seconds(lambda: list(fleet.train([fleet.Job(history, 0.5, model, model)], training)))
     paper = PAPER_FITS * theirs["fit"]
     say("baseline: a BiGRU fit, the mean of 2", f"{theirs['fit']:.1f} s")
