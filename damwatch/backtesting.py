@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
 from math import inf
 from pathlib import Path
 from urllib.parse import quote
@@ -19,7 +20,8 @@ from damwatch.monitor import Monitor
 from damwatch.quality.derived import with_loads
 from damwatch.quality.samples import Sampler
 from damwatch.records import Alarm, Reading, Tenure, UserError, Verdict, iso
-from damwatch.report import charts, html
+from damwatch.report import html
+from damwatch.report.backtest import section
 from damwatch.report.table import write_predictions
 from damwatch.report.words import counted
 from damwatch.training import fleet
@@ -124,15 +126,18 @@ class Backtest:
         lines = [json.dumps(alarm.as_json()) + "\n" for alarm in self.alarms.values()]
         (folder / "alarms.jsonl").write_text("".join(lines))
 
-    def report(self, path: Path, source: str) -> None:
-        alarms, sections = list(self.alarms.values()), []
+    def report(self, path: Path, source: str, zone: tzinfo = UTC) -> None:
+        archive, alarms, sections = Archive(self.dam, self.readings), [*self.alarms.values()], []
+        records = {version: model.record for version, model in self._models().items()}
         for name, model in self.baselines.items():
+            channels = archive.channels(name)
+            whole = archive.record(name, (r for r in self.readings if r.channel in channels))
+            later = whole.only(whole.times > self.until)
             verdicts = [verdict for verdict in self.verdicts if verdict.instrument == name]
             own = [alarm for alarm in alarms if alarm.instrument == name]
-            figure = charts.behaviour(verdicts, own, self.dam.instruments[name].unit)
-            sections.append({"model": model, "summary": self.summary(name), "figure": figure})
+            sections.append(section(self.dam, zone, model, later, verdicts, own, records))
         context = {"source": source, "until": self.until, "retrainings": self.retrainings}
-        html.write(path, "backtest.html", alarms=alarms, sections=sections, **context)
+        html.write(path, "backtest.html", alarms=alarms, sections=sections, zone=zone, **context)
 
     def _retrained(self, now: float, active: Mapping[str, Model]) -> dict[str, Model]:
         outcomes = list(fleet.train(self._jobs(now, active), self.training))
@@ -149,9 +154,12 @@ class Backtest:
             jobs.append(fleet.Job(history, per_year, active.get(name), self.baselines.get(name)))
         return jobs
 
-    def _explain(self) -> None:
+    def _models(self) -> dict[str, Model]:
         made = [*self.baselines.values(), *(outcome.model for _, outcome in self.retrainings)]
-        models = {model.version: model for model in made if model}
+        return {model.version: model for model in made if model}
+
+    def _explain(self) -> None:
+        models = self._models()
         for alarm in self.alarms.values():
             if alarm.model and alarm.factors:
                 alarm.base_value, alarm.attributions = explain(models[alarm.model], alarm.factors)

@@ -98,7 +98,7 @@ def backtest(
     run.run(progress(run.periods(every), "Monitoring"))
     run.write(out)
     if report:
-        run.report(out / "report.html", file.name)
+        run.report(out / "report.html", file.name, options.timezone or zone)
     for name in dam.instruments:
         print(f"{name}: {run.summary(name)}")
     for alarm in run.alarms.values():

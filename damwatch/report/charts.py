@@ -7,9 +7,11 @@ from html import escape
 import numpy as np
 from numpy.typing import ArrayLike
 
+from damwatch.dam import Instrument
 from damwatch.quality.flags import Flag, flags_of
 from damwatch.records import Alarm, Offset, Verdict
 from damwatch.report import plots, words
+from damwatch.report.performance import Errors
 from damwatch.report.plots import AMBER, BLUE, GREY, INK, Figure, places, thinned, wall
 
 # Verdicts, or a table of the valid ones by time: time, observed, expected, lower, upper, corrected.
@@ -54,6 +56,36 @@ def behaviour(
             *plots.offset_lines(offsets, zone),
         ],
     )
+
+
+def limits_of(station: Instrument) -> dict[str, float]:
+    """Its fixed limits by their labels, each of which starts with the severity."""
+    return {
+        f"{severity} limit, {side}:": value
+        for severity, limit in (("warning", station.warning), ("critical", station.critical))
+        for side, value in (("low", limit.low), ("high", limit.high))
+        if value is not None
+    }
+
+
+def errors(found: Errors, unit: str, level_unit: str, zone: tzinfo) -> Figure | None:
+    """The model's errors beside classic HST's, above the level at which they were made."""
+    if not len(found.time):
+        return None
+    rows = thinned(found.own, found.classic)
+    time, own, classic, half, _, level = (column[rows] for column in found)
+    x, layout = wall(time, zone), {"yaxis": plots.axis(f"measured less expected, {unit}")}
+    data = [plots.band(x, np.r_[-half, half], plots.runs(time), "y")]
+    if np.isfinite(classic).any():
+        rings = {"size": 5, "color": AMBER, "symbol": "circle-open"}
+        data.append(plots.dots(x, classic, "classic HST", marker=rings))
+    data.append(plots.dots(x, own, "this model"))
+    if has_level := np.isfinite(level).any():
+        data.append(plots.line(x, level, "level", BLUE, yaxis="y2", showlegend=False))
+        layout["yaxis"]["domain"] = [0.36, 1]
+        layout["yaxis2"] = plots.axis(f"level, {level_unit}", domain=[0, 0.28])
+    xaxis = {"type": "date", "anchor": "y2" if has_level else "y"}
+    return plots.figure(data, 440 if has_level else 320, xaxis=xaxis, **layout)
 
 
 def loads(tables: Mapping[str, np.ndarray], zone: tzinfo) -> Figure:
@@ -184,9 +216,9 @@ def search(losses: Mapping[str, Sequence[float]], unit: str) -> Figure:
         line = {"color": colours[n % 4], "dash": dashes[n % 3], "shape": "hv"}
         counts, best = np.arange(1, len(own) + 1), np.minimum.accumulate(own)
         style: Figure = {"line": line, "mode": "lines+markers", "marker": {"size": 4}}
-        data.append(plots.line(counts, best, _words(name), INK, **style))
+        data.append(plots.line(counts, best, escape(words.method(name), quote=False), INK, **style))
     return plots.figure(
-        data, 280, xaxis=plots.axis("evaluations"), yaxis=plots.axis(f"least error, {unit}")
+        data, 280, xaxis=plots.axis("settings tried"), yaxis=plots.axis(f"least error, {unit}")
     )
 
 

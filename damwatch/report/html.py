@@ -1,11 +1,13 @@
 """Reports as single HTML files that open with no network."""
 
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from damwatch.records import iso
+from damwatch.report import words
 
 
 def environment(package: str) -> jinja2.Environment:
@@ -23,10 +25,12 @@ def environment(package: str) -> jinja2.Environment:
 templates = environment("damwatch.report")
 templates.filters["when"] = lambda time: iso(time)[:16].replace("T", " ").removesuffix(" 00:00")
 templates.filters["figure"] = lambda number: f"{number:.3g}"
+templates.globals["words"] = words
 
 
 def write(path: Path, template: str, **context: Any) -> None:
     from plotly.offline import get_plotlyjs
 
-    page = templates.get_template(template).render(plotly=get_plotlyjs(), **context)
+    saving = files(__package__).joinpath("static/saving.js").read_text(encoding="utf-8")
+    page = templates.get_template(template).render(plotly=get_plotlyjs(), saving=saving, **context)
     path.write_text(page, encoding="utf-8")

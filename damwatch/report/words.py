@@ -43,6 +43,33 @@ FLAGS: dict[str, str] = {
     Flag.FITTED: "used in training",
     Flag.UNSCORED: "not judged yet",
 }
+METHODS = {
+    "hst": "damwatch's own regression",
+    "stepwise": "stepwise regression",
+    "rf": "random forest",
+    "svr": "support vector regression",
+    "knn": "nearest neighbours",
+    "bilstm": "recurrent network (BiLSTM)",
+    "bigru": "recurrent network (BiGRU)",
+    "wnn": "wavelet network",
+    "bp": "feed-forward network",
+    "linear": "a weighted mean",
+    "vote": "a plain mean",
+    "bma": "a Bayesian mean",
+    "mlp": "a small network",
+    "lightgbm": "boosted trees",
+    "soil": "soil moisture",
+}
+
+
+def method(name: str) -> str:
+    """A learner, or a way to combine learners."""
+    return METHODS.get(name, name)
+
+
+def outcome(reason: str) -> str:
+    """Why a model was or was not put into service, as training recorded it."""
+    return reason.replace("RMSE", "typical error").replace("on forward validation", "in training")
 
 
 def flags(quality: str) -> list[str]:
@@ -60,6 +87,10 @@ def moment(time: float, zone: tzinfo) -> datetime:
 def local(time: float, zone: tzinfo) -> str:
     """Such as "2024-03-12 03:10 CET"."""
     return f"{moment(time, zone):%Y-%m-%d %H:%M %Z}"
+
+
+def day(time: float, zone: tzinfo) -> str:
+    return f"{moment(time, zone):%Y-%m-%d}"
 
 
 def period(start: float, end: float, zone: tzinfo) -> str:

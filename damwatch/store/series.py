@@ -105,6 +105,18 @@ def shares(store: Database, name: str, ends: Sequence[float], width: float) -> l
     return json.loads(found)
 
 
+def values_at(store: Database, channel: str | None, times: Sequence[float]) -> list[float | None]:
+    """A channel's last value at each time."""
+    query = """
+        SELECT json_group_array((
+            SELECT readings.value FROM readings WHERE channel = ? AND NOT status
+            AND time <= moment.value + 0.0005 ORDER BY time DESC LIMIT 1
+        )) FROM json_each(?) moment
+    """
+    [(found,)] = store.db.execute(query, (channel, json.dumps(times)))
+    return json.loads(found)
+
+
 def first(store: Database, name: str, start: float, end: float, limit: int) -> list[Verdict]:
     """The earliest verdicts of a period, invalid ones too."""
     rows = f"FROM verdicts WHERE instrument = :name AND time BETWEEN :start AND :end AND {STANDS}"

@@ -6,11 +6,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from damwatch.config.training import Training
 from damwatch.model import Array
-from damwatch.model.version import Record
+from damwatch.model.version import Model, Record
 from damwatch.records import DAY, YEAR, iso
+from damwatch.store import Store
 from damwatch.training.fit import fit
 from damwatch.training.history import History
 from damwatch.training.replay import Injection, Replay
@@ -49,12 +51,29 @@ class Drill(NamedTuple):
         )
 
 
+_DRILL = TypeAdapter(Drill)
+
+
+def keep(store: Store, baseline: str, found: Drill) -> None:
+    """For the model's page. It holds for as long as that baseline does."""
+    store.set_cursor(f"drill {baseline}", _DRILL.dump_json(found).decode())
+
+
+def kept(store: Store, baseline: str) -> Drill | None:
+    saved = store.cursor(f"drill {baseline}")
+    return _DRILL.validate_json(saved) if saved else None
+
+
 def drill(history: History, training: Training, per_year: float, earlier: Record | None) -> Drill:
     """A model never meets its own training data in service, so one is fitted for the drill on
     all but the last third of the record (two years at most), and tried on that."""
     times = history.trainable().times
     later = times > times[-1] - min(history.span / 3, 2 * YEAR)
-    model, tried = fit(history.only(~later), training, earlier), history.only(later)
+    return tried_on(fit(history.only(~later), training, earlier), history.only(later), per_year)
+
+
+def tried_on(model: Model, tried: History, per_year: float) -> Drill:
+    """With readings that the model has not trained on."""
     accepted = sum(size * (tried.times < since) for since, size in model.record.shifts)
     replay = Replay(model, replace(tried, values=tried.values + accepted), per_year)
     times, window = tried.times, min(YEAR, tried.span / 2)
@@ -68,7 +87,7 @@ def drill(history: History, training: Training, per_year: float, earlier: Record
     step = _smallest(replay, sizes, len(times) - STEP_READINGS, lambda _: np.ones(STEP_READINGS))
     drift = _smallest(replay, sizes * YEAR / window, last, ramp)
     raised = int((np.diff(replay.in_alarm.astype(int)) == 1).sum())
-    return Drill(history.instrument, times[0], times[-1], step, drift, window / DAY, raised)
+    return Drill(tried.instrument, times[0], times[-1], step, drift, window / DAY, raised)
 
 
 def _smallest(

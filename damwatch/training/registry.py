@@ -10,7 +10,7 @@ from damwatch.records import BEHAVIOUR, UserError
 from damwatch.store import Deployment, Store
 from damwatch.store.gauges import stored_gauges
 from damwatch.training import fleet, shifts
-from damwatch.training.drill import Drill, drill
+from damwatch.training.drill import Drill, drill, keep
 from damwatch.training.fit import fit
 from damwatch.training.history import Archive, History, onset
 
@@ -94,7 +94,10 @@ class Registry:
         deployment = self.store.deployments().get(name)
         earlier = self._stored(name, deployment.active) if deployment else None
         history = self._sound(self._record(name, judged=False))
-        return drill(history, self.settings.training, self.per_year, earlier)
+        found = drill(history, self.settings.training, self.per_year, earlier)
+        if deployment:
+            keep(self.store, deployment.baseline, found)
+        return found
 
     def _job(self, name: str, deployment: Deployment | None) -> fleet.Job:
         history = self._sound(self._record(name, judged=deployment is not None))

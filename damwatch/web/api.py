@@ -1,12 +1,17 @@
 """The API's read-only routes."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
+from fastapi.responses import FileResponse
+from starlette.background import BackgroundTask
 
 from damwatch.desk import overview, search, versions
 from damwatch.model.version import Record
 from damwatch.records import Alarm
+from damwatch.report.export import export
 from damwatch.store import Deployment, series
 from damwatch.web import schemas
 from damwatch.web.context import Context, RequestContext
@@ -45,6 +50,18 @@ def verdicts(
     if page := [verdict for verdict in found if verdict.time < cut]:
         return {"verdicts": page, "next": cut}
     return {"verdicts": ctx.store.verdicts(name, cut, cut), "next": cut + 0.0005}
+
+
+@router.get("/instruments/{name:path}/export", response_class=FileResponse)
+def exported(
+    ctx: Context, name: str, start: str | None = None, end: str | None = None
+) -> FileResponse:
+    """A period's readings as CSV, with their predictions, loads and parts."""
+    ctx.instrument(name)
+    folder = TemporaryDirectory(prefix="damwatch-")
+    path = Path(folder.name, "export.csv")
+    export(ctx.analyst, [name], ctx.period(start, end), path, parts=True)
+    return FileResponse(path, media_type="text/csv", background=BackgroundTask(folder.cleanup))
 
 
 @router.get("/instruments/{name:path}/models", response_model=list[schemas.Model])

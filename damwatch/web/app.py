@@ -25,6 +25,7 @@ from damwatch.web import (
     incidents,
     mending,
     metrics,
+    models,
     pages,
     predict,
     schemas,
@@ -57,10 +58,8 @@ def create_app(
         app.include_router(
             part.router, dependencies=[key], responses={"4XX": {"model": schemas.Error}}
         )
-    app.include_router(router)
-    app.include_router(pages.router)
-    app.include_router(analysis_pages.router)
-    app.include_router(predict.pages)
+    for views in router, pages.router, models.router, analysis_pages.router, predict.pages:
+        app.include_router(views)
     files = [("damwatch.web", "static"), ("damwatch.report", "static"), ("plotly", "package_data")]
     app.mount("/static", StaticFiles(packages=[*files]))
     for kind in UserError, HTTPException, RequestValidationError, sqlite3.DatabaseError:

@@ -62,6 +62,7 @@ class RequestContext:
     daemon: DaemonHandle
     user: User | None
     desk: Desk
+    path: str
 
     def __post_init__(self) -> None:
         self.settings, self.zone = self.daemon.settings, self.daemon.settings.site.timezone
@@ -127,7 +128,7 @@ def _context(
     settings, user = daemon.settings, request.state.user
     with Store(settings.site.state_dir, patience=STORE_TIMEOUT) as store:
         desk = Desk(settings.dam, store, user.name if user else "", daemon.clock())
-        yield RequestContext(daemon, user, desk)
+        yield RequestContext(daemon, user, desk, request.scope["path"])
 
 
 Context = Annotated[RequestContext, Depends(_context, scope="function")]

@@ -76,7 +76,9 @@ def _behaviour(
     alarms, offsets = ctx.store.alarms(name, first, end), _offsets(ctx, name, start, end)
     alarms = [alarm for alarm in alarms if not alarm.withdrawn]
     alarms = sorted(alarms, key=lambda alarm: alarm.kind in (*BEHAVIOUR, "limit"))[-MAX_ALARMS:]
-    figure = charts.behaviour(table, alarms, station.unit, ctx.zone, offsets, _limits(station))
+    figure = charts.behaviour(
+        table, alarms, station.unit, ctx.zone, offsets, charts.limits_of(station)
+    )
     last = max(
         last,
         amended.mark(
@@ -94,15 +96,6 @@ def _behaviour(
 
 def _offsets(ctx: RequestContext, name: str, start: float, end: float) -> list[Offset]:
     return [o for o in ctx.store.offsets() if o.instrument == name and start <= o.since <= end]
-
-
-def _limits(station: Instrument) -> dict[str, float]:
-    return {
-        f"{severity} limit, {side}:": value
-        for severity, limit in (("warning", station.warning), ("critical", station.critical))
-        for side, value in (("low", limit.low), ("high", limit.high))
-        if value is not None
-    }
 
 
 def lines(ctx: RequestContext, rows: list[InstrumentState]) -> list[Line]:

@@ -2,19 +2,20 @@
 
 import re
 from collections import Counter
-from math import inf
-from typing import Annotated, Any, Literal
+from math import inf, isfinite
+from typing import Annotated, Literal
+from urllib.parse import quote, urlencode
 
-from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
 from damwatch.alarms.incidents import Incident
 from damwatch.desk import incidents, overview, record, search
 from damwatch.desk.account import account, deflections
 from damwatch.desk.summary import summary
-from damwatch.records import DAY, YEAR, Alarm, UserError
+from damwatch.records import DAY, YEAR, Alarm, UserError, iso
 from damwatch.report import amended, charts
-from damwatch.store import ModelVersion, series
+from damwatch.store import series
 from damwatch.web import figures
 from damwatch.web.context import Context, RequestContext
 from damwatch.web.rendering import ROWS, render, templates
@@ -72,6 +73,7 @@ def instrument(
         period=period,
         fitted_until=fitted_until if first < fitted_until else None,
         spans=SPANS,
+        csv=_export_address(name, first, last),
         query=_query(start=start, end=end),
         span=None if start or end else span,
         alarms=_handled(ctx, series.latest_alarms(ctx.store, name, 0, 10)),
@@ -174,23 +176,6 @@ def alarm(ctx: Context, alarm_id: str, start: str | None = None, end: str | None
     )
 
 
-@router.get("/models/{name:path}")
-def model(ctx: Context, name: str, version: str | None = None) -> str:
-    unit, deployment = ctx.instrument(name).unit, ctx.store.deployments().get(name)
-    versions = {model.version: model for model in reversed(ctx.store.models(name))}
-    if version and version not in versions:
-        raise HTTPException(404, f"{name} has no model {version}")
-    shown = versions.get(version or (deployment.active if deployment else ""))
-    drawn, failure = _model_figures(ctx, shown, unit) if shown else ({}, None)
-    context: dict[str, Any] = {
-        "deployment": deployment,
-        "versions": list(versions.values()),
-        "failure": failure,
-    }
-    context["pending"] = record.Pending([], {}, record.pending(ctx.dam, ctx.store, name).outdated)
-    return render(ctx, "model.html", drawn, name=name, unit=unit, shown=shown, **context)
-
-
 @router.get("/audit")
 def audit(
     ctx: Context,
@@ -218,21 +203,6 @@ def error(status: int, cause: str) -> HTMLResponse:
     return HTMLResponse(templates.get_template("error.html").render(cause=cause), status)
 
 
-def _model_figures(ctx: RequestContext, model: ModelVersion, unit: str) -> tuple[dict, str | None]:
-    drawn = {
-        "scores": charts.ranked(model.record["scores"], f"RMSE, {unit}"),
-        "weights": charts.ranked(model.record["weights"], "weight"),
-        "search": charts.search(model.record["search"], unit),
-    }
-    if ctx.daemon.health().status != "starting":  # until then, the explainer is warming up
-        try:
-            if found := ctx.daemon.importance.of(ctx.store.model_path(model.version)):
-                drawn["importance"] = charts.ranked(found, f"mean |SHAP|, {unit}")
-        except UserError as refusal:
-            return drawn, str(refusal)
-    return drawn, None
-
-
 def _states(ctx: RequestContext, names: list[str]) -> list[overview.InstrumentState]:
     part = ctx.dam.model_copy(update={"instruments": {n: ctx.instrument(n) for n in names}})
     return sorted(overview.instruments(part, ctx.store, ctx.now), key=lambda r: names.index(r[0]))
@@ -240,6 +210,11 @@ def _states(ctx: RequestContext, names: list[str]) -> list[overview.InstrumentSt
 
 def _handled(ctx: RequestContext, alarms: list[Alarm]) -> list[overview.Listed]:
     return [overview.Listed(a, overview.handling(ctx.store, a, ctx.now)) for a in alarms]
+
+
+def _export_address(name: str, start: float, end: float) -> str:
+    period = {key: iso(time) for key, time in (("start", start), ("end", end)) if isfinite(time)}
+    return f"/api/instruments/{quote(name, safe='')}/export?{urlencode(period)}"
 
 
 def _query(**fields: str | None) -> dict[str, str]:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+from jinja2 import ChoiceLoader, PackageLoader, PrefixLoader
 from markupsafe import Markup
 from pydantic_core import to_json
 
@@ -21,6 +22,10 @@ ESCAPED_LT = r"\u003c"  # within a script element, no text may begin a tag
 ROWS = 100  # of a list, on one page
 
 templates = html.environment("damwatch.web")
+# The reports' templates are "report/NAME".
+templates.loader = ChoiceLoader(
+    [PackageLoader("damwatch.web"), PrefixLoader({"report": PackageLoader("damwatch.report")})]
+)
 templates.filters |= {
     "number": wording.number,
     "places": charts.places,

@@ -104,7 +104,13 @@ def test_the_waterfall_runs_from_the_usual_value_to_the_expected_one(webapp):
 
 
 def test_a_model_is_rolled_back_and_a_damaged_file_is_named(webapp):
-    parts = {"hst": {}}, "linear", {"linear": 0.4}, {"hst": 1.0}, {"hst": [0.6, 0.7, 0.5]}
+    parts = (
+        {"hst": {}},
+        "linear",
+        {"linear": 0.4, "hst": 0.4},
+        {"hst": 1.0},
+        {"hst": [0.6, 0.7, 0.5]},
+    )
     record = Record("PL1", 0.0, NOW, 0.0, 100, ["level"], 0, *parts, [])._asdict()
     for version in "old", "new":
         webapp.store.model_path(version).write_text("damaged")
@@ -118,7 +124,11 @@ def test_a_model_is_rolled_back_and_a_damaged_file_is_named(webapp):
     assert roles("roll-back") == [["active", "baseline", "pinned"], []]
     assert roles("pin", version="new") == [["baseline"], ["active", "pinned"]]
     assert roles("unpin") == [["baseline"], ["active"]]
-    assert trace(page(webapp, "/models/PL1"), "search", "hst")["y"] == [0.6, 0.6, 0.5]
+    assert trace(page(webapp, "/models/PL1"), "search", "damwatch's own regression")["y"] == [
+        0.6,
+        0.6,
+        0.5,
+    ]
     wait_until(lambda: "is missing or damaged" in page(webapp, "/models/PL1"))
 
 

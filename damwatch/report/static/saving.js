@@ -11,7 +11,8 @@ const isDated = (chart) => chart.layout.xaxis?.type === "date";
 function caption(chart) {
   const { subject, zone } = document.documentElement.dataset;
   const days = isDated(chart) ? chart.layout.xaxis.range.map((end) => end.slice(0, 10)) : [];
-  const label = chart.getAttribute("aria-label");
+  const isBefore = (heading) => heading.compareDocumentPosition(chart) & Node.DOCUMENT_POSITION_FOLLOWING;
+  const label = chart.getAttribute("aria-label") ?? [...document.querySelectorAll("h1, h2, h3")].findLast(isBefore).textContent;
   return {
     title: subject,
     subtitle: label + (days.length ? `, ${days.join(" to ")}. Times are in ${zone}.` : "."),
