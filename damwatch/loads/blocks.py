@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from array import array
 from bisect import bisect_right
 from collections.abc import Callable, MutableMapping
 from functools import lru_cache
@@ -37,17 +38,20 @@ class Blocks(Generic[T]):
     """Blocks in time order. `opened` makes of each what its owner works with."""
 
     def __init__(self, packed: Packed, opened: Callable[[Block], T]) -> None:
-        self._packed, self._opened, self.starts = packed, opened, sorted(packed)
+        self._packed, self._opened, self.starts = packed, opened, array("d", sorted(iter(packed)))
         self._open = lru_cache(IN_USE)(lambda start: opened(Block.unpack(packed[start])))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Blocks, (dict(self._packed), self._opened)
+        return Blocks, (self.packed(), self._opened)
 
     def __len__(self) -> int:
         return len(self.starts)
 
     def __getitem__(self, number: int) -> T:
         return self._open(self.starts[number])
+
+    def packed(self) -> Packed:
+        return dict(self._packed)
 
     def number(self, time: float) -> int:
         """That of the last block to start by a time, or else of the first."""

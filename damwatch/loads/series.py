@@ -140,6 +140,15 @@ class LoadSeries:
             self.end = float(self._newest.samples[0, -1])
         self._normals = {end: fitted for end, fitted in self._normals.items() if end <= self.end}
 
+    def before(self, time: float) -> "LoadSeries":
+        """A copy without the samples from a time on. It need not work out the packed ones again."""
+        kept = {"samples": self._blocks.packed(), "days": dict(self._days)}
+        copy = LoadSeries(self.name, kept)
+        if self._newest:
+            copy.extend(*self._newest.samples[:, bool(self._blocks) :])
+        copy.forget_from(time)
+        return copy
+
     def at(self, times: Array) -> Array:
         """For each time, the load as last known and then its lags."""
         last = self._gather(times, self._rows)

@@ -108,13 +108,17 @@ class Gauge:
         """The time of the last."""
         return self._screen.time
 
+    def samples(self, since: float = -inf) -> Array:
+        """The times and the values, whether believed or not. An invalid one is NaN."""
+        return self._columns(since, slice(2))
+
     def add(self, readings: Iterable[Reading], replacing_from: float = inf) -> float:
         """Take samples in any order; those held from `replacing_from` on are dropped first.
         Returns the time from which the load, or the doubt about it, may have changed."""
         pairs = ((r.time, r.value if self._is_valid(r.value) else math.nan) for r in readings)
         new = np.fromiter(pairs, (float, 2)).T
         if (since := min(replacing_from, float(new[0].min(initial=inf)))) <= self.end:
-            held = self._columns(since, slice(2))
+            held = self.samples(since)
             held = held[:, held[0] < replacing_from]
             new = new[:, ~np.isin(new[0], held[0])]  # the first value counts
             since = min(replacing_from, float(new[0].min(initial=inf)))
@@ -185,7 +189,7 @@ class Gauge:
         if not (state or voting):
             state = _STATE.validate_json(self._blocks[number].head[0]) if number else None
         start = nextafter(state.screen.time, inf) if state else -inf
-        held = self._columns(start, slice(2))
+        held = self.samples(start)
         samples = np.hstack([held[:, held[0] < since], new])
         later = [] if usable else self._blocks.cut(number)
         self._resume(state or _fresh(samples), count)

@@ -105,8 +105,9 @@ class _StoredBlocks(MutableMapping[float, bytes]):
         self.unsaved[start] = b""
 
     def __iter__(self) -> Iterator[float]:
-        stored = {start for (start,) in self._db.execute(f"SELECT start {_OWN}", self.key)}
-        return (start for start in stored | self.unsaved.keys() if self.unsaved.get(start, True))
+        rows = self._db.execute(f"SELECT start {_OWN}", self.key).fetchall()
+        stored = [start for (start,) in rows if start not in self.unsaved]
+        return iter([*stored, *(start for start, block in self.unsaved.items() if block)])
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

@@ -64,7 +64,9 @@ def test_a_mended_and_restarted_gauge_answers_as_one_that_packed_nothing(kind, s
     assert [packed.doubt(time) for time in asked] == [whole.doubt(time) for time in asked]
     assert packed.turning_points(-inf) == whole.turning_points(-inf)
     assert packed.series.times == whole.series.times
-    for own in packed.series, pickle.loads(pickle.dumps(packed.series)):
+    early = packed.series.before(record[200].time)
+    assert list(early.times) == [t for t in whole.series.times if t < record[200].time]
+    for own in packed.series, pickle.loads(pickle.dumps(packed.series)), packed.series.before(inf):
         for found, wanted in zip(answers(own, asked), answers(whole.series, asked), strict=True):
             np.testing.assert_allclose(found, wanted, atol=1e-6)
 
