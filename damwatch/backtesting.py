@@ -6,7 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
+from itertools import chain
 from math import inf
+from operator import attrgetter
 from pathlib import Path
 from urllib.parse import quote
 
@@ -14,11 +16,12 @@ import numpy as np
 
 from damwatch.config.training import Training
 from damwatch.dam import Dam
+from damwatch.detect import allowance
 from damwatch.model.explain import explain
 from damwatch.model.version import Model
 from damwatch.monitor import Monitor
 from damwatch.quality.derived import with_loads
-from damwatch.quality.samples import Sampler
+from damwatch.quality.samples import Sample, Sampler
 from damwatch.records import Alarm, Reading, Tenure, UserError, Verdict, iso
 from damwatch.report import html
 from damwatch.report.backtest import section
@@ -84,15 +87,20 @@ class Backtest:
         """Loads come first, so that doubt about them is settled as it would be by judging again."""
         active, sampler = dict(self.baselines), Sampler(self.dam)
         models = {model.version: model for model in active.values()}
-        monitor = Monitor(self.dam, models.get, self._between(end=self.until))
         own: dict[str, list[Reading]] = defaultdict(list)
         for reading in self.readings:
             own[reading.channel].append(reading)
-        samples = sorted(
-            sample
+        samples = {
+            name: sampler.samples(name, (r for c in sampler.channels(name) for r in own[c]))
             for name in self.dam.instruments
-            for sample in sampler.samples(name, (r for c in sampler.channels(name) for r in own[c]))
-        )
+        }
+
+        def around(name: str, start: float, end: float) -> list[Sample]:
+            return samples[name][
+                max(_place(samples[name], start) - 2, 0) : _place(samples[name], end)
+            ]
+
+        monitor = Monitor(self.dam, models.get, around, self._between(end=self.until))
         for start, end in periods:
             if start > self.until:
                 active |= self._retrained(start, active)
@@ -100,10 +108,12 @@ class Backtest:
                 baseline, since = self.baselines[name], monitor.instruments[name].state.time
                 models[model.version], fitted = model, baseline.record.trained_until
                 monitor.deploy(name, Tenure(since, model.version, baseline.version, 0, fitted))
+                if start == self.until:
+                    monitor.tabulate(name, samples[name][: _place(samples[name], start)])
             for load, channel in self.dam.loads.channels.items():
                 monitor.add_loads(load, [r for r in own[channel] if start < r.time <= end])
-            first, last = (bisect_right(samples, at, key=lambda s: s.time) for at in (start, end))
-            monitor.observe(samples[first:last], inf)
+            period = (each[_place(each, start) : _place(each, end)] for each in samples.values())
+            monitor.observe(sorted(chain(*period)), inf)
             changes = monitor.drain()
             self.verdicts += changes.verdicts
             self.alarms |= changes.alarms
@@ -145,13 +155,15 @@ class Backtest:
         return {o.instrument: o.model for o in outcomes if o.model and o.result == "promoted"}
 
     def _jobs(self, now: float, active: Mapping[str, Model]) -> list[fleet.Job]:
-        past, per_year = self._between(end=now), self.dam.alarms.false_alarms_per_year
+        past, per_year = self._between(end=now), allowance.alone(self.dam)
         archive, jobs = Archive(self.dam, past), []
         for name in self.dam.instruments:
             channels = archive.channels(name)
             own = (reading for reading in past if reading.channel in channels)
             history = archive.sound(archive.record(name, own), self.alarms.values())
-            jobs.append(fleet.Job(history, per_year, active.get(name), self.baselines.get(name)))
+            jobs.append(
+                fleet.Job(history, per_year[name], active.get(name), self.baselines.get(name))
+            )
         return jobs
 
     def _models(self) -> dict[str, Model]:
@@ -165,8 +177,12 @@ class Backtest:
                 alarm.base_value, alarm.attributions = explain(models[alarm.model], alarm.factors)
 
     def _between(self, start: float = -inf, end: float = inf) -> Sequence[Reading]:
-        first, last = (bisect_right(self.readings, at, key=lambda r: r.time) for at in (start, end))
-        return self.readings[first:last]
+        return self.readings[_place(self.readings, start) : _place(self.readings, end)]
+
+
+def _place(records: Sequence[Reading] | Sequence[Sample], time: float) -> int:
+    """Of the first that is after a time."""
+    return bisect_right(records, time, key=attrgetter("time"))
 
 
 def _path(folder: Path, instrument: str) -> Path:

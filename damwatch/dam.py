@@ -119,7 +119,8 @@ class Instrument(Calibration):
 
 
 class Alarms(Section):
-    false_alarms_per_year: float = Field(0.4, ge=0.001, le=12)  # for each instrument
+    false_incidents_per_year: float = Field(1.0, ge=0.01, le=1000)  # for the whole dam
+    false_alarms_per_year: float = Field(0.4, ge=0.001, le=12)  # for each instrument, at most
     invalid_values: frozenset[float] = ERROR_CODES
 
     def is_valid(self, raw: float) -> bool:

@@ -123,6 +123,14 @@ class Checkpoint(NamedTuple):
     state: str
 
 
+class Residuals(NamedTuple):
+    """An instrument's residual on each day of a block of days, as an array of doubles."""
+
+    instrument: str
+    block: int
+    values: bytes
+
+
 @dataclass
 class Alarm:
     """One condition, from the reading that raised it to the one that ended it.

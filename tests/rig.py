@@ -99,6 +99,15 @@ def _template(names, years):
     return folder
 
 
+@cache
+def _whole_line():
+    """The same with all three stations' last years, so that each is compared with the others."""
+    rig = Rig(TOP, MIDDLE, FOOT)
+    past = simulation().readings(TRAINED - 4 * YEAR, TRAINED)
+    rig.feed([r for r in past if r.channel not in LOADS], imported=True).store.close()
+    return rig._folder
+
+
 def deploy(store, name, active, baseline, now):
     for each in active, baseline:
         if not store.model_path(each.version).exists():
@@ -113,14 +122,18 @@ class Rig:
 
     def __init__(self, *names, trained=True, loads=None, others=None, years=7, **instrument):
         self.names, self._folder = names or (TOP,), TemporaryDirectory()
-        template = _template(self.names if trained else (), years).name
-        shutil.copytree(template, self._folder.name, dirs_exist_ok=True)
+        template = _template(self.names if trained else (), years) if years else _whole_line()
+        shutil.copytree(template.name, self._folder.name, dirs_exist_ok=True)
         self._loads, self._others = loads or {}, others or {}
         self.configure(**instrument).store = Store(self._folder.name)
         self.store.db.execute("PRAGMA synchronous = OFF")
         weakref.finalize(self, self.store.close)
         self.now, self.cache = TRAINED, ModelCache()
         self.restart()
+
+    @classmethod
+    def whole_line(cls, **settings):
+        return cls(TOP, MIDDLE, FOOT, years=None, **settings)
 
     def configure(self, **instrument):
         """New settings, which the next restart takes."""

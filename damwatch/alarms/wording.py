@@ -21,6 +21,7 @@ MAY_BE_REAL = "the dam may have moved further than it can show"
 CHATTER = "It chatters: the readings keep leaving and coming back, which points to the sensor"
 IN_DOUBT = "A load is overdue or in doubt, and the band allows for that"
 EXTRAPOLATING = "The level is outside the trained range"
+LESS_SURE = "Predictions are less sure here, so their bands are wider. Fixed limits are not affected"
 ACCEPTED = "It is accepted as the new baseline"
 UNWATCHED = "It is no longer watched"
 NO_MODEL_YET = "With no model yet, nothing can tell whether it is still there"
@@ -50,6 +51,12 @@ def departure(
     if not lead or lead.kind == "bound":
         return f"{name} {stands}"
     size = f"{abs(lead.size):.{digits}f} {unit}"
+    if apart := lead.apart:
+        how = "stepped" if apart.kind == "jump" else "drifted"
+        along = f", with {apart.stations - 1} more," * (apart.stations > 1)
+        moved = f"{_rounded(abs(lead.size), 2)} {unit} {_way(instrument, lead.size)}"
+        day = iso(apart.since - DAY)[:10]
+        return f"{name}{along} had {how} {moved} than the other stations by {day}, and {stands}"
     if lead.kind == "jump":
         return f"{name} jumped by {size}, and {stands}"
     return (
@@ -126,8 +133,7 @@ def gauge(load: Load, fault: Fault, contradicted: bool) -> str:
 def extrapolation(load: Load, value: float, low: float, high: float) -> str:
     what = "The level" if load.kind.name == "level" else "The week's mean temperature"
     return (
-        f"{what} is {value:.2f}, outside the {low:.2f} to {high:.2f} seen in training. Predictions"
-        " extrapolate and their bands are wider; fixed limits act as ever"
+        f"{what} is {value:.2f}, outside the {low:.2f} to {high:.2f} seen in training"
     )
 
 

@@ -22,6 +22,7 @@ KNOWN_AS = "known_as"  # the name that the models still have for a load that was
 NEUTRAL = {
     *("unit", "line", "elevation", "axis", "directions", "neighbours", "loads", "warning"),
     *("critical", "silent_after", "grace", "false_alarms_per_year", "invalid_values", REMOVED),
+    "false_incidents_per_year",
 }
 
 

@@ -1,6 +1,7 @@
 """The three detectors of an instrument's behaviour, which share one episode."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ class Assessment(NamedTuple):
     signal: Signal | None
     refuted: bool  # the reading before was a pending jump, and this one does not follow it
     returned: bool  # the dam is back from its episode
+    lone: bool = False  # it is wild, and the neighbours contradict it: only the next can confirm it
 
 
 @dataclass
@@ -48,9 +50,14 @@ class Behaviour:
         return min(given.active.sigma, self.episode.sigma) if self.episode else given.active.sigma
 
     def assess(
-        self, given: DetectorInput, active: Model, baseline: Model, per_year: float
+        self,
+        given: DetectorInput,
+        active: Model,
+        baseline: Model,
+        per_year: float,
+        contradicted: Callable[[float], bool] = lambda leap: False,
     ) -> Assessment:
-        """`per_year` is the allowance of false alarms."""
+        """`per_year` is the allowance of false alarms. `contradicted` asks the neighbours."""
         given = given.facing()
         gap = abs(given.time - self.jump.filter.time)
         self.interval += 0.2 * (min(gap, 4 * self.interval) - self.interval)
@@ -59,22 +66,28 @@ class Behaviour:
         sigma, residual = self.sigma(given), given.value - given.active.expected
 
         z = beyond(residual, given.allowance) / sigma
+        last, pending, in_alarm = self.bound.last, self.jump.pending, self.episode is not None
         out, gross = self.bound.update(z, limits.gross, limits.bound)
         bound = Signal("bound", residual, BAND / 2 * sigma) if out else None
+        forecast, jump = self.jump.update(given, active.calibration, limits.jump, in_alarm)
+        refuted = pending != 0 and pending * (given.value - forecast) < pending**2 / 2
+        wild = gross and abs(last) <= 2 * BAND and pending * z <= 0
+        if wild and contradicted((z - last) * sigma):
+            return Assessment(forecast, None, refuted, False, lone=True)
+
         if gross or not given.blind:
             critical = gross or (self.gross.active and abs(residual) > BAND * sigma)
             self.gross = self.gross.after(given.time, critical, SPIKE_MEMORY, SPIKE_MEMORY)
-        pending, in_alarm = self.jump.pending, self.episode is not None
-        forecast, jump = self.jump.update(given, active.calibration, limits.jump, in_alarm)
-        refuted = pending != 0 and pending * (given.value - forecast) < pending**2 / 2
-        drift = self._drift(given, baseline, days, per_year)
+        drift, apart = self._drift(given, baseline, days, per_year), None
+        if own := given.apart:
+            apart = Signal(own.kind, own.size, min(RETURNED * limits.drift, BAND) * sigma, own)
 
         returned, suspect = False, bool(self.jump.pending)
         if self.episode:
             self.jump.shift += self.jump.filter.hand_over(-math.expm1(-days / DRIFT_DAYS))
             returned = self.episode.update(given, days, bool(bound or jump), gross, suspect)
-            returned &= not self.gross.active
-        signal = (bound if gross else None) or jump or bound or drift
+            returned &= not (self.gross.active or apart)
+        signal = (bound if gross else None) or jump or bound or drift or apart
         return Assessment(forecast, signal, refuted, returned)
 
     def follow(self, given: DetectorInput, found: Assessment) -> Size | None:
@@ -114,5 +127,5 @@ class Behaviour:
         z = beyond(given.value - given.baseline.expected, given.bias) / math.hypot(sigma, weather)
         if not self.drift.update(z, days, limits.drift_days, limits.drift):
             return None
-        inside = min(RETURNED * limits.drift, BAND / 2) * sigma
+        inside = min(RETURNED * limits.drift, BAND) * sigma
         return Signal("drift", self.drift.mean * sigma, inside)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import expm1
 
-CLIP = 4.0  # standard deviations, so that a spike is no drift
+CLIP = 4.0  # standard deviations, or one more than the limit, so that a spike is no drift
 
 
 @dataclass
@@ -13,6 +13,7 @@ class Ewma:
 
     def update(self, z: float, days: float, memory_days: float, limit: float) -> bool:
         """mean += (1 - exp(-days / memory_days)) * (z - mean), all in standard deviations."""
-        self.mean -= expm1(-days / memory_days) * (min(max(z, -CLIP), CLIP) - self.mean)
+        clip = max(CLIP, limit + 1)
+        self.mean -= expm1(-days / memory_days) * (min(max(z, -clip), clip) - self.mean)
         self.share = abs(self.mean) / limit
         return self.share > 1

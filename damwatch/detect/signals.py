@@ -5,6 +5,16 @@ from typing import Literal, NamedTuple
 from damwatch.model.expectation import Expectation
 
 
+class Apart(NamedTuple):
+    """An instrument's part in a departure from the other stations."""
+
+    since: float
+    until: float
+    kind: Literal["jump", "drift"]
+    size: float  # when it was found
+    stations: int  # that share it
+
+
 class DetectorInput(NamedTuple):
     time: float
     value: float
@@ -14,6 +24,7 @@ class DetectorInput(NamedTuple):
     step_allowance: float = 0.0  # and of its change since the last reading
     bias: float = 0.0  # the part of `allowance` that does not average out, as weather does
     blind: bool = False  # a gauge has failed
+    apart: Apart | None = None
 
     def facing(self) -> "DetectorInput":
         """With the deviations of the side of the band on which the reading lies."""
@@ -27,6 +38,7 @@ class Signal(NamedTuple):
     kind: Literal["bound", "jump", "drift"]
     size: float  # of the residual, the step, or the mean residual
     inside: float  # the residual, in the direction of `size`, under which the dam is back
+    apart: Apart | None = None  # if the other stations gave the evidence
 
 
 def sign(value: float) -> int:

@@ -11,6 +11,11 @@ from damwatch.records import DAY, YEAR
 # Slow movement is the hardest to see, so it gets most of the allowance.
 BOUND_SHARE, JUMP_SHARE, DRIFT_SHARE = 0.1, 0.15, 0.75
 HEAVY_TAILS = 1.15  # real innovations are large more often than normal ones
+# A few years tell little of how far a residual strays: its deviation is known as if from so many
+# values, which gives it Student's tails. The band allows for that, and so the usual deviation is
+# only this share of the band's.
+FREEDOM, USUAL = 7, 0.8
+LOWEST = 1.8  # a very slow series crosses a lower level rarely, but stays past it for long
 DRIFT_DAYS = 10.0  # a longer memory sees no drift sooner, and holds false alarms open longer
 
 
@@ -29,21 +34,22 @@ def thresholds(noise: Noise, interval: float, per_year: float) -> Thresholds:
 
 @lru_cache(maxsize=4096)
 def _thresholds(noise: Noise, days: float, per_year: float) -> Thresholds:
+    memory, daily = max(DRIFT_DAYS, 2 * days), max(days, 1)  # crossings within a day are one alarm
+    normal = _level(DRIFT_SHARE * per_year, daily, _smoothed(noise, daily, memory)[1])
+    student = max(USUAL * math.sqrt(FREEDOM * math.expm1(normal**2 / FREEDOM)), LOWEST)
+    drift = student * _smoothed(noise, days, memory)[0]
     _, autocorrelation = _smoothed(noise, days, memory=days / 2)  # of two readings in a row
     bound = max(BAND, _level(BOUND_SHARE * per_year, days, autocorrelation))
-    jump = HEAVY_TAILS * _level(JUMP_SHARE * per_year, days, autocorrelation=0)
-    memory = max(DRIFT_DAYS, 2 * days)
-    spread, autocorrelation = _smoothed(noise, days, memory)
-    drift = spread * _level(DRIFT_SHARE * per_year, days, autocorrelation)
-    return Thresholds(bound, max(2 * BAND, bound + 1.5), jump, drift, memory)
+    stretch = max(student / max(normal, LOWEST), 1)  # the same doubt holds for the bound
+    jump = HEAVY_TAILS * max(_level(JUMP_SHARE * per_year, days, autocorrelation=0), LOWEST)
+    return Thresholds(stretch * bound, max(2 * BAND, bound + 1.5), jump, drift, memory)
 
 
 def _level(per_year: float, days: float, autocorrelation: float) -> float:
     """The level that a normal series crosses so often, either way, by Rice's formula.
     `autocorrelation` is that of each value with the next."""
     crossings_of_zero = YEAR / DAY / days * math.acos(min(autocorrelation, 1)) / math.pi
-    # A very slow series crosses rarely but stays long, so the level has a floor, of 1.8.
-    return math.sqrt(2 * math.log(max(crossings_of_zero / per_year, 5)))
+    return math.sqrt(2 * math.log(max(crossings_of_zero / per_year, 1)))
 
 
 def _smoothed(noise: Noise, days: float, memory: float) -> tuple[float, float]:

@@ -3,7 +3,7 @@
 import gc
 import logging
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from math import inf
 
@@ -16,6 +16,7 @@ from damwatch.judging.rejudge import Progress, Request
 from damwatch.monitor import Changes, Monitor, Saved
 from damwatch.monitor.health import HealthAlarms, Problem
 from damwatch.notify import paging
+from damwatch.quality.samples import Sample
 from damwatch.records import MINUTE, Alarm, Event, Tenure
 from damwatch.store import Store
 from damwatch.store.changes import CHANGES
@@ -62,12 +63,13 @@ class Engine:
         self._loads = KeptGauges(store, dam, self.cursor)
         loads = self._loads.gauges
         newest = {name: found for name in dam.instruments if (found := store.checkpoint(name))}
-        saved = Saved(store.alarms(open_only=True), newest, store.tenures(), store.states())
-        self.monitor = Monitor(dam, self._deployments.load, loads, saved)
+        alarms = store.alarms(open_only=True)
+        saved = Saved(alarms, newest, store.tenures(), store.states(), store.residuals())
+        self.monitor = Monitor(dam, self._deployments.load, self._samples, loads, saved)
         self._intake = Intake(store, self.monitor)
         self._saved = self._cursors.copy(), store.pending()
         self._intake.resume(self.cursor)
-        self._unsaved = Changes([], [], {}, {}, {})
+        self._unsaved = Changes([], [], {}, {}, {}, {})
         self._progress: list[Progress] = []
         self._tenures: list[tuple[str, Tenure]] = []
         self._sent: set[tuple[str, str]] = set()
@@ -85,6 +87,11 @@ class Engine:
             lasting = "locked" not in str(failure)  # a lock is an import, and will pass
             found["store"] = Problem(f"nothing can be stored: {failure}", lasting, lasting)
         return found
+
+    def confine(self, names: Collection[str]) -> None:
+        """Judge again only these instruments, and those that they are compared with."""
+        peers = (peer for name in names for peer in self.monitor.structure.peers(name))
+        self._intake.rejudging.wanted = {*names, *peers}
 
     @_without_garbage_collection()
     def step(self, now: float, uptime: float) -> bool:
@@ -131,12 +138,16 @@ class Engine:
         samples = intake.readings(readings, uptime)
         cursors[SCORED] = readings[-1].id if readings else self.cursor
         intake.changes(changes, self.cursor)
-        self.monitor.observe(samples, uptime)
+        self.monitor.observe(samples, uptime, intake.rejudging.busy(uptime))
+        intake.rejudging.follow_monitor(uptime)
         for reading in misdated:
             intake.misplaced(reading, misdated=True)
         cursors[CHANGES] = changes[-1][0] if changes else cursors[CHANGES]
         cursors[MISDATED] = misdated[-1].id if misdated else cursors[MISDATED]
         return len(readings)
+
+    def _samples(self, name: str, start: float, end: float) -> list[Sample]:
+        return self._intake.rejudging.around(name, start, end, self.cursor)
 
     def _follow_models(self, uptime: float) -> None:
         """Other processes change the models and the offsets."""
@@ -169,6 +180,7 @@ class Engine:
         unsaved.alarms.update(fresh.alarms)
         unsaved.checkpoints.update(fresh.checkpoints)
         unsaved.states.update(fresh.states)
+        unsaved.residuals.update(fresh.residuals)
         position = self._cursors.copy(), self._intake.rejudging.pending
         changed = any(unsaved) or self._progress or self._tenures or position != self._saved
         if not changed and not self._loads.unsaved and not (release and self._store.held()):
@@ -179,7 +191,7 @@ class Engine:
             self.failure = error
             self._page_from_memory()
         else:
-            self._unsaved, self._progress, self._tenures = Changes([], [], {}, {}, {}), [], []
+            self._unsaved, self._progress, self._tenures = Changes([], [], {}, {}, {}, {}), [], []
             self._saved, self.failure = position, None
             self._sent.clear()
             self._loads.committed()
@@ -198,6 +210,7 @@ class Engine:
             store.add_verdicts(unsaved.verdicts)
             store.save_checkpoints(unsaved.checkpoints.values())
             store.save_states(unsaved.states)
+            store.save_residuals(unsaved.residuals.values())
             for tenure in self._tenures:
                 store.add_tenure(*tenure)
             for name, value in self._cursors.items():

@@ -102,6 +102,8 @@ class Intake:
                     until=readings[-1].time, due=uptime + self._dam.loads.grace
                 )
             self.rejudging.request(name, request)
+        elif in_turn:
+            self.rejudging.tell_neighbours(name, Request(in_turn[0].time, live=True))
         return [self.sampler.sample(name, reading) for reading in in_turn]
 
     def _reach(self, name: str, since: float, last: int) -> float:

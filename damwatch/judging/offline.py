@@ -37,15 +37,12 @@ def would_end(dam: Dam, store: Store) -> list[Alarm]:
     alarms = [a for a in store.alarms(open_only=True) if a.kind not in ("silent", "system")]
     if not alarms:
         return []
-    alarmed = {alarm.instrument for alarm in alarms} & dam.instruments.keys()
-    alarmed |= {link for name in alarmed for link in dam.links(name)}
-    if any(alarm.instrument not in alarmed for alarm in alarms):  # a load's rests on all of them
-        alarmed = set(dam.instruments)
-    instruments = {name: each for name, each in dam.instruments.items() if name in alarmed}
-    part = Dam(name=dam.name, loads=dam.loads, instruments=instruments, alarms=dam.alarms)
     store.db.execute("SAVEPOINT trial")
     try:
-        _finish(Engine(part, (), store, ModelCache(), quiet=True))
+        engine = Engine(dam, (), store, ModelCache(), quiet=True)
+        if all(alarm.instrument in dam.instruments for alarm in alarms):  # a load's rests on all
+            engine.confine({alarm.instrument for alarm in alarms})
+        _finish(engine)
         left = {alarm.id: alarm for alarm in store.alarms(open_only=True)}
     finally:
         store.db.execute("ROLLBACK TO trial")

@@ -55,6 +55,7 @@ class Rejudging:
             name: Request(*each) for name, each in stored if name in monitor.instruments
         }
         self._replays: dict[str, Replay] = {}
+        self.wanted = set(monitor.instruments)  # requests for any others wait
 
     @property
     def pending(self) -> dict[str, tuple[float, bool]]:
@@ -66,6 +67,39 @@ class Rejudging:
         return {name: (request.since, request.live) for name, request in found.items()}
 
     def request(self, name: str, request: Request) -> None:
+        """The instrument's record, its loads or its models have changed."""
+        self._request(name, request)
+        self.tell_neighbours(name, request)
+
+    def tell_neighbours(self, name: str, request: Request) -> None:
+        """Those that have had a wild reading since then were judged on what this one showed."""
+        for other in self._monitor.neighbours.concerned[name]:
+            own, replay = self._monitor.instruments[other], self._replays.get(other)
+            since = request.since - own.instrument.tolerance
+            asked = max(own.state.asked_at, replay.instrument.state.asked_at if replay else -inf)
+            if other != name and since <= asked > -inf:
+                self._request(other, request._replace(since=since))
+
+    def busy(self, uptime: float) -> set[str]:
+        """The instruments that are being judged again, or are due to be."""
+        horizon, requests = self._monitor.horizon, self._requests.items()
+        due = {name for name, r in requests if r.due <= uptime or r.until <= horizon}
+        return due & self.wanted | self._replays.keys()
+
+    def follow_monitor(self, uptime: float) -> None:
+        """Ask for the replays that evidence from other instruments calls for."""
+        for name, since in self._monitor.outdated(self.busy(uptime)).items():
+            self._request(name, Request(since))
+        for name, (time, due) in self._monitor.witnesses.awaited().items():
+            self._request(name, Request(time, live=True, until=inf, due=due))
+
+    def around(self, name: str, start: float, end: float, last: int) -> list[Sample]:
+        """The samples of a period, with the one before it."""
+        channel = self._sampler().channels(name)[0]
+        after = self._store.time_until(channel, start, 2, last)
+        return self._samples(name, after, end, last)
+
+    def _request(self, name: str, request: Request) -> None:
         replay = self._replays.get(name)
         if replay and request.since > replay.position:  # it has yet to come to that
             replay.live |= request.live
@@ -81,13 +115,10 @@ class Rejudging:
     def step(self, last: int, uptime: float) -> list[Progress]:
         """Go on with the replays that are nearest to the present. They see the readings up to
         the id `last`. The store must hold all that the monitor has handed over."""
-        horizon = self._monitor.horizon
-        due = {
-            n: r.since for n, r in self._requests.items() if r.due <= uptime or r.until <= horizon
-        }
+        due = {name: self._requests[name].since for name in self.busy(uptime) & {*self._requests}}
         due |= {name: max(replay.position, replay.since) for name, replay in self._replays.items()}
         parts, room = [], STEP
-        for name in sorted(due, key=due.__getitem__, reverse=True):
+        for name in sorted(due, key=lambda name: (-due[name], name)):
             if room < LEAST:
                 break
             replay = self._replays.get(name) or self._begin(name)
@@ -104,6 +135,7 @@ class Rejudging:
         ]
         if adopted := [replay for replay, *_, until in parts if until == inf]:
             self._monitor.settle(adopted)
+            self.follow_monitor(uptime)
         return progress
 
     def _begin(self, name: str) -> Replay:
@@ -115,18 +147,18 @@ class Rejudging:
 
     def _read(self, name: str, after: float, count: int, last: int) -> tuple[list[Sample], float]:
         """About `count` samples, and the time up to which they are all that there is."""
-        store, sampler = self._store, self._sampler()
-        channels, readings = sampler.channels(name), []
-        until = store.time_after(channels[0], after, count, last)
-        for channel in channels:
+        until = self._store.time_after(self._sampler().channels(name)[0], after, count, last)
+        return self._samples(name, after, until, last), until
+
+    def _samples(self, name: str, after: float, until: float, last: int) -> list[Sample]:
+        store, sampler, readings = self._store, self._sampler(), []
+        for channel in sampler.channels(name):
             start, end = after, until
             if sampler.is_derived(name):
                 start = store.time_until(channel, after - sampler.margin(name), CONTEXT, last)
                 end = store.time_after(channel, until + sampler.margin(name), CONTEXT, last)
             readings += [each for each in store.readings(channel, start, end) if each.id <= last]
-        return [
-            each for each in sampler.samples(name, readings) if after < each.time <= until
-        ], until
+        return [each for each in sampler.samples(name, readings) if after < each.time <= until]
 
     def _record(
         self,
@@ -148,5 +180,5 @@ class Rejudging:
         self._monitor.adopt(replay, waiting, [a for a in closed if a not in early], uptime)
         del self._replays[name]
         if replay.began_too_late(self._monitor.book):
-            self.request(name, Request(replay.start))
+            self._request(name, Request(replay.start))
         return progress._replace(outdated_after=replay.start, forgotten=tuple(a.id for a in early))

@@ -24,6 +24,13 @@ class Noise(NamedTuple):
     def variance(self) -> float:
         return self.scatter + self.fast + self.slow
 
+    def change_variance(self, seconds: float) -> float:
+        """Of the difference between two residuals so far apart."""
+        fast, slow = (
+            math.expm1(-seconds / DAY / days) for days in (self.fast_days, self.slow_days)
+        )
+        return 2 * (self.scatter - fast * self.fast - slow * self.slow)
+
 
 @dataclass
 class KalmanFilter:

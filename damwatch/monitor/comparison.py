@@ -1,5 +1,6 @@
 """Compares an instrument's readings with its models, and runs the detectors on the residual."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from math import inf, nan
@@ -16,6 +17,8 @@ from damwatch.model.version import Model
 from damwatch.monitor import findings
 from damwatch.monitor.doubt import Doubts, allowances, step_allowance
 from damwatch.monitor.state import State
+from damwatch.monitor.structure import Structure
+from damwatch.monitor.witnesses import Witnesses
 from damwatch.quality.flags import Flag
 from damwatch.quality.samples import Sample
 
@@ -31,12 +34,20 @@ class Compared(NamedTuple):
     spike: bool  # the reading before was one
 
 
+class Others(NamedTuple):
+    """What the rest of the dam means for an instrument."""
+
+    structure: Structure
+    witnesses: Witnesses
+    per_year: Mapping[str, float]  # each instrument's allowance of false alarms
+
+
 @dataclass
 class Comparison:
     name: str
     instrument: Instrument
     state: State
-    per_year: float  # the allowance of false alarms
+    others: Others
 
     def anchor(self, model: Model) -> tuple[float, float] | None:
         """The time and value from which a model must start, if it is new and there is one."""
@@ -58,7 +69,8 @@ class Comparison:
             behaviour.anchor(model, *anchor, expect(model, anchor[0]).expected)
             state.believed = anchor
         state.model, expected = model.version, expect(model, time)
-        given = DetectorInput(time, sample.value, expected, expect(baseline, time))
+        apart = self.others.structure.apart(self.name, time)
+        given = DetectorInput(time, sample.value, expected, expect(baseline, time), apart=apart)
         settled_at, now = time, {}
         if doubts.at(time) or state.doubts:
             own = {k: doubt for k, doubt in doubts.at(time).items() if k in model.record.loads}
@@ -72,18 +84,15 @@ class Comparison:
                 blind=any(doubt.blind for doubt in own.values()),
             )
 
-        half, forecast, finding, spike = (
-            BAND * behaviour.sigma(given),
-            expected.expected,
-            None,
-            False,
-        )
+        half, forecast = BAND * behaviour.sigma(given), expected.expected
+        finding, spike, lone = None, False, False
         # A stuck sensor says nothing of the dam, so it raises and clears nothing.
         judged = Flag.INVALID not in sample.flags and not flat_line.holds(sample.value)
         if judged:
             state.doubts = now
             state.outside = abs(sample.value - forecast) > half if given.allowance > half else None
-            forecast, finding, spike = self._assess(given, model, baseline)
+            ask = partial(self._is_contradicted, sample, predictions)
+            forecast, finding, spike, lone = self._assess(given, model, baseline, ask)
         if finding and finding.onset:  # dated no earlier than its loads were known
             factors = predictions.factors(model, [time])[0].tolist()
             onset = {"raised_at": settled_at, "model": model.version, "factors": factors}
@@ -92,7 +101,7 @@ class Comparison:
             excess = {"level": expected.level_excess, "temperature": expected.temperature_excess}
             state.beyond = [k for k in excess if excess[k] > (k not in state.beyond) * EXCESS[k]]
         flags = {
-            Flag.SUSPECT: judged and behaviour.jump.pending,
+            Flag.SUSPECT: judged and (lone or behaviour.jump.pending),
             Flag.STUCK: flat_line.holds(sample.value),
             Flag.STALE_LOADS: now,
             Flag.UNWATCHED: given.blind or given.allowance > 2 * half,
@@ -103,27 +112,33 @@ class Comparison:
             band(sample, expected, half + given.allowance, forecast), found, finding, spike
         )
 
+    def _is_contradicted(self, sample: Sample, predictions: Predictions, leap: float) -> bool:
+        self.state.asked_at = sample.time
+        return self.others.witnesses.contradict(sample, leap, predictions)
+
     def _assess(
-        self, given: DetectorInput, model: Model, baseline: Model
-    ) -> tuple[float, Finding | None, bool]:
-        """The forecast, the finding, and whether the reading before was a spike."""
+        self, given: DetectorInput, model: Model, baseline: Model, ask: Callable[[float], bool]
+    ) -> tuple[float, Finding | None, bool, bool]:
+        """The forecast, the finding, whether the reading before was a spike, and whether this one
+        is wild and alone."""
         state, behaviour, (time, value, expected, *_) = self.state, self.state.behaviour, given
         was_open, flat_line = behaviour.episode, state.sensor.flat_line
-        found = behaviour.assess(given, model, baseline, self.per_year)
+        found = behaviour.assess(given, model, baseline, self.others.per_year[self.name], ask)
         alarming, longest = bool(found.signal and not was_open), model.calibration.longest_run
         flat_line.update(value, expected.expected, behaviour.sigma(given), longest, alarming)
         if not behaviour.jump.pending:
             state.believed = time, value
         size = None if flat_line.stuck else behaviour.follow(given, found)
-        if size is None:
-            return found.forecast, None, found.refuted and not was_open
+        if size is None or found.lone:
+            return found.forecast, None, found.refuted and not was_open, found.lone
         small = abs(value - expected.expected) < size.scale
         lead = found.signal if not was_open or small else None
         finding = findings.of_behaviour(self.name, self.instrument, given, behaviour, size, lead)
         if lead and not was_open:
             evidence = {"size": lead.size, "sigma": size.scale / BAND}
+            evidence |= {"stations": lead.apart.stations} if lead.apart else {}
             finding = finding._replace(onset={"evidence": evidence})
-        return found.forecast, finding, False
+        return found.forecast, finding, False, False
 
 
 def band(sample: Sample, expected: Expectation, half: float, forecast: float) -> Band:

@@ -1,5 +1,6 @@
 """Judges one instrument's readings, strictly in time order."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from math import inf, nan, nextafter
@@ -13,12 +14,13 @@ from damwatch.model.calibration import BAND
 from damwatch.model.predictions import Asked, Predictions
 from damwatch.model.version import Model
 from damwatch.monitor import findings
-from damwatch.monitor.comparison import Band, Comparison, band
+from damwatch.monitor.comparison import Band, Comparison, Others, band
 from damwatch.monitor.doubt import Doubts
 from damwatch.monitor.state import STATE, State
+from damwatch.monitor.structure import day_of
 from damwatch.quality.flags import Flag, quality
 from damwatch.quality.samples import Sample
-from damwatch.records import Checkpoint, Tenure, Verdict
+from damwatch.records import DAY, Checkpoint, Tenure, Verdict
 
 Models = Callable[[str], Model | None]  # by version; None if it cannot be loaded
 NO_BAND: Band = nan, nan, nan, nan, nan
@@ -31,6 +33,7 @@ class InstrumentMonitor:
         dam: Dam,
         sink: Sink,
         models: Models,
+        others: Others,
         tenures: Sequence[Tenure],
         start: Checkpoint | None,
     ) -> None:
@@ -42,8 +45,8 @@ class InstrumentMonitor:
         self.baseline: Model | None = None
         self.newest = self.state.time  # of the readings taken, those that wait included
         self._ahead: Limits | None = None  # the limits, as they stand after the waiting readings
-        per_year = dam.alarms.false_alarms_per_year
-        self._comparison = Comparison(name, self.instrument, self.state, per_year)
+        self._comparison = Comparison(name, self.instrument, self.state, others)
+        self._structure = others.structure
         self.load_models()
 
     @property
@@ -78,6 +81,31 @@ class InstrumentMonitor:
                 active = self._models(self.state.model)
             self.baseline = baseline if held else baseline or active
             self.active = self.baseline and (active or baseline)
+
+    def baseline_at(self, time: float) -> Model | None:
+        begun = bisect_left(self.tenures, time, key=lambda tenure: tenure.since)
+        return self._models(self.tenures[begun - 1].baseline) if begun else None
+
+    def tabulate(self, samples: Sequence[Sample], predictions: Predictions, doubts: Doubts) -> None:
+        """Give the dam's table the first residual of each day, before these samples are judged.
+        One that is gross, or on doubtful loads, says nothing of other stations."""
+        last = day = day_of(self.state.time)
+        if not (samples and self._structure.peers(self.name)):
+            return
+        residuals = {}
+        for sample in samples:
+            time, model = sample.time, None
+            if day < (day := int(time // DAY)) and Flag.INVALID not in sample.flags:
+                model = self.baseline_at(time)
+            if model and predictions.knows(model, time, fitted=time <= self.fitted_until):
+                expected = predictions.expectation(self.name, model, time)
+                residual, doubted = sample.value - expected.expected, doubts.at(time).keys()
+                if abs(residual) < 2 * BAND * expected.sigma and doubted.isdisjoint(
+                    model.record.loads
+                ):
+                    residuals[day] = residual
+        if day > last:
+            self._structure.record(self.name, last + 1, day, residuals)
 
     def questions(self, times: list[float]) -> Iterator[tuple[Asked, list[float]]]:
         """What it will ask of its models, to judge readings at these times."""

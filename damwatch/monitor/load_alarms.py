@@ -105,7 +105,6 @@ class LoadAlarms:
                 series = {load: each.series for load, each in self._gauges.items()}
                 value = float(Predictions(series, {}).factors(model, [time])[0, column])
                 message = wording.extrapolation(gauge.load, value, low, high)
-                return Finding(
-                    "extrapolation", "warning", message, self.time, value, None, low, high
-                )
+                numbers, notes = (value, None, low, high), {"bands": wording.LESS_SURE}
+                return Finding("extrapolation", "warning", message, self.time, *numbers, notes=notes)
         return None

@@ -6,7 +6,7 @@ to it in time order; whoever holds the record starts a replay for any that do no
 
 import json
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import groupby
 from math import inf
 from operator import itemgetter
@@ -17,18 +17,23 @@ from damwatch.alarms.finding import Finding
 from damwatch.alarms.open_alarms import OpenAlarms, Past
 from damwatch.alarms.reconcile import Spans, reconcile
 from damwatch.dam import Dam
-from damwatch.loads.series import SPIN_UP
+from damwatch.detect import allowance
+from damwatch.detect.across.departures import NEVER
+from damwatch.loads.series import SPIN_UP, LoadSeries
 from damwatch.model.predictions import Predictions
 from damwatch.monitor.arrivals import ArrivalAlarms
+from damwatch.monitor.comparison import Others
 from damwatch.monitor.doubt import Doubts
 from damwatch.monitor.instrument import InstrumentMonitor, Models
 from damwatch.monitor.load_alarms import LoadAlarms
 from damwatch.monitor.neighbours import Neighbours
 from damwatch.monitor.replay import Replay
 from damwatch.monitor.state import FAMILIES
+from damwatch.monitor.structure import Structure, day_of
+from damwatch.monitor.witnesses import Record, Witnesses
 from damwatch.quality.gauge import Loads, gauges
 from damwatch.quality.samples import Sample
-from damwatch.records import Alarm, Checkpoint, Event, Reading, Tenure, Verdict
+from damwatch.records import DAY, Alarm, Checkpoint, Event, Reading, Residuals, Tenure, Verdict
 
 
 class Saved(NamedTuple):
@@ -38,6 +43,7 @@ class Saved(NamedTuple):
     checkpoints: Mapping[str, Checkpoint] = {}  # each instrument's newest
     tenures: Mapping[str, Sequence[Tenure]] = {}
     states: Mapping[str, str] = {}
+    residuals: Iterable[Residuals] = ()
 
 
 class Changes(NamedTuple):
@@ -46,31 +52,36 @@ class Changes(NamedTuple):
     alarms: dict[str, Alarm]  # as they now stand, by id
     checkpoints: dict[tuple[str, int], Checkpoint]
     states: dict[str, str]
+    residuals: dict[tuple[str, int], Residuals]
 
 
 class Monitor:
     def __init__(
-        self, dam: Dam, models: Models, loads: Loads = (), saved: Saved | None = None
+        self,
+        dam: Dam,
+        models: Models,
+        record: Record,
+        loads: Loads = (),
+        saved: Saved | None = None,
     ) -> None:
         saved = saved or Saved()
         self.dam, self._models, self.gauges = dam, models, gauges(dam, loads)
         self.book = OpenAlarms(dam.name, saved.alarms, json.loads(saved.states.get("counts", "{}")))
-        self.instruments = {
-            name: InstrumentMonitor(
-                name,
-                dam,
-                self.book,
-                models,
-                saved.tenures.get(name, ()),
-                saved.checkpoints.get(name),
-            )
-            for name in dam.instruments
-        }
+        self.instruments: dict[str, InstrumentMonitor] = {}
+        self.structure = Structure(dam, saved.states, saved.residuals)
+        self.witnesses = Witnesses(dam, self.instruments, record)
+        self._others = Others(self.structure, self.witnesses, allowance.alone(dam))
+        for name in dam.instruments:
+            tenures, start = saved.tenures.get(name, ()), saved.checkpoints.get(name)
+            self.instruments[name] = self._instrument(name, tenures, start)
+            self.structure.follow(name, tenures)
         self.arrivals = ArrivalAlarms(dam, saved.states, self.book)
         self._load_alarms = LoadAlarms(self.gauges, self.instruments, self.arrivals.of, self.book)
-        self._neighbours = Neighbours(dam, self.instruments, self.book)
+        self.neighbours = Neighbours(dam, self.instruments, self.book)
         self._waiting: dict[str, deque[tuple[Sample, float]]] = {}  # each with when it is due
         self._turning_points: list[tuple[float, bool]] = []  # of the gauges, and whether imported
+        self._outdated: dict[str, float] = {}
+        self._busy: Collection[str] = ()
         self._verdicts: list[Verdict] = []
         self._checkpoints: dict[tuple[str, int], Checkpoint] = {}
         for instrument in self.instruments.values():
@@ -91,6 +102,23 @@ class Monitor:
         instrument = self.instruments[name]
         instrument.tenures = [*instrument.tenures, tenure]
         instrument.begin_tenures(instrument.state.time)
+        self.structure.follow(name, instrument.tenures)
+
+    def tabulate(self, name: str, samples: list[Sample]) -> None:
+        """Take an instrument's training years as evidence about the others, unjudged."""
+        if samples and self.structure.peers(name):
+            instrument, series = self.instruments[name], self._series
+            days = [next(own) for _, own in groupby(samples, lambda sample: sample.time // DAY)]
+            asked = {(name, m): [s.time for s in days] for m in [instrument.baseline] if m}
+            instrument.tabulate(days, Predictions(series, asked), Doubts(self.gauges))
+            instrument.state.time = samples[-1].time
+
+    def outdated(self, busy: Collection[str]) -> dict[str, float]:
+        """The instruments of which the other stations now say something else, and from what time.
+        `busy` are those that are being judged again, whose residuals are not final."""
+        self._assess(busy)
+        found, self._outdated = self._outdated, {}
+        return found
 
     def add_loads(
         self,
@@ -109,11 +137,14 @@ class Monitor:
         first_year = since < gauge.start + SPIN_UP  # the lags start from it
         return -inf if first_year else since
 
-    def observe(self, samples: Iterable[Sample], uptime: float = 0.0) -> None:
+    def observe(
+        self, samples: Iterable[Sample], uptime: float = 0.0, busy: Collection[str] = ()
+    ) -> None:
         """Take samples in time order, each newer than its instrument's last. One whose loads are
         not in waits for them until its grace is over, by the monotonic clock `uptime`; if that is
         infinite, none waits."""
-        horizon, ready = self.horizon, self._released(uptime)
+        horizon, ready, self.witnesses.uptime = self.horizon, self._released(uptime), uptime
+        self._busy = busy
         for sample in samples:
             instrument = self.instruments[sample.instrument]
             waits = instrument.active and sample.time > max(horizon, instrument.fitted_until)
@@ -136,8 +167,7 @@ class Monitor:
             self.book.end(alarm, now)
 
     def replay(self, name: str, start: Checkpoint | None, since: float, live: bool) -> Replay:
-        tenures = self.instruments[name].tenures
-        instrument = InstrumentMonitor(name, self.dam, self.book, self._models, tenures, start)
+        instrument = self._instrument(name, self.instruments[name].tenures, start)
         instrument.sink = spans = Spans(instrument.state.raised)
         instrument.begin_tenures(time := instrument.state.time)
         return Replay(instrument, spans, since, live, start=time, position=time)
@@ -149,6 +179,7 @@ class Monitor:
         for replay, samples in parts:
             instrument, verdicts = replay.instrument, []
             instrument.tenures = self.instruments[instrument.name].tenures
+            instrument.tabulate(samples, predictions, doubts)
             last = instrument.state.count + len(samples)
             for sample in samples:
                 verdicts.append(instrument.judge(sample, predictions, doubts))
@@ -173,6 +204,8 @@ class Monitor:
         alarms that ended after the time that changed."""
         instrument, name = replay.instrument, replay.instrument.name
         instrument.begin_tenures(instrument.state.time)
+        if self.structure.peers(name):
+            self.structure.record(name, day_of(instrument.state.time) + 1, NEVER, {})
         due = {sample.time: at for sample, at in self._waiting.pop(name, ())}
         for sample in waiting:
             instrument.hold(sample)
@@ -190,7 +223,7 @@ class Monitor:
     def settle(self, replays: Sequence[Replay]) -> None:
         """Bring the alarms that span instruments into line with replays that were adopted."""
         self.book.imported = not any(replay.live for replay in replays)
-        self._neighbours.update(replay.instrument.name for replay in replays)
+        self.neighbours.update(replay.instrument.name for replay in replays)
         self._load_alarms.revise(min(replay.since for replay in replays))
 
     def drain(self, past: Past = lambda _: ()) -> Changes:
@@ -199,9 +232,24 @@ class Monitor:
         (events, alarms), states = self.book.drain(), self.arrivals.drain()
         if events:
             states["counts"] = json.dumps(self.book.counts)
-        changes = Changes(self._verdicts, events, alarms, self._checkpoints, states)
+        found, residuals = self.structure.drain()
+        changes = Changes(
+            self._verdicts, events, alarms, self._checkpoints, states | found, residuals
+        )
         self._verdicts, self._checkpoints = [], {}
         return changes
+
+    def _instrument(
+        self, name: str, tenures: Sequence[Tenure], start: Checkpoint | None
+    ) -> InstrumentMonitor:
+        return InstrumentMonitor(
+            name, self.dam, self.book, self._models, self._others, tenures, start
+        )
+
+    def _assess(self, busy: Collection[str]) -> None:
+        for name, since in self.structure.assess(busy).items():
+            if since <= self.instruments[name].state.time:
+                self._outdated[name] = min(since, self._outdated.get(name, inf))
 
     def _hold(self, sample: Sample, due: float, ready: list[Sample]) -> None:
         instrument = self.instruments[sample.instrument]
@@ -230,6 +278,9 @@ class Monitor:
         last = {name: self.instruments[name].state.count + len(own[name]) for name in own}
         doubts, turns = Doubts(self.gauges), sorted(self._turning_points, reverse=True)
         self._turning_points = []
+        for name, its in own.items():
+            self.instruments[name].tabulate(its, predictions, doubts)
+        self._assess(self._busy)
         for time, group in groupby(samples, itemgetter(0)):
             self._pass_turning_points(turns, time)
             names = []
@@ -243,7 +294,7 @@ class Monitor:
                     self._checkpoints[instrument.name, checkpoint.slot] = checkpoint
                 self._load_alarms.note(instrument)
                 names.append(instrument.name)
-            self._neighbours.update(names)
+            self.neighbours.update(names)
             self._load_alarms.advance(time)
         self._pass_turning_points(turns, inf)
 
@@ -254,8 +305,11 @@ class Monitor:
 
     def _predictions(self, parts: Iterable[tuple[InstrumentMonitor, list[Sample]]]) -> Predictions:
         asked = (each.questions([s.time for s in samples]) for each, samples in parts if samples)
-        series = {name: gauge.series for name, gauge in self.gauges.items()}
-        return Predictions(series, dict(question for each in asked for question in each))
+        return Predictions(self._series, dict(question for each in asked for question in each))
+
+    @property
+    def _series(self) -> dict[str, LoadSeries]:
+        return {name: gauge.series for name, gauge in self.gauges.items()}
 
     def _close_orphans(self) -> None:
         """An alarm on something that has left the settings would otherwise never end."""

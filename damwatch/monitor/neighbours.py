@@ -17,14 +17,14 @@ class Neighbours:
         self._of = {
             name: [n for n in dam.neighbours(name) if n in instruments] for name in instruments
         }
-        self._concerned = {name: [name] for name in dam.instruments}
+        self.concerned = {name: [name] for name in dam.instruments}
         for name, others in self._of.items():
             for other in others:
-                self._concerned[other].append(name)
+                self.concerned[other].append(name)
 
     def update(self, judged: Iterable[str]) -> None:
         """Tell the behaviour alarms at and beside these instruments how their neighbours stand."""
-        for name in dict.fromkeys(each for one in judged for each in self._concerned[one]):
+        for name in dict.fromkeys(each for one in judged for each in self.concerned[one]):
             if self._of[name] and (alarm := self._book.get(name, "behaviour")):
                 states = {other: self._state(other, alarm) for other in self._of[name]}
                 if states != alarm.evidence.get("neighbours"):

@@ -26,6 +26,7 @@ class State:
     beyond: list[str] = field(default_factory=list)  # loads outside the trained range
     outside: bool | None = None  # the band, with no allowance; None if that tells nothing
     raised: dict[str, float] = field(default_factory=dict)  # when, for each family in alarm
+    asked_at: float = -inf  # the last reading about which the neighbours were asked
     lacks_model_since: float | None = None
     limits: Limits = field(default_factory=Limits)
     sensor: Sensor = field(default_factory=Sensor)

@@ -15,7 +15,7 @@ _OF_EITHER = [("exclusions", "name", ""), ("changes", "name", "")]
 _OF_A_CHANNEL = [(table, "channel", "") for table in ("readings", "rejects", "unconfirmed")]
 _OF_AN_INSTRUMENT = [
     *((table, "instrument", "") for table in ("verdicts", "checkpoints", "tenures", "pending")),
-    *((table, "instrument", "") for table in ("models", "deployments", "offsets")),
+    *((table, "instrument", "") for table in ("models", "deployments", "offsets", "residuals")),
     ("marks", "subject", "AND kind = 'out of service'"),
 ]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from math import inf, nan
 from typing import Any
 
-from damwatch.records import Checkpoint, Reading, Tenure
+from damwatch.records import Checkpoint, Reading, Residuals, Tenure
 from damwatch.store.database import Database
 
 _COUNTING = "FROM readings WHERE channel = ? AND NOT status AND id <= ?"
@@ -32,6 +32,13 @@ class Judging(Database):
 
     def drop_checkpoints(self, instrument: str, after: float) -> None:
         self._write("DELETE FROM checkpoints WHERE instrument = ? AND time > ?", instrument, after)
+
+    def residuals(self) -> list[Residuals]:
+        return list(map(Residuals._make, self.db.execute("SELECT * FROM residuals")))
+
+    def save_residuals(self, blocks: Iterable[Residuals]) -> None:
+        with self.transaction():
+            self.db.executemany("INSERT OR REPLACE INTO residuals VALUES (?, ?, ?)", blocks)
 
     def tenures(self) -> dict[str, list[Tenure]]:
         """Each instrument's, oldest first."""

@@ -151,6 +151,10 @@ _SCHEMA_2 = """
         instrument TEXT NOT NULL, since REAL NOT NULL, active TEXT NOT NULL, baseline TEXT NOT NULL,
         shifts INTEGER NOT NULL, fitted_until REAL NOT NULL
     );
+    CREATE TABLE residuals (
+        instrument TEXT NOT NULL, block INTEGER NOT NULL, "values" BLOB NOT NULL,
+        PRIMARY KEY (instrument, block)
+    );
     -- What the engine has taken from `readings` and `changes`, and has yet to judge again.
     CREATE TABLE pending (instrument TEXT PRIMARY KEY, since REAL NOT NULL, live INTEGER NOT NULL);
 

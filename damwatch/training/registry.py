@@ -5,6 +5,7 @@ from contextlib import suppress
 from math import inf
 
 from damwatch.config import Settings
+from damwatch.detect import allowance
 from damwatch.model.version import Model, Record
 from damwatch.records import BEHAVIOUR, UserError
 from damwatch.store import Deployment, Store
@@ -22,7 +23,7 @@ class Registry:
         self, settings: Settings, store: Store, who: str, clock: Callable[[], float]
     ) -> None:
         self.settings, self.store, self.who, self.clock = settings, store, who, clock
-        self.per_year = settings.dam.alarms.false_alarms_per_year
+        self.per_year = allowance.alone(settings.dam)
         # Only what the monitor has judged may train, or an alarm could come too late to bar it.
         self.scored = store.last_scored()
         self.started = clock()  # a model is dated so, since it misses what is amended meanwhile
@@ -94,7 +95,7 @@ class Registry:
         deployment = self.store.deployments().get(name)
         earlier = self._stored(name, deployment.active) if deployment else None
         history = self._sound(self._record(name, judged=False))
-        found = drill(history, self.settings.training, self.per_year, earlier)
+        found = drill(history, self.settings.training, self.per_year[name], earlier)
         if deployment:
             keep(self.store, deployment.baseline, found)
         return found
@@ -102,11 +103,11 @@ class Registry:
     def _job(self, name: str, deployment: Deployment | None) -> fleet.Job:
         history = self._sound(self._record(name, judged=deployment is not None))
         if not deployment:
-            return fleet.Job(history, self.per_year)
+            return fleet.Job(history, self.per_year[name])
         baseline = active = Model.load(self.store.model_path(deployment.baseline))
         with suppress(UserError):  # the daemon falls back to the baseline too
             active = Model.load(self.store.model_path(deployment.active))
-        return fleet.Job(history, self.per_year, active, baseline)
+        return fleet.Job(history, self.per_year[name], active, baseline)
 
     def _record(self, name: str, judged: bool) -> History:
         readings = (

@@ -9,26 +9,31 @@ import numpy as np
 from damwatch.judging import engine, rejudge
 from damwatch.records import DAY, Offset
 from damwatch.store.amendments import Amendments
-from tests.rig import LOADS, MIDDLE, TOP, Rig, changed, day, days
+from tests.rig import FOOT, LOADS, MIDDLE, TOP, Rig, changed, day, days, moved
 
 DAYS = 45
 CHANNELS = TOP, MIDDLE, "weir", *LOADS
 
 
-def site():
+def site(whole_line):
     others = {
         "crest": {"sum": [TOP, MIDDLE], "warning": {"high": 85}},
         "weir": {"unit": "l/s", "warning": {"high": 12}, "critical": {"high": 30, "rate": 15}},
     }
-    return Rig(TOP, MIDDLE, others=others, years=1.02)
+    return Rig.whole_line(others=others) if whole_line else Rig(TOP, MIDDLE, others=others, years=1.02)
 
 
-def record(dice):
-    """Two stations, their sum, a weir with no model, and the loads; and what befalls them."""
-    readings = [r for r in days(1, DAYS) if r.channel in CHANNELS]
+def record(dice, whole_line):
+    """Two stations, their sum, a weir with no model, and the loads; and what befalls them. On the
+    whole line the stations also move by less than their bands."""
+    readings = [r for r in days(1, DAYS) if r.channel != FOOT or whole_line]
     readings += [
-        r._replace(channel="weir", value=dice.gauss(8, 0.3)) for r in readings[:: len(CHANNELS) - 1]
+        r._replace(channel="weir", value=dice.gauss(8, 0.3)) for r in readings if r.channel == TOP
     ]
+    for _ in range(2 * whole_line):
+        first, size = dice.randint(1, DAYS), dice.uniform(-0.9, 0.9)
+        last, station = first + dice.choice([8, DAYS]), dice.choice([TOP, MIDDLE, FOOT])
+        readings = moved(readings, first, last, size, station)
     readings = [r._replace(time=r.time + 20 * (r.channel == MIDDLE)) for r in readings]
     for _ in range(dice.randint(0, 5)):
         channel, first = dice.choice(CHANNELS), dice.randint(1, DAYS)
@@ -46,7 +51,7 @@ def record(dice):
         )
         readings = list(changed(readings, channel, first, last + 0.5, change))
         if not any(r.channel == channel for r in readings):
-            return record(dice)
+            return record(dice, whole_line)
     offsets = [Offset(TOP, day(dice.randint(1, DAYS)), 3.0)] * (dice.random() < 0.3)
     return sorted(readings, key=lambda reading: reading.time), offsets
 
@@ -135,10 +140,10 @@ def outcome(rig):
     }
 
 
-def check(seed):
+def check(seed, whole_line=False):
     dice = random.Random(seed)
-    readings, offsets = record(dice)
-    clean, rig = Engineer(site(), dice), site()
+    readings, offsets = record(dice, whole_line)
+    clean, rig = Engineer(site(whole_line), dice), site(whole_line)
     for offset in offsets:
         clean.add(offset)
     clean.rig.now = rig.now = day(DAYS + 1)

@@ -172,6 +172,7 @@ def test_neighbours_that_move_together_say_so_in_the_page():
 @pytest.mark.parametrize(("every", "years"), [(HOUR, 20), (DAY, 300), (30 * DAY, 2000)])
 @pytest.mark.parametrize("tolerated", [0.1, 0.5])
 def test_false_alarms_stay_within_the_tolerance_at_any_reading_rate(every, years, tolerated):
+    """Each five years have their own slow noise, as from a model whose band is right on average."""
     from dataclasses import replace
 
     from scipy.signal import lfilter
@@ -184,11 +185,10 @@ def test_false_alarms_stay_within_the_tolerance_at_any_reading_rate(every, years
     calibration = model().calibration._replace(noise=noise, calm=1, stirred=0, least_innovation=0)
     known = replace(model(), calibration=calibration)
     residuals = noise.scatter**0.5 * rng.standard_normal(count)
+    scales = np.repeat(np.sqrt(5 / rng.chisquare(7, years // 5)), 5 * YEAR // every + 1)[:count]
     for variance, memory in (noise.fast, noise.fast_days), (noise.slow, noise.slow_days):
-        kept = np.exp(-every / DAY / memory)
-        residuals += lfilter(
-            [(variance * (1 - kept**2)) ** 0.5], [1, -kept], rng.standard_normal(count)
-        )
+        kept, shocks = np.exp(-every / DAY / memory), scales * rng.standard_normal(count)
+        residuals += lfilter([(variance * (1 - kept**2)) ** 0.5], [1, -kept], shocks)
 
     behaviour, zero, raised = Behaviour(interval=every), Expectation(0, 1, 0, 0, 0), 0
     for step, residual in enumerate(residuals.tolist()):
@@ -248,7 +248,7 @@ def test_a_wild_reading_leaves_no_drift_behind_and_its_alarm_ends_in_days():
 
 def test_a_long_gross_step_that_snaps_back_is_over_in_days():
     assert Rig().feed(on_expected(230, level(20, 200, 30))).story() == [
-        ("bound", "critical", 20, 205)
+        ("bound", "critical", 20, 204)
     ]
 
 

@@ -75,6 +75,10 @@ CREATE TABLE rejects (
         origin TEXT NOT NULL, content TEXT NOT NULL, reason TEXT NOT NULL
     , channel TEXT, time REAL, value REAL);
 INSERT INTO "rejects" VALUES(1,1262304001.0,'dam/PL1','{"v":','not JSON',NULL,NULL,NULL);
+CREATE TABLE residuals (
+        instrument TEXT NOT NULL, block INTEGER NOT NULL, "values" BLOB NOT NULL,
+        PRIMARY KEY (instrument, block)
+    );
 CREATE TABLE states (name TEXT PRIMARY KEY, state TEXT NOT NULL);
 INSERT INTO "states" VALUES('counts','{}');
 CREATE TABLE tenures (

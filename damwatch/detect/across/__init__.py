@@ -1,0 +1,1 @@
+"""Evidence across instruments. Weather moves a dam's stations together, and damage does not."""

@@ -1,0 +1,204 @@
+"""When some stations of a group stand apart from the rest, and when they are back.
+
+What is found for a day rests on the table up to that day alone, so it can be worked out again from
+any day on.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from math import log, sqrt
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from damwatch.detect.across.contrasts import Means, Window, usual_intervals, without_spikes
+from damwatch.detect.across.groups import Group
+from damwatch.detect.across.returns import LEFT, READINGS, after_drift, after_step
+from damwatch.detect.across.snooping import Snooping, covariance
+from damwatch.model import Array
+
+BLOCK = 128  # days for which one covariance serves
+LEARNT = 17 * BLOCK  # days before those, from which it is learnt
+RECALLED = 3  # usual intervals, within which one reading can confirm another
+SEASON = 90  # days
+NEVER = 10**9
+
+
+class View(NamedTuple):
+    """The recent residuals, less their mean before that."""
+
+    kind: Literal["jump", "drift"]
+    recent: Window | None  # or else each reading by itself
+    before: Window | None  # or else the baseline: the whole dam alone is tested against that
+    margin: float  # on the limit that independent, normal values would need
+
+
+VIEWS = (
+    View("jump", None, Window(20, 6), 0.8),  # two readings must each pass it
+    View("drift", Window(14, 3), Window(180, 12), 1.1),
+    View("drift", Window(60, 6), Window(540, 24), 1.1),
+    View("drift", Window(30, 4), None, 1.0),
+)
+
+
+class Departure(NamedTuple):
+    kind: Literal["jump", "drift"]
+    shares: dict[str, float]  # of its stations
+    size: float  # when it was found
+    before: dict[str, float]  # each station's mean residual
+    opened: int  # days since 1970
+    closed: int = NEVER
+
+    def accepted(self, baselines: Sequence[int]) -> int:
+        """The day on which a station with these baselines has left it, by getting the next."""
+        return min((day for day in baselines if day > self.opened), default=NEVER)
+
+
+Table = Callable[[int, int], Array]  # of the days from one, up to another
+Baselines = Mapping[str, Sequence[int]]  # the days on which each station's began to judge
+
+
+class Period:
+    """One block of days of a group, with what the years before it have taught."""
+
+    def __init__(self, group: Group, block: int, per_year: float) -> None:
+        """`per_year` is the group's allowance of false alarms."""
+        self.group, self.block, self._per_year = group, block, per_year
+        self.start = block * BLOCK - LEARNT
+        self._learnt: list[tuple[View, Array, np.ndarray, Array]] | None = None
+
+    def follow(
+        self, table: Table, baselines: Baselines, found: list[Departure], first: int, last: int
+    ) -> None:
+        """Add to `found` what the days from `first` to `last` show."""
+        self._whole, self._baselines = table(self.start, last + 1), baselines
+        self._begun = np.zeros(self._whole.shape, int)
+        for column, name in enumerate(self.group.names):
+            for row in (day - self.start for day in baselines.get(name, ())[1:]):
+                self._begun[max(row, 0) :, column] = max(row, 0)
+        if self._learnt is None:
+            self._intervals = usual_intervals(self._whole[:LEARNT])
+        self._recalled = RECALLED * int(self._intervals.max())
+        while first <= last:
+            self._set_aside(found)
+            if self._learnt is None:
+                self._learnt = list(self._learn())
+            if not self._learnt:
+                return
+            rows = slice(max(first - self.start - self._recalled, 0), last + 1 - self.start)
+            ends = {at: self._end(d, first) for at, d in enumerate(found) if d.closed == NEVER}
+            new = self._next(rows, first)
+            first = min([NEVER, *ends.values(), new.opened if new else NEVER])
+            for at in (at for at, end in ends.items() if end == first):
+                found[at] = found[at]._replace(closed=first)
+            if new and new.opened == first:
+                found.append(new)
+            first += 1
+
+    def _set_aside(self, found: Sequence[Departure]) -> None:
+        """A station that stands apart is no evidence about the others, and teaches nothing."""
+        self._table = self._whole.copy()
+        for each in found:
+            for name in each.shares.keys() & self.group.names:
+                days = each.opened + 1, min(each.closed + 1, self._accepted(name, each))
+                rows = slice(*(max(day - self.start, 0) for day in days))
+                self._table[rows, self.group.names.index(name)] = np.nan
+        self._smooth = without_spikes(self._table, LEARNT)
+        self._means = Means(self._smooth, self._intervals, self._begun)
+
+    def _accepted(self, name: str, departure: Departure) -> int:
+        return departure.accepted(self._baselines.get(name, ()))
+
+    def _contrast(self, view: View, rows: slice, table: Array) -> tuple[Array, Array]:
+        """And the earlier means, from which it is taken."""
+        recent, width = table[rows], 3 * self._intervals
+        if view.recent:
+            width = view.recent.width(self._intervals)
+            recent = 0 * recent + self._means.of(rows, width)
+        before = np.zeros_like(recent)
+        if view.before:
+            before = self._means.of(rows, view.before.width(self._intervals), ago=width)
+        return recent - before, before
+
+    def _learn(self) -> Iterator[tuple[View, Array, np.ndarray, Array]]:
+        """Each view's covariance, the stations that it knows, and each shape's limit."""
+        for view in VIEWS:
+            contrast, _ = self._contrast(view, slice(0, LEARNT), self._smooth)
+            readings, intervals = np.isfinite(contrast).sum(axis=0), self._intervals
+            # How long a contrast stays alike.
+            lasting = view.before.width(intervals) / 4 if view.before else SEASON
+            days = readings * intervals
+            known = (days >= np.maximum(2 * lasting, 300)) & (readings >= 20)
+            if known.sum() >= 3:
+                learnt = covariance(
+                    np.where(known, contrast, np.nan), np.maximum(days / lasting, 1)
+                )
+                apart = view.recent.width(intervals) if view.recent else intervals
+                tested = self.group.whole | bool(view.before)
+                tests = 365 / apart[known].min() * tested.sum() * len(VIEWS)
+                limit = view.margin * sqrt(2 * log(1 + tests / self._per_year))
+                yield view, learnt, known, np.where(tested, limit, np.inf)
+            elif not view.recent:  # the others rest on this one
+                return
+
+    def _next(self, rows: slice, first: int) -> Departure | None:
+        """The first new departure."""
+        assert self._learnt
+        found, shapes = [], self.group.shapes
+        for view, learnt, known, limit in self._learnt:
+            contrast, before = self._contrast(view, rows, self._table)
+            snooping = Snooping(learnt, shapes, np.isfinite(contrast) & known)
+            scores = snooping.scores(contrast)
+            if not (np.abs(scores) > limit).any():
+                continue
+            sizes = snooping.sizes(contrast)
+            shown = self._left(shapes, np.where(known, self._table[rows], np.nan), before, sizes)
+            passed = np.where(shown > LEFT, scores / limit, 0 * scores)
+            lasting = np.minimum(np.abs(passed), np.sign(passed) * self._earlier(passed))
+            # Only the likeliest shape may pass, or a sound neighbour could take the blame.
+            likeliest = np.nan_to_num(np.abs(scores)).round(6).argmax(axis=1)
+            days = self.start + np.arange(rows.start, rows.stop)
+            passes = (lasting[np.arange(len(days)), likeliest] > 1) & (days >= first)
+            for row in np.flatnonzero(passes)[:1]:
+                at, lately = likeliest[row], contrast[max(row - self._recalled, 0) : row + 1]
+                read = np.isfinite(lately).any(axis=0) & np.isfinite(before[row]) & known
+                shares = self._named(np.where(read & (shapes[at] > 0), shapes[at], np.nan))
+                size, means = float(sizes[row, at]), self._named(before[row])
+                found.append(Departure(view.kind, shares, size, means, int(days[row])))
+        return min(found, key=lambda each: each.opened, default=None)
+
+    def _end(self, departure: Departure, first: int) -> int:
+        """The day on which it is over, or accepted for all of its stations."""
+        names, recalled = self.group.names, max(BLOCK, READINGS * self._recalled)
+        rows = slice(max(first - self.start - recalled, 0), len(self._whole))
+        days = self.start + np.arange(rows.start, rows.stop)
+        shape = np.array([[departure.shares.get(name, 0.0) for name in names]])
+        accepted = np.array([self._accepted(name, departure) for name in names])
+        table = np.where(shape > 0, self._whole[rows], self._table[rows])
+        table[(days[:, None] >= accepted) | (days[:, None] <= departure.opened)] = np.nan
+        before = np.array([departure.before.get(name, np.nan) for name in names])
+        left = self._left(shape, table, before, np.array(departure.size))[:, 0]
+        back = after_step if departure.kind == "jump" else after_drift
+        over = back(days, left, departure.opened, recalled)
+        over |= days >= accepted[shape[0] > 0].max()
+        return int(days[over & (days >= first)].min(initial=NEVER))
+
+    def _left(self, shapes: Array, table: Array, before: Array, sizes: Array) -> Array:
+        """The share of each movement that each day's readings show. It must take the stations
+        away from their baseline too, since a return to that is no departure."""
+        assert self._learnt
+        _, learnt, known, _ = self._learnt[0]
+        snooping = Snooping(learnt, shapes, np.isfinite(table - before) & known)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.minimum(snooping.sizes(table - before) / sizes, snooping.sizes(table) / sizes)
+
+    def _earlier(self, values: Array) -> Array:
+        """For each value, the one before it in its column, if that is recent."""
+        rows = np.arange(len(values))[:, None]
+        last = np.maximum.accumulate(np.where(np.isfinite(values), rows, -NEVER))
+        last = np.vstack([np.full_like(last[:1], -NEVER), last[:-1]])
+        earlier = np.take_along_axis(values, last.clip(0), axis=0)
+        return np.where(rows - last <= self._recalled, earlier + 0 * values, np.nan)
+
+    def _named(self, values: Array) -> dict[str, float]:
+        pairs = zip(self.group.names, values.tolist(), strict=True)
+        return {name: value for name, value in pairs if value == value}
