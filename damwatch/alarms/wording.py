@@ -21,7 +21,9 @@ MAY_BE_REAL = "the dam may have moved further than it can show"
 CHATTER = "It chatters: the readings keep leaving and coming back, which points to the sensor"
 IN_DOUBT = "A load is overdue or in doubt, and the band allows for that"
 EXTRAPOLATING = "The level is outside the trained range"
-LESS_SURE = "Predictions are less sure here, so their bands are wider. Fixed limits are not affected"
+LESS_SURE = (
+    "Predictions are less sure here, so their bands are wider. Fixed limits are not affected"
+)
 ACCEPTED = "It is accepted as the new baseline"
 UNWATCHED = "It is no longer watched"
 NO_MODEL_YET = "With no model yet, nothing can tell whether it is still there"
@@ -132,9 +134,7 @@ def gauge(load: Load, fault: Fault, contradicted: bool) -> str:
 
 def extrapolation(load: Load, value: float, low: float, high: float) -> str:
     what = "The level" if load.kind.name == "level" else "The week's mean temperature"
-    return (
-        f"{what} is {value:.2f}, outside the {low:.2f} to {high:.2f} seen in training"
-    )
+    return f"{what} is {value:.2f}, outside the {low:.2f} to {high:.2f} seen in training"
 
 
 def silence(name: str, newest: float | None, still_arriving: bool) -> str:

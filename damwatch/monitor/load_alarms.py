@@ -106,5 +106,7 @@ class LoadAlarms:
                 value = float(Predictions(series, {}).factors(model, [time])[0, column])
                 message = wording.extrapolation(gauge.load, value, low, high)
                 numbers, notes = (value, None, low, high), {"bands": wording.LESS_SURE}
-                return Finding("extrapolation", "warning", message, self.time, *numbers, notes=notes)
+                return Finding(
+                    "extrapolation", "warning", message, self.time, *numbers, notes=notes
+                )
         return None

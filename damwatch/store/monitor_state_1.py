@@ -51,8 +51,18 @@ def _instrument(db: sqlite3.Connection, name: str, old: dict[str, Any]) -> None:
     }
     row = name, COUNT.bit_length(), place["time"], json.dumps(state)
     db.execute("INSERT INTO checkpoints VALUES (?, ?, ?, ?)", row)
+    for alarm in moved[-1:]:
+        alarm["latest"] = _latest(db, name, place["time"])
     rows = [(json.dumps(alarm), alarm["id"]) for alarm in alarms]
     db.executemany("UPDATE alarms SET alarm = ? WHERE id = ?", rows)
+
+
+def _latest(db: sqlite3.Connection, name: str, time: float) -> dict[str, float]:
+    """The newest reading of an open alarm, up to which judging again looks for its cause."""
+    keys = "time", "observed", "expected", "lower", "upper"
+    where = "instrument = ? AND time <= ? AND model NOTNULL AND observed NOTNULL"
+    query = f"SELECT {', '.join(keys)} FROM verdicts WHERE {where} ORDER BY time DESC LIMIT 1"
+    return dict(zip(keys, db.execute(query, [name, time]).fetchone() or (), strict=False))
 
 
 def _tenures(db: sqlite3.Connection, name: str, place: dict[str, Any]) -> int:

@@ -20,7 +20,9 @@ def site(whole_line):
         "crest": {"sum": [TOP, MIDDLE], "warning": {"high": 85}},
         "weir": {"unit": "l/s", "warning": {"high": 12}, "critical": {"high": 30, "rate": 15}},
     }
-    return Rig.whole_line(others=others) if whole_line else Rig(TOP, MIDDLE, others=others, years=1.02)
+    return (
+        Rig.whole_line(others=others) if whole_line else Rig(TOP, MIDDLE, others=others, years=1.02)
+    )
 
 
 def record(dice, whole_line):

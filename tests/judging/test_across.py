@@ -12,7 +12,9 @@ SLIP = 0.45  # mm, about a third of the middle station's band
 
 
 def story(rig):
-    return [(a.instrument, a.kind, number(a.raised_at), number(a.cleared_at)) for a in rig.behaviour]
+    return [
+        (a.instrument, a.kind, number(a.raised_at), number(a.cleared_at)) for a in rig.behaviour
+    ]
 
 
 def test_a_sound_line_is_quiet():

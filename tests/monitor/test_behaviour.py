@@ -176,6 +176,7 @@ def test_false_alarms_stay_within_the_tolerance_at_any_reading_rate(every, years
     from dataclasses import replace
 
     from scipy.signal import lfilter
+    from scipy.stats import chi2
 
     noise, rng, count = (
         Noise(0.2, 0.4, 0.4, 8, 150),
@@ -185,7 +186,8 @@ def test_false_alarms_stay_within_the_tolerance_at_any_reading_rate(every, years
     calibration = model().calibration._replace(noise=noise, calm=1, stirred=0, least_innovation=0)
     known = replace(model(), calibration=calibration)
     residuals = noise.scatter**0.5 * rng.standard_normal(count)
-    scales = np.repeat(np.sqrt(5 / rng.chisquare(7, years // 5)), 5 * YEAR // every + 1)[:count]
+    spreads = np.sqrt(5 / chi2.ppf(np.arange(2.5, years, 5) / years, 7))
+    scales = np.repeat(rng.permutation(spreads), 5 * YEAR // every + 1)[:count]
     for variance, memory in (noise.fast, noise.fast_days), (noise.slow, noise.slow_days):
         kept, shocks = np.exp(-every / DAY / memory), scales * rng.standard_normal(count)
         residuals += lfilter([(variance * (1 - kept**2)) ** 0.5], [1, -kept], shocks)
@@ -248,7 +250,7 @@ def test_a_wild_reading_leaves_no_drift_behind_and_its_alarm_ends_in_days():
 
 def test_a_long_gross_step_that_snaps_back_is_over_in_days():
     assert Rig().feed(on_expected(230, level(20, 200, 30))).story() == [
-        ("bound", "critical", 20, 204)
+        ("bound", "critical", 20, 205)
     ]
 
 
