@@ -238,9 +238,7 @@ def test_removing_an_instrument_in_alarm_is_confirmed_audited_and_told(site):
     alarms = site.open_alarms()
     (alarm,) = [key for key, name in alarms.items() if name == "PL13-1"]
     site.edit("PL13-1 =", "# PL13-1 =")
-    assert f"ends the open critical jump alarm {alarm}" in site.run(
-        "accept-settings --reason r", 1
-    )
+    assert f"ends the open critical jump alarm {alarm}" in site.run("accept-settings --reason r", 1)
     assert site.open_alarms() == alarms
     site.run("accept-settings --reason dismantled --yes")
     assert alarm not in site.open_alarms()
