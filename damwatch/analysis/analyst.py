@@ -23,9 +23,10 @@ from damwatch.model.version import Model
 from damwatch.quality import verdicts
 from damwatch.quality.flags import Flag, flags_of
 from damwatch.quality.flatline import flat_runs
-from damwatch.quality.gauge import Gauge, gauges
+from damwatch.quality.gauge import Gauge
 from damwatch.records import YEAR, Offset, UserError, Verdict
 from damwatch.store import Store, series
+from damwatch.store.gauges import stored_gauges
 
 SAMPLE = 1000  # readings that stand for a longer period
 LASTING = YEAR / 2  # of an alarm, for its onset to be taken for a step
@@ -81,8 +82,7 @@ class Analyst:
 
     @cached_property
     def gauges(self) -> dict[str, Gauge]:
-        channels = self.dam.loads.channels.values()
-        return gauges(self.dam, (r for channel in channels for r in self.store.readings(channel)))
+        return stored_gauges(self.store, self.dam)
 
     @property
     def loads(self) -> dict[str, LoadSeries]:
@@ -106,7 +106,7 @@ class Analyst:
     def factors(self, name: str, times: Array) -> Array:
         model = self.model(name)
         for load in model.record.loads:
-            if load not in self.loads or not len(self.loads[load].times):
+            if load not in self.loads or self.loads[load].start == inf:
                 raise Unanswerable(f"has a model that needs the {load}, of which nothing is stored")
         return model.factors.at(self.loads, times)
 

@@ -34,7 +34,7 @@ def loads_at(analyst: Analyst, times: Array) -> Array:
 
 
 def _load(gauge: Gauge, times: Array) -> Array:
-    if not len(gauge.series.times):
+    if gauge.series.start == np.inf:
         return np.full(len(times), np.nan)
     age, value = gauge.series.last(times)
     if gauge.load.kind.amount:

@@ -139,6 +139,7 @@ class Desk:
             raise UserError(
                 f"{version} is older than the baseline, so it lacks the accepted movements"
             )
+        self.store.require_unpruned(version)
         if not self.store.model_path(version).exists():
             raise UserError(f"the file of {version} is missing")
         self._deploy(name, current._replace(active=version, pinned=True), reason)

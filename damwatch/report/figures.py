@@ -68,7 +68,7 @@ def load_values(store: Store, gauge: Gauge, start: float, end: float) -> np.ndar
     """Times and values, with NaN for the samples that the gauge's checks refused."""
     readings = store.readings(gauge.load.channel, start, end)
     time, value = np.array([r[1:3] for r in readings]).reshape(-1, 2).T
-    accepted = gauge.series.last(time)[0] == 0 if len(gauge.series.times) else False
+    accepted = gauge.series.last(time)[0] == 0 if gauge.series.start < np.inf else False
     return np.array([time, np.where(accepted, value, np.nan)])
 
 

@@ -11,6 +11,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from damwatch.records import UserError
 from damwatch.store import Store, folder
+from damwatch.store.models import PRUNED
 
 # A backup leaves the state folder's group behind, so only its maker may read it.
 OWNER_ONLY = 0o600
@@ -24,7 +25,10 @@ def back_up(state_dir: Path, out: Path) -> list[str]:
         raise UserError(
             f"{out} must name a file, in a folder that exists and is not the state folder"
         )
-    with TemporaryDirectory(prefix=".backup-", dir=out.parent) as scratch:  # its mode is 0700
+    with (
+        folder.lock(state_dir, "backup", wait=True),  # so that no model is pruned meanwhile
+        TemporaryDirectory(prefix=".backup-", dir=out.parent) as scratch,  # its mode is 0700
+    ):
         copy, packed = Path(scratch, folder.DATABASE), Path(scratch, "packed")
         versions = _copy_store(state_dir / folder.DATABASE, copy)
         models = {version: folder.model_path(state_dir, version) for version in versions}
@@ -38,15 +42,16 @@ def back_up(state_dir: Path, out: Path) -> list[str]:
             for entry in archive.infolist():  # the mode that unzip gives to the file
                 entry.external_attr = (stat.S_IFREG | OWNER_ONLY) << 16
         _move_durably(packed, out)
-    return [version for version, path in models.items() if not path.exists()]
+        return [version for version, path in models.items() if not path.exists()]
 
 
 def _copy_store(source: Path, copy: Path) -> list[str]:
-    """Returns the model versions that it names. A `Store` would migrate the source first, and a
+    """Returns the model versions that have files. A `Store` would migrate the source first, and a
     backup made before an upgrade must suit the older damwatch."""
     with closing(sqlite3.connect(source)) as db, closing(sqlite3.connect(copy)) as target:
         db.backup(target)
-        return [version for (version,) in target.execute("SELECT version FROM models")]
+        query = "SELECT version FROM models WHERE NOT instr(outcome, ?)"
+        return [version for (version,) in target.execute(query, [PRUNED])]
 
 
 def restore(backup: Path, state_dir: Path) -> None:

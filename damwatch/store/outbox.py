@@ -100,7 +100,7 @@ class Outbox(Alarms):
         return [Owed(*row) for row in self.db.execute(query, [receiver])]
 
     def notice(self, notice_id: str, receiver: str) -> Notice:
-        """With the alarm as it then stood, but in the incident that it is in now."""
+        """An unsent one, with the alarm as it then stood, but in its present incident."""
         query = f"""
             SELECT event, incident, outbox.alarm, explanation FROM {_JOINED}
             WHERE notice = ? AND receiver = ?
@@ -109,7 +109,9 @@ class Outbox(Alarms):
         return Notice(notice_id, receiver, event, replace(decode(*alarm), incident=incident))
 
     def mark_sent(self, notice_id: str, receiver: str, *, now: float) -> None:
-        update = "UPDATE outbox SET sent = ? WHERE notice = ? AND receiver = ?"
+        """Of its copy of the alarm only the incident stays. The alarm's events keep the rest."""
+        short = "json_object('incident', json_extract(alarm, '$.incident'))"
+        update = f"UPDATE outbox SET sent = ?, alarm = {short} WHERE notice = ? AND receiver = ?"
         self._write(update, now, notice_id, receiver)
 
     def mark_failed(self, notice_id: str, receiver: str, error: str) -> None:

@@ -10,6 +10,7 @@ from damwatch.model.version import Model, Record
 from damwatch.records import BEHAVIOUR, UserError
 from damwatch.store import Deployment, Store
 from damwatch.store.gauges import stored_gauges
+from damwatch.store.pruning import prune_models
 from damwatch.training import fleet, shifts
 from damwatch.training.drill import Drill, drill, keep
 from damwatch.training.fit import fit
@@ -41,6 +42,7 @@ class Registry:
                     yield fleet.Outcome(name, "failed", str(refusal))
             for outcome in fleet.train(jobs, self.settings.training):
                 yield self._enter(outcome, deployments.get(outcome.instrument))
+        prune_models(self.store, self.started)
 
     def rebaseline(self, name: str, reason: str, since: float | None = None) -> Model:
         """Accept the instrument as it now stands. `since` is when it moved, if not at its alarm."""
@@ -53,7 +55,7 @@ class Registry:
         history = self._sound(record)
         if since is not None:
             history = history.only(history.times < since)
-        model = fit(history, self.settings.training, self._stored(name, deployment.baseline))
+        model = fit(history, self.settings.training, self._stored(deployment.baseline))
         if since is None:  # nothing has moved; a shift of none still marks the act
             model = model.shifted(model.record.trained_until, 0.0)
         else:
@@ -69,7 +71,7 @@ class Registry:
         """That version again, on its own period as the record now stands, and a remark on it.
         It sees no later reading, and keeps the accepted shifts, so it accepts nothing new.
         `accepted` gives those shifts anew, where the instrument's sign or scale has changed."""
-        old, channels = self._stored(name, version), self.archive.channels(name)
+        old, channels = self._stored(version), self.archive.channels(name)
         old = old._replace(shifts=accepted or old.shifts)
         readings = (r for c in channels for r in self.store.readings(c, end=old.trained_until))
         history = self._sound(self.archive.record(name, readings), old.trained_until)
@@ -93,7 +95,7 @@ class Registry:
 
     def drill(self, name: str) -> Drill:
         deployment = self.store.deployments().get(name)
-        earlier = self._stored(name, deployment.active) if deployment else None
+        earlier = self._stored(deployment.active) if deployment else None
         history = self._sound(self._record(name, judged=False))
         found = drill(history, self.settings.training, self.per_year[name], earlier)
         if deployment:
@@ -124,9 +126,9 @@ class Registry:
         earlier = (alarm for alarm in alarms if alarm.raised_at <= until or alarm.kind == "drift")
         return self.archive.sound(record, earlier)
 
-    def _stored(self, name: str, version: str) -> Record:
+    def _stored(self, version: str) -> Record:
         """From the store, so that a model whose file is damaged can still be replaced."""
-        return next(Record(**m.record) for m in self.store.models(name) if m.version == version)
+        return Record(**self.store.model_record(version))
 
     def _enter(self, outcome: fleet.Outcome, before: Deployment | None) -> fleet.Outcome:
         name, model = outcome.instrument, outcome.model

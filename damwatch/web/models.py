@@ -85,6 +85,8 @@ def _figures(
     drawn = {"search": charts.search(shown.record["search"], trust.unit)}
     if errors := charts.errors(trust.errors, trust.unit, ctx.dam.loads.level_unit, ctx.zone):
         drawn["errors"] = errors
+    if shown.pruned:
+        return drawn, "This version was never used, so its file has been deleted."
     if ctx.daemon.health().status != "starting":  # until then, the explainer is warming up
         try:
             if found := ctx.daemon.importance.of(ctx.store.model_path(shown.version)):

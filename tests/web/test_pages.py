@@ -10,6 +10,7 @@ import pytest
 from damwatch.model.version import Record
 from damwatch.records import DAY, HOUR, YEAR, Kind, Offset, Reading, iso
 from damwatch.store import Deployment
+from damwatch.store.pruning import prune_models
 from damwatch.web.app import Health
 from tests.servers import wait_until
 from tests.web.kit import NOW, ODD
@@ -130,6 +131,14 @@ def test_a_model_is_rolled_back_and_a_damaged_file_is_named(webapp):
         0.5,
     ]
     wait_until(lambda: "is missing or damaged" in page(webapp, "/models/PL1"))
+
+    webapp.store.add_model("unused", "PL1", record, "rejected", now=0)
+    prune_models(webapp.store, NOW)
+    assert "so its file has been deleted" in page(webapp, "/models/PL1?version=unused")
+    refusal = webapp.engineer.post(
+        "/api/instruments/PL1/pin", json={"version": "unused", "reason": "x"}
+    )
+    assert "unused was never used" in refusal.text
 
 
 def test_nothing_is_drawn_as_expected_across_a_long_gap(webapp):
