@@ -67,7 +67,7 @@ def predict(
         if over:
             plan = plans.of_level(
                 settings.dam,
-                predictor.past,
+                predictor.past(),
                 drawdown=drawdown,
                 level=to_level,
                 start=moment("--from", start, settings.site.timezone) if start else None,
@@ -75,14 +75,14 @@ def predict(
                 hold=duration("--hold", hold) if hold else 0.0,
             )
         if table:
-            page, notes = crew_table(predictor, desk.store, plan, desk.now)
+            page, notes = crew_table(predictor, plan, desk.now)
             table.write_text(page, encoding="utf-8")
             print(f"Wrote the crew's table to {table}.")
-    if out:
-        outlook = predictor.outlook(plan)
-        with out.open("w", newline="", encoding="utf-8") as csv:
-            outlook.write(csv)
-        notes, rows = outlook.notes, len(outlook.times) * len(outlook.predictions)
-        print(f"Wrote {counted(rows, 'row')} to {out}.")
+        if out:
+            outlook = predictor.outlook(plan)
+            with out.open("w", newline="", encoding="utf-8") as csv:
+                outlook.write(csv)
+            notes, rows = outlook.notes, len(outlook.times) * len(outlook.predictions)
+            print(f"Wrote {counted(rows, 'row')} to {out}.")
     for note in notes:
         print(inputs.printable(note))

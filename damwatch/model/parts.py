@@ -43,9 +43,12 @@ class Parts(NamedTuple):
         return self.hydrostatic + self.thermal + self.other
 
 
-def parts(model: Model, x: Array) -> Parts:
+def parts(
+    model: Model, x: Array, *, whole: Array | None = None, hydrostatic: Array | None = None
+) -> Parts:
     """For rows of `model.factors`. They add up to `model.predict(x)`, except that a row from
-    before an accepted shift lacks that shift."""
+    before an accepted shift lacks that shift. A caller that already has that prediction, or the
+    hydrostatic part of the same levels, saves a pass through the ensemble with each."""
     part_of = np.array([PART_OF.get(group(column), "other") for column in model.columns])
     rest, trend = reference(model), model.ensemble.regression.irreversible
     first = np.r_[model.record.trained_from / YEAR, rest[1:]]
@@ -55,8 +58,9 @@ def parts(model: Model, x: Array) -> Parts:
     at_rest = model.predict(rest[None])
     base = at_rest - model.shift - (trend(rest[None]) - trend(first[None]))
     irreversible = by_rows(trend, x) - trend(first[None]) + shifted
-    hydrostatic = by_rows(model.predict, np.where(part_of == "hydrostatic", x, rest)) - at_rest
-    whole = without_other = by_rows(model.predict, x)
+    if hydrostatic is None:
+        hydrostatic = by_rows(model.predict, np.where(part_of == "hydrostatic", x, rest)) - at_rest
+    whole = without_other = by_rows(model.predict, x) if whole is None else whole
     if "other" in part_of:
         without_other = by_rows(model.predict, np.where(part_of == "other", rest, x))
     expected, other = np.maximum(whole - model.shift + shifted, model.floor), whole - without_other

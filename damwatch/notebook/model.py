@@ -106,7 +106,8 @@ class Model:
         if not len(times):
             return None, rows
         readings = tables.readings(table, self._dam, plans.channels(self._dam), at, require=False)
-        plan = plans.of_readings(self._dam, readings)._replace(times=times)
+        others = [str(label) for label in table.columns if label != self.target]
+        plan = plans.of_readings(self._dam, readings, others)._replace(times=times)
         return Scenario({self.target: self._model}, self._past, plan), rows
 
 

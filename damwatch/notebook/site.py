@@ -98,7 +98,7 @@ class Site:
         """An instrument's active model, with the loads stored so far as its past."""
         with self._store() as store:
             predictor = Predictor.of(self._settings, store, [name])
-        return Model(name, self._zone, self._dam, predictor.models[name], predictor.past)
+            return Model(name, self._zone, self._dam, predictor.models[name], predictor.past(-inf))
 
     @contextmanager
     def _store(self) -> Iterator[Store]:

@@ -22,7 +22,8 @@ class Years:
     """The whole years of a load's record that end at `end`, joined in a ring."""
 
     def __init__(self, name: str, record: Samples, end: float) -> None:
-        self._series, self._end = extended(LoadSeries(name), record), end
+        self._series, self._end = LoadSeries(name), end
+        self._series.extend(*record)
         self._range = record.values.min(), record.values.max()
         self.count = int(np.clip((end - record.times[0] + YEAR - SPIN_UP) // YEAR, 1, MOST_YEARS))
 
@@ -55,12 +56,6 @@ def shifts(years: int) -> list[float]:
 def widening(years: int) -> float:
     """The variance of a new year about the mean of so many, over their own variance about it."""
     return (years + 1) / (years - 1) if years > 1 else 3.0
-
-
-def extended(series: LoadSeries, samples: Samples) -> LoadSeries:
-    for time, value in zip(samples.times.tolist(), samples.values.tolist(), strict=True):
-        series.append(time, value)
-    return series
 
 
 def _whole_days(years: int) -> float:

@@ -9,7 +9,7 @@ from damwatch.loads.normals import DENSE
 from damwatch.loads.series import LoadSeries
 from damwatch.model import Array
 from damwatch.records import DAY
-from damwatch.scenario.analogues import Years, extended
+from damwatch.scenario.analogues import Years
 from damwatch.scenario.past import NO_SAMPLES, LoadRecord, Past, Samples, end_of, joined
 from damwatch.scenario.plan import Plan
 
@@ -46,14 +46,15 @@ class Course:
                 self.years = Years(name, record, end)
         self._varies_from = self.gaps[0].start if self.gaps else np.inf
         self._later = known.only(known.times > self._varies_from)
-        self._series = extended(LoadSeries(name), known.only(known.times <= self._varies_from))
+        self._series = LoadSeries(name)
+        self._series.extend(*known.only(known.times <= self._varies_from))
 
     def series(self, shift: float) -> LoadSeries:
         """With its gaps filled from `shift` earlier. It holds until the next call."""
         if self.gaps:
             filled = [self._filled(gap, shift) for gap in self.gaps]
             self._series.forget_from(np.nextafter(self._varies_from, np.inf))
-            extended(self._series, joined(self._later, *filled))
+            self._series.extend(*joined(self._later, *filled))
         return self._series
 
     def is_assumed(self, times: Array) -> np.ndarray:

@@ -12,12 +12,11 @@ from damwatch.model import Array
 from damwatch.records import BEHAVIOUR, DAY, HOUR, MINUTE, Offset
 from damwatch.report import html, words
 from damwatch.scenario.outlook import Predictor
-from damwatch.scenario.past import NO_SAMPLES, end_of
+from damwatch.scenario.past import NO_SAMPLES
 from damwatch.scenario.plan import Plan
 from damwatch.scenario.predict import Prediction
-from damwatch.store import Store
 
-MOST_LEVELS = 20  # rows at round levels
+LEVELS = 20, 150  # rows at round levels: up to one a week, within these bounds
 PERIODS = 8  # no two rows are further apart than this share of the plan, or a day
 CHART_POINTS = 300
 CHART_SIZE = 600, 100
@@ -64,7 +63,7 @@ class Card(NamedTuple):
     in_alarm: bool
 
 
-def crew_table(predictor: Predictor, store: Store, plan: Plan, now: float) -> tuple[str, list[str]]:
+def crew_table(predictor: Predictor, plan: Plan, now: float) -> tuple[str, list[str]]:
     """A page of HTML that needs no other file, and the notes on it."""
     settings, level = predictor.settings, plan.loads.get("level", NO_SAMPLES)
     dam, stages = settings.dam, _stages(plan)
@@ -73,9 +72,9 @@ def crew_table(predictor: Predictor, store: Store, plan: Plan, now: float) -> tu
     times = np.union1d(stages, drawn[(stages[0] < drawn) & (drawn < stages[-1])])
     outlook, at = predictor.outlook(plan, times), times.searchsorted(stages)
     levels = np.interp(times, *level, np.nan, np.nan) if len(level.times) else times * np.nan
-    alarms = store.alarms(open_only=True)
+    alarms = predictor.store.alarms(open_only=True)
     moved = {alarm.instrument for alarm in alarms if alarm.kind in (*BEHAVIOUR, "limit")}
-    offsets, cards = store.offsets(), []
+    offsets, cards = predictor.store.offsets(), []
     for name, model in predictor.models.items():
         prediction, instrument = outlook.predictions[name], dam.instruments[name]
         if np.isnan(prediction.columns["expected"][at]).all():
@@ -106,8 +105,8 @@ def crew_table(predictor: Predictor, store: Store, plan: Plan, now: float) -> tu
         notes=outlook.notes,
         level=level.values,
         stages=stages,
-        hours=np.diff(stages).min(initial=inf) < DAY,
-        loads_until=end_of(predictor.past),
+        hours=stages[-1] - stages[0] < DAY * (len(stages) - 1),
+        loads_until=max(gauge.series.end for gauge in predictor.gauges.values()),
         now=now,
         size=CHART_SIZE,
     )
@@ -119,11 +118,13 @@ def _stages(plan: Plan) -> Array:
     first, last = plan.times[[0, -1]]
     level, passes = plan.loads.get("level", NO_SAMPLES), np.empty(0)
     if len(level.times) and (span := np.ptp(level.values)):
-        powers = count(floor(log10(span / MOST_LEVELS)))
+        most = np.clip((last - first) / (7 * DAY), *LEVELS)
+        powers = count(floor(log10(span / most)))
         steps = (digit * 10.0**power for power in powers for digit in (1, 2, 5))
-        step = next(s for s in steps if _count(level.values, s) <= MOST_LEVELS or s > span)
-        if _count(level.values, step) <= MOST_LEVELS:
-            passes = np.array(list(_passes(*level, step)))
+        step = next(s for s in steps if _count(level.values, s) <= most or s > span)
+        passes = level.times[[level.values.argmin(), level.values.argmax()]]
+        if _count(level.values, step) <= most:
+            passes = np.r_[passes, list(_passes(*level, step))]
         turns = np.flatnonzero(np.diff(np.sign(np.diff(level.values).round(9)))) + 1
         if len(turns) <= PERIODS:
             passes = np.r_[passes, level.times[turns]]

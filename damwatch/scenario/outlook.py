@@ -4,6 +4,7 @@ import csv
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
+from math import inf
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -14,13 +15,15 @@ from damwatch.dam import Dam
 from damwatch.model import Array
 from damwatch.model.version import Model
 from damwatch.quality.flags import Flag
+from damwatch.quality.gauge import Gauge
 from damwatch.records import UserError, iso
 from damwatch.report import words
 from damwatch.report.table import as_text
-from damwatch.scenario.past import Past, past_of
+from damwatch.scenario.past import Past, screened
 from damwatch.scenario.plan import Plan
 from damwatch.scenario.predict import COLUMNS, Prediction, Scenario, unpredicted
 from damwatch.store import Store
+from damwatch.store.gauges import samples, stored_gauges
 
 HEADER = ("time", "instrument", *COLUMNS)
 ROWS_AT_ONCE = 20_000  # that are turned into Python's own numbers
@@ -31,7 +34,8 @@ class Predictor:
     """What a site predicts from: its active models, and its stored loads."""
 
     settings: Settings
-    past: Past
+    store: Store
+    gauges: dict[str, Gauge]
     models: dict[str, Model]
     lacking: dict[str, str]  # why an instrument has no model
 
@@ -49,7 +53,6 @@ class Predictor:
             there = words.some(list(dam.instruments), 30)
             raise UserError(f"there is no instrument {unknown[0]}; there are {there}")
         deployments = store.deployments()
-        stored = [r for channel in dam.loads.channels.values() for r in store.readings(channel)]
         for name in names or dam.instruments:
             try:
                 if name not in deployments:
@@ -60,10 +63,15 @@ class Predictor:
         if not models:
             name, why = next(iter(lacking.items()), ("the dam", "it has no instrument"))
             raise UserError(f"{name} cannot be predicted: {why}")
-        return cls(settings, past_of(dam, stored), models, lacking)
+        return cls(settings, store, stored_gauges(store, dam), models, lacking)
+
+    def past(self, since: float = inf) -> Past:
+        """For a plan that starts at `since`."""
+        channels = self.settings.dam.loads.channels.values()
+        return screened(self.gauges, [r for c in channels for r in samples(self.store, c, since)])
 
     def outlook(self, plan: Plan, times: Array | None = None) -> "Outlook":
-        scenario = Scenario(self.models, self.past, plan, times)
+        scenario = Scenario(self.models, self.past(plan.times[0]), plan, times)
         found = scenario.predictions()
         found |= {name: unpredicted(scenario.times, Flag.UNSCORED) for name in self.lacking}
         dam, zone = self.settings.dam, self.settings.site.timezone
@@ -124,9 +132,8 @@ def _assumed(dam: Dam, scenario: Scenario, zone: tzinfo) -> Iterator[str]:
         periods.setdefault(during, []).append(dam.loads.channels[load])
     for during, channels in periods.items():
         yield (
-            f"Not given {during}: {words.some(channels)}. The last"
-            f" {words.counted(scenario.years, 'year')} of the record stand in, and the band is"
-            " wider for that."
+            f"The plan does not give {words.some(channels)} {during}. The record of the last"
+            f" {words.counted(scenario.years, 'year')} stands in, and the band is wider for that."
         )
 
 
@@ -146,7 +153,8 @@ def _extrapolated(
             what = f"the {subject} leaves the range of training, {seen},"
         times = scenario.times[np.any(list(own.values()), axis=0)]
         during = _days(times[0], times[-1], zone)
-        yield f"Extrapolated for {words.some(list(own))}: {what} at times {during}."
+        names = "every instrument" if 1 < len(own) == len(scenario.models) else words.some([*own])
+        yield f"Extrapolated for {names}: {what} at times {during}."
 
 
 def _days(start: float, end: float, zone: tzinfo) -> str:

@@ -1,13 +1,13 @@
 """The recorded loads, which a plan continues."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from damwatch.dam import Dam
 from damwatch.model import Array
-from damwatch.quality.gauge import gauges
+from damwatch.quality.gauge import Gauge, gauges
 from damwatch.records import Reading
 
 
@@ -22,7 +22,7 @@ class Samples(NamedTuple):
 
 
 class LoadRecord(NamedTuple):
-    raw: Samples
+    raw: Samples  # as they came, to tell whether a plan repeats them
     believed: Samples  # those that passed the gauge's checks
 
 
@@ -30,15 +30,19 @@ Past = Mapping[str, LoadRecord]  # by the load's name
 NO_SAMPLES = Samples(np.empty(0), np.empty(0))
 
 
-def past_of(dam: Dam, readings: Iterable[Reading]) -> Past:
+def past_of(dam: Dam, readings: Sequence[Reading]) -> Past:
     """Screened as the monitor screens them."""
-    readings = list(readings)
+    return screened(gauges(dam, readings), readings)
+
+
+def screened(by: Mapping[str, Gauge], readings: Sequence[Reading]) -> Past:
+    """`readings` need only cover the period that a plan may repeat."""
     return {
         name: LoadRecord(
             samples_of(gauge.load.channel, readings),
-            Samples(np.array(gauge.series.times, float), np.array(gauge.series.values, float)),
+            Samples(np.array(gauge.series.times), np.array(gauge.series.values)),
         )
-        for name, gauge in gauges(dam, readings).items()
+        for name, gauge in by.items()
     }
 
 

@@ -12,7 +12,7 @@ from damwatch.config import Settings
 from damwatch.config.sources import Layout
 from damwatch.dam import Dam
 from damwatch.ingest import files
-from damwatch.ingest.names import listed
+from damwatch.ingest.names import listed, quoted
 from damwatch.loads import Load
 from damwatch.model import Array
 from damwatch.quality.derived import with_loads
@@ -42,12 +42,10 @@ def of_file(path: Path, settings: Settings, layout: Layout) -> Plan:
     dam, zone = settings.dam, settings.site.timezone
     found = files.read(path, channels(dam), zone, layout, now=LAST, is_valid=dam.alarms.is_valid)
     try:
-        plan = of_readings(dam, found.readings)
+        plan = of_readings(dam, found.readings, found.skipped)
     except UserError as refusal:
         raise UserError(f"{path}: {refusal}") from None
     notes = []
-    if skipped := [name for name in found.skipped if name not in dam.channels]:
-        notes.append(f"Skipped, as no load has that name: {listed(skipped)}.")
     if rejects := found.rejects:
         causes = "; ".join(f"{each.origin}: {each.reason}" for each in rejects[:3])
         first = ", and the first are" * (len(rejects) > 3)
@@ -55,8 +53,9 @@ def of_file(path: Path, settings: Settings, layout: Layout) -> Plan:
     return plan._replace(notes=(*notes, *plan.notes))
 
 
-def of_readings(dam: Dam, readings: Sequence[Reading]) -> Plan:
-    """Values are taken as meant: a gauge's checks would call a level that is held a stuck one."""
+def of_readings(dam: Dam, readings: Sequence[Reading], skipped: Sequence[str] = ()) -> Plan:
+    """Values are taken as meant: a gauge's checks would call a level that is held a stuck one.
+    `skipped` names the other columns that came with them."""
     counting = [each for each in readings if not each.status]
     given = {each.channel for each in counting if dam.alarms.is_valid(each.value)}
     # A load's own value wins over its formula's.
@@ -71,6 +70,13 @@ def of_readings(dam: Dam, readings: Sequence[Reading]) -> Plan:
     if not loads:
         raise UserError(f"there is no value of a load: {listed(dam.loads.channels.values())}")
     notes = []
+    if unknown := [name for name in skipped if name not in (*dam.channels, *dam.instruments)]:
+        if dam.loads.level and "level" not in loads:
+            raise UserError(
+                f"there is no value of the level, {quoted(dam.loads.level)}. Give that name to its"
+                f" column; or, for past years to supply it, remove {listed(unknown)}"
+            )
+        notes.append(f"Skipped, as no load has that name: {listed(unknown)}.")
     values = Counter(each[:2] for each in {r[:3] for r in readings if dam.alarms.is_valid(r.value)})
     if twice := {time for (_, time), count in values.items() if count > 1}:
         notes.append(

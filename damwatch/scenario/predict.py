@@ -1,6 +1,7 @@
 """Expected values, bands and parts under a plan."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from damwatch.loads.series import SPIN_UP, LoadSeries
 from damwatch.model import Array
 from damwatch.model.calibration import BAND
 from damwatch.model.expectation import Expectation
-from damwatch.model.factors import Loading
+from damwatch.model.factors import Factors, Loading
 from damwatch.model.parts import Parts, by_rows, parts
 from damwatch.model.version import Model
 from damwatch.monitor.comparison import EXCESS
@@ -49,8 +50,7 @@ class Scenario:
                 f"the plan runs more than {FURTHEST / YEAR:.0f} years past the recorded loads,"
                 f" which end at {iso(end_of(past))}: check its dates"
             )
-        # Factors keep the soil's state, and the daemon may be using these models.
-        self.models = {name: replace(m, factors=replace(m.factors)) for name, m in models.items()}
+        self.models = models
         used = {load for m in models.values() for load in (*m.record.loads, *m.record.thermometers)}
         self.courses = {name: Course(name, past, plan, self.times) for name in past if name in used}
         self.gaps: dict[str, list[Gap]] = {n: c.gaps for n, c in self.courses.items() if c.gaps}
@@ -59,8 +59,12 @@ class Scenario:
     def predictions(self) -> dict[str, Prediction]:
         means = {name: np.zeros((len(self.times), len(MEASURES))) for name in self.models}
         squares = {name: np.zeros(len(self.times)) for name in self.models}
+        same_levels = all(self.courses[load].kind.name != "level" for load in self.gaps)
+        hydrostatic: dict[tuple[str, int], Array] = {}
         for name, rows, share, x in self.factors():
-            found = _measures(self.models[name], x)
+            found = _measures(self.models[name], x, hydrostatic.get((name, rows.start)))
+            if same_levels:
+                hydrostatic[name, rows.start] = found[:, MEASURES.index("hydrostatic")].copy()
             means[name][rows] += share * found
             squares[name][rows] += share * found[:, MEASURES.index("expected")] ** 2
         return {name: self._prediction(name, means[name], squares[name]) for name in self.models}
@@ -71,11 +75,20 @@ class Scenario:
         first_gap = min((own[0].start for own in self.gaps.values()), default=np.inf)
         certain = int(self.times.searchsorted(first_gap, "right"))
         shifts = analogues.shifts(self.years) if self.gaps else [0.0]
-        for number, shift in enumerate(shifts):
+        loads = {name: course.series(shifts[0]) for name, course in self.courses.items()}
+        # Factors keep the soil's state, and the daemon may be using these models.
+        own = {name: replace(model.factors) for name, model in self.models.items()}
+        yield from self._factors(own, loads, 0, certain, 1.0)
+        if certain == len(self.times):
+            return
+        at_gap = Loading(loads, np.array([first_gap]))
+        for name in (name for name in own if self.is_known(name).any()):
+            own[name].of(at_gap)  # each analogue goes on from this state
+        for shift in shifts:
             loads = {name: course.series(shift) for name, course in self.courses.items()}
-            if not number:
-                yield from self._factors(loads, 0, certain, 1.0)
-            yield from self._factors(loads, certain, len(self.times), 1 / len(shifts))
+            yield from self._factors(
+                deepcopy(own), loads, certain, len(self.times), 1 / len(shifts)
+            )
 
     def is_known(self, name: str) -> np.ndarray:
         """Whether the loads go back far enough at each time, by the monitor's rule."""
@@ -84,14 +97,19 @@ class Scenario:
         return self.times >= max(starts) + SPIN_UP * (self.times > record.trained_until)
 
     def _factors(
-        self, loads: Mapping[str, LoadSeries], first: int, end: int, share: float
+        self,
+        factors: Mapping[str, Factors],
+        loads: Mapping[str, LoadSeries],
+        first: int,
+        end: int,
+        share: float,
     ) -> Iterator[tuple[str, slice, float, Array]]:
         for at in range(first, end, TIMES_AT_ONCE):
             rows = slice(at, min(at + TIMES_AT_ONCE, end))
             loading = Loading(loads, self.times[rows])
-            for name, model in self.models.items():
+            for name, own in factors.items():
                 if self.is_known(name)[rows].any():
-                    yield name, rows, share, model.factors.of(loading)
+                    yield name, rows, share, own.of(loading)
 
     def _prediction(self, name: str, means: Array, squares: Array) -> Prediction:
         record, known = self.models[name].record, self.is_known(name)
@@ -117,11 +135,11 @@ def unpredicted(times: Sequence[float] | Array, flag: Flag) -> Prediction:
     return Prediction(columns | {"quality": np.full(len(times), flag.value, object)}, {})
 
 
-def _measures(model: Model, x: Array) -> Array:
+def _measures(model: Model, x: Array, hydrostatic: Array | None) -> Array:
     """A column for each of MEASURES."""
-    found, rate = parts(model, x), np.zeros(len(x))
     table = by_rows(lambda rows: np.array(model.expect(rows)), x)
     own = dict(zip(Expectation._fields, table.T, strict=True))
+    found, rate = parts(model, x, whole=own["expected"], hydrostatic=hydrostatic), np.zeros(len(x))
     if RATE in model.columns:
         rate = model.ensemble.regression.beyond(x, model.columns.index(RATE))
     excess = own["level_excess"], own["temperature_excess"], rate

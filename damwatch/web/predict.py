@@ -148,7 +148,7 @@ def _level_plan(ctx: RequestContext, asked: LevelPlan) -> tuple[Predictor, Plan]
     predictor = _predictor(ctx, asked.instrument)
     return predictor, plans.of_level(
         ctx.dam,
-        predictor.past,
+        predictor.past(),
         drawdown=asked.drawdown,
         level=asked.level,
         start=start,
@@ -189,7 +189,7 @@ def _json(outlook: Outlook) -> Response:
 
 def _document(ctx: RequestContext, output: Output, predictor: Predictor, plan: Plan) -> Response:
     if output == "table":
-        return HTMLResponse(crew_table(predictor, ctx.store, plan, ctx.now)[0])
+        return HTMLResponse(crew_table(predictor, plan, ctx.now)[0])
     _outlook(predictor, plan).write(text := io.StringIO())
     attached = {"Content-Disposition": 'attachment; filename="predictions.csv"'}
     return Response(text.getvalue(), headers=attached, media_type="text/csv")

@@ -106,6 +106,7 @@ def test_times_before_the_loads_have_no_prediction(model):
         (lambda t: t[[TOP]], 'no column "reservoir", "air"'),
         (lambda t: t[["air", "air"]], 'two columns named "air"'),
         (lambda t: t.assign(air="mild"), 'air at 2016-01-01.*"mild" is not a number'),
+        (lambda t: t.rename(columns={"reservoir": "lake"}), 'no value of the level.*"lake"'),
         (lambda t: t * np.nan, "no value of a load"),
     ],
 )

@@ -76,7 +76,8 @@ def test_a_file_that_differs_from_the_store_replaces_it_from_there_on(site, caps
 def test_past_years_supply_the_weather_and_the_band_widens_to_hold_the_truth(site, whole, capsys):
     found = predicted(site, table(1, 365)[["reservoir"]])
     assert (
-        "Not given from 2015-12-31 to 2016-12-30: air. The last 6 years" in capsys.readouterr().out
+        "give air from 2015-12-31 to 2016-12-30. The record of the last 6 y"
+        in capsys.readouterr().out
     )
     assert all("assumed_loads" in each for each in found.quality)
     assert width(found).iloc[0] < 1.05 * width(whole).iloc[0]  # a day's weather does little
@@ -138,6 +139,17 @@ def test_a_plan_may_lie_ahead_of_the_clock_and_be_laid_out_as_an_import_may(site
     times = pd.read_csv(site.folder / "out.csv").time.unique()
     assert list(times) == ["2040-02-29T23:00:00+00:00", "2040-03-12T23:00:00+00:00"]
     assert '"x" is not a number' in capsys.readouterr().out
+
+
+def test_past_years_supply_the_level_unless_its_column_may_be_misnamed(site, whole, capsys):
+    found = predicted(site, table(1, 90)[["air", TOP]])
+    assert width(found).iloc[-1] > 3 * width(whole).iloc[89]
+    assert whole.expected[:90].between(found.lower, found.upper).all()
+    table(1, 9)[LOADS].rename(columns={"reservoir": "lake"}).to_csv(
+        plan := site.folder / "plan.csv"
+    )
+    assert command(site, plan, "--out", site.folder / "out.csv") == 1
+    assert 'no value of the level, "reservoir"' in capsys.readouterr().err
 
 
 def test_a_load_that_is_a_formula_is_given_by_its_input_or_by_itself(site, whole, tmp_path):

@@ -56,6 +56,13 @@ def test_a_file_of_turning_points_gives_the_levels_between_them_and_rows_in_a_pa
     assert levels == [*range(1870, 1860, -1), *[1860] * 7, *range(1861, 1871)]
 
 
+def test_one_row_of_weather_alone_gives_one_row_by_its_date(site):
+    table(1, 1)[["air"]].to_csv(plan := site.folder / "plan.csv")
+    assert command(site, plan, "--table", site.folder / "crew.html") == 0
+    page = (site.folder / "crew.html").read_text()
+    assert (page.count('<td class="when"><time>2016-01-01'), "Level, m" in page) == (1, False)
+
+
 def test_a_fixed_limit_comes_before_the_band_and_a_plan_that_passes_it_says_so(plain, tmp_path):
     limit = round(float(numbers(plain.expected).median())) + 0.125
     more = f"instruments.{TOP}.warning = {{ low = {limit}, rate = 2 }}"

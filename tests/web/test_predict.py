@@ -1,4 +1,6 @@
 import io
+import socket
+import threading
 
 import numpy as np
 import pandas as pd
@@ -8,9 +10,10 @@ from fastapi.testclient import TestClient
 from damwatch.model.version import Model
 from damwatch.web import predict
 from damwatch.web.app import Health, create_app
+from damwatch.web.server import WebServer
 from tests.rig import TOP
 from tests.scenario.kit import command, predicted, table, trained
-from tests.web.kit import HOME, NOW, READER_KEY, USERS
+from tests.web.kit import HOME, NOW, READER_KEY, USERS, browser
 
 LOADS = ["reservoir", "air"]
 ROW = {"time": "2016-01-05", "reservoir": 1850}
@@ -36,7 +39,7 @@ def test_the_page_and_the_api_give_what_the_command_does_for_a_drawdown(site, re
     assert reader.get(f"/predict/csv?{form}").content == out.read_bytes()
     answer = reader.get(f"/api/predict?{form}").json()
     pd.testing.assert_frame_equal(pd.DataFrame(answer["predictions"]), pd.read_csv(out))
-    assert "Not given from 2015-12-31 to 2016-01-12: air" in answer["notes"][0]
+    assert "does not give air from 2015-12-31 to 2016-01-12" in answer["notes"][0]
     assert "Call if below" in reader.get(f"/predict/table?{form}").text
     assert 'name="drawdown"' in reader.get("/predict").text
 
@@ -85,3 +88,21 @@ def test_a_file_that_cannot_be_read_is_named_as_text_and_too_much_is_refused(rea
     assert (refused.status_code, ">&lt;b&gt;.csv: is empty" in refused.text) == (400, True)
     monkeypatch.setattr(predict, "MOST_ROWS", 10)
     assert "the most here is 10" in reader.get("/api/predict?level=1850&over=9").json()["detail"]
+
+
+def test_on_a_phone_a_reader_uploads_a_plan_and_gets_a_table_that_fits(site, reader):
+    table(1, 30)[["reservoir"]].to_csv(plan := site.folder / "upload.csv")
+    stop, key = threading.Event(), {"Authorization": f"Bearer {READER_KEY}"}
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = threading.Thread(target=WebServer(reader.app, listener).run, args=[stop])
+        server.start()
+        try:
+            with browser(viewport={"width": 360, "height": 740}, extra_http_headers=key) as page:
+                page.goto(f"http://127.0.0.1:{listener.getsockname()[1]}/predict")
+                page.locator("#file-plan [name=file]").set_input_files(plan)
+                page.locator("#file-plan").get_by_role("button", name="Crew's table").click()
+                page.get_by_role("columnheader", name="Call if above").wait_for()
+                assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        finally:
+            stop.set()
+            server.join()
