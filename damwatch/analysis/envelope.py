@@ -7,7 +7,6 @@ import numpy as np
 
 from damwatch.analysis.analyst import Analyst, Unanswerable
 from damwatch.model import Array
-from damwatch.model.factors import source
 from damwatch.model.parts import parts
 from damwatch.records import YEAR
 
@@ -16,8 +15,9 @@ SHARES = 0.025, 0.5, 0.975
 
 
 class Envelope(NamedTuple):
-    """At each steady level, what the model expects at the date `time`: the median over the weather
-    of the record's days, and the range that holds 95% of those days."""
+    """At each level, what the model expects at the date `time`: the median over the record's days,
+    and the range that holds 95% of them. Each day keeps its weather and the recent rise or fall of
+    its level, since a reservoir is seldom steady, and its creep can outweigh the heat."""
 
     time: float
     level: Array
@@ -43,7 +43,6 @@ def _over(analyst: Analyst, name: str, days: Array, time: float) -> Envelope:
     model = analyst.model(name)
     column, low, high = model.ranges["level"]
     levels, x = np.linspace(low, high, LEVELS), np.tile(analyst.factors(name, days), (LEVELS, 1))
-    x[:, [source(each) in ("level", "hysteresis") for each in model.columns]] = 0
     x[:, 0], x[:, column] = time / YEAR, levels.repeat(len(days))
     expected = parts(model, x).expected.reshape(LEVELS, -1)
     return Envelope(float(time), levels, *np.quantile(expected, SHARES, axis=1))

@@ -11,6 +11,11 @@ from damwatch.dam import Dam, Instrument
 from damwatch.report import words
 
 LEAST_SHOWN = 1e-4  # of a figure: the narrowest interval that sets its digits
+ENVELOPE_METHOD = (
+    "At each level, the envelope holds what the model expects on 95% of the record's days, with"
+    " their season, their weather and their rise or fall of the level. It stands at the end of the"
+    " period, so a drift or a step leaves readings outside it. The dots are the period's readings."
+)
 CHANGE_METHOD = (
     "A change is the median of the readings after the event less that of the readings before it,"
     " each corrected for the loads. Its interval spans 95% of the changes that the same comparison"

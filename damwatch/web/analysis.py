@@ -47,7 +47,7 @@ class Readings(Output):
 
 
 class Envelope(Output):
-    """At each steady level: the expected value, in the weather of 95% of the record's days."""
+    """At each level: the expected value on 95% of the record's days, had they that level."""
 
     time: Time
     level: list[FiniteFloat]
