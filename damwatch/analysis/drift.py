@@ -23,7 +23,7 @@ MEMORIES = 15 * DAY * 3.0 ** np.arange(7)  # time constants, up to 30 years
 # Each row weighs the memories: one alone, or all together, as in noise of a power law.
 MIXTURES = np.r_[np.eye(7)[[1, 4, 5, 6]], (MEMORIES / YEAR) ** np.array([[0.0], [0.5], [1.0]])]
 # Over a few years a random walk passes for noise with a shorter memory, so it has better odds.
-PRIOR = np.where(MIXTURES[:, -1] > MIXTURES.sum(1) / 2, 6.0, 1.0)
+PRIOR = np.where(MIXTURES[:, :-1].any(1), 1.0, 15.0)
 SLOW_SHARES = 4.0 ** np.arange(-3, 6)  # the slow process's variance in the record, over the scatter
 CLEAR = 5.0  # standard errors, beyond which a step or a stray bin is taken out
 MOST_FOUND = 6
