@@ -32,7 +32,8 @@ from damwatch.demo.simulate import simulate
 from damwatch.records import DAY, HOUR, YEAR
 from damwatch.store import Store
 
-SEED = 2026
+SEED = 2027
+ONE_YEAR = pd.Timedelta(days=365)
 
 
 class Trial(NamedTuple):
@@ -188,7 +189,7 @@ def summary(trials: Iterable[Trial]) -> str:
 
 
 def events() -> str:
-    """Every 23rd day after training. The drains of the ICOLD dam were cleaned in 2008."""
+    """Every 53rd day after each of two trainings. The ICOLD dam's drains were cleaned in 2008."""
     icold = pd.read_excel(DATA / "icold2022.xlsx", index_col="Date", engine="calamine")
     icold = icold.drop(columns=["Ta"])["1999":"2012"]
     moehne = pd.read_csv(DATA / "moehne.csv", index_col=0, parse_dates=True)["2014-10":]
@@ -196,15 +197,18 @@ def events() -> str:
     arch = {"level": "Water_Level", "temperature": "Tb", "rainfall": "Rainfall"}
     gravity = {"level": "Waterlevel", "temperature": "Temperature"}
     held, widths = defaultdict(list), defaultdict(list)
-    for table, loads, trained in (icold, arch, "2004-12-31"), (moehne, gravity, "2016-12-31"):
+    cases = [(icold, arch, f"{year}-12-31") for year in (2004, 2009)]
+    cases += [(moehne, gravity, f"{year}-12-31") for year in (2016, 2017)]
+    for table, loads, trained in cases:
         with TemporaryDirectory() as scratch:
             analyst = build(Path(scratch), table, loads, [trained])
-            dates = pd.date_range(trained, table.index[-40], freq="23D")
+            dates = pd.date_range(trained, table.index[-40], freq="53D")
             for name, date, days in product(analyst.dam.instruments, dates, (7, 30, 90)):
                 if not (name.startswith("PZ") and "2007-11" < str(date) < "2009"):
                     event = Event(date.timestamp(), date.timestamp(), days * DAY)
                     for each in changes(analyst, event, [name]).found:
-                        for group in "all", name, f"window of {days} days":
+                        fresh = ["first year after training"] * (date - dates[0] < ONE_YEAR)
+                        for group in "all", name, f"window of {days} days", trained, *fresh:
                             held[group].append(not each.size.sign)
                         widths[name].append(each.size.upper - each.size.value)
             analyst.store.close()
@@ -215,7 +219,7 @@ def events() -> str:
             f"{np.mean(own):.1%}",
             f"{np.median(widths[group]):.2g}" if group in widths else "",
         ]
-        for group, own in held.items()
+        for group, own in sorted(held.items())
     ]
     return columns([["", "comparisons", "holds zero", "half-width"], *rows])
 

@@ -19,9 +19,10 @@ from damwatch.store import series
 WINDOW = 30 * DAY
 LONGEST_WINDOW = YEAR  # and the furthest that a window's first reading may lie from the event
 FEWEST, MOST = 3, 60  # readings of a window; with the fewest, a median withstands a spike
-REACH = 40  # lengths of both windows, on each side of the event, within which other dates lie
+REACH = 40  # lengths of both windows, from the event, within which other dates lie
 LEAST_REACH = 30 * DAY  # so that they include more than one spell of weather
 FEWEST_APART, ENOUGH_APART = 5, 10  # other dates whose windows do not overlap
+RECENT = 2 * YEAR
 NEARBY = 50  # readings, whose band is the usual one
 Z = 1.96
 TICK = 0.0005  # less than any two times differ by
@@ -110,9 +111,8 @@ def change(analyst: Analyst, name: str, event: Event) -> Change:
 def _usual(analyst: Analyst, name: str, before: Window, after: Window) -> tuple[float, History]:
     """The size that 95% of the changes at other dates stay within, and the readings behind it.
     The event may have changed the instrument's ways, so later dates serve only if needed."""
-    from scipy.special import stdtrit
-
-    reach = max(REACH * (after.end - before.start), LEAST_REACH)
+    extent = after.end - before.start
+    reach = max(REACH * extent, LEAST_REACH)
     for end in before.start - TICK, after.end + reach:
         others = analyst.history(name, before.start - reach, end)
         sizes, apart = _at_other_dates(others.time, others.corrected, before, after)
@@ -120,9 +120,21 @@ def _usual(analyst: Analyst, name: str, before: Window, after: Window) -> tuple[
             break
     if apart < FEWEST_APART:
         raise Unanswerable("has too few readings at other dates to tell what change is usual")
-    # Few independent dates leave the quantile itself in doubt, as they would a deviation.
+    # A model errs more after its training than within it, so the recent dates have their own say.
+    since = before.start - max(RECENT, (FEWEST_APART + 1) * extent)
+    recent = others.only((since <= others.time) & (others.time < before.start))
+    lately = _bound(*_at_other_dates(recent.time, recent.corrected, before, after))
+    return max(_bound(sizes, apart), lately), others
+
+
+def _bound(sizes: Array, apart: int) -> float:
+    """Few independent dates leave the quantile itself in doubt, as they would a deviation."""
+    from scipy.special import stdtrit
+
+    if apart < FEWEST_APART:
+        return 0.0
     doubt = stdtrit(apart, (1 + CONFIDENCE) / 2) / Z
-    return float(np.quantile(np.abs(sizes), CONFIDENCE) * doubt), others
+    return float(np.quantile(np.abs(sizes), CONFIDENCE) * doubt)
 
 
 def _at_other_dates(

@@ -35,7 +35,7 @@ End = Annotated[str | None, typer.Option("--to", metavar="DATE", help="Default: 
 def drift(
     chosen: Chosen = None, end: End = None, as_json: Json = False, config: Config = DEFAULT_CONFIG
 ) -> None:
-    """Give each instrument's long-term drift, with its interval."""
+    """Give each instrument's long-term drift."""
     from damwatch.analysis.analyst import Analyst
     from damwatch.report import analysis_json, analysis_words
 

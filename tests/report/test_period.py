@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from damwatch.dam import Dam, Loads
+from damwatch.desk import incidents
 from damwatch.quality.gauge import gauges
 from damwatch.records import DAY, HOUR, Reading
 from damwatch.report import figures, period
@@ -56,3 +57,14 @@ def test_of_many_instruments_the_alarmed_are_charted(tmp_path, monkeypatch):
     room.sound("a", "PZ1")
     context = period.gather(room.store, room.settings, (NOW - 30 * DAY, NOW), NOW)
     assert list(context["charted"]) == ["PL1", "PZ1"]
+
+
+def test_the_alarms_of_one_event_are_one_incident_with_one_answer(tmp_path):
+    room = Room(tmp_path)
+    for name in "PL1", "PL2":
+        room.sound(name, name, incident="both")
+    room.sound("alone", "PZ1")
+    incidents.acknowledge(room.desk, "both", "the wire is free")
+    context = period.gather(room.store, room.settings, (NOW - 30 * DAY, NOW), NOW)
+    assert [(len(o.incident.alarms), len(o.acts)) for o in context["outcomes"]] == [(2, 1), (1, 0)]
+    assert "Alarms raised: 3, in 2 incidents" in context["findings"]
