@@ -115,8 +115,8 @@ class Backtest:
             period = (each[_place(each, start) : _place(each, end)] for each in samples.values())
             monitor.observe(sorted(chain(*period)), inf)
             changes = monitor.drain()
-            self.verdicts += changes.verdicts
-            self.alarms |= changes.alarms
+            self.verdicts += sorted(changes.verdicts, key=attrgetter("time", "instrument"))
+            self.alarms |= sorted(changes.alarms.items(), key=lambda each: each[1].raised_at)
         self._explain()
 
     def summary(self, name: str) -> str:

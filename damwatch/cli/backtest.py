@@ -39,7 +39,11 @@ def backtest(
     ] = None,
     false_alarms: Annotated[
         float | None,
-        typer.Option(min=0.001, max=12, help="False alarms to tolerate a year, for each target."),
+        typer.Option(min=0.001, max=12, help="The most false alarms a year for any one target."),
+    ] = None,
+    false_incidents: Annotated[
+        float | None,
+        typer.Option(min=0.01, max=1000, help="False incidents a year for all targets together."),
     ] = None,
     report: Annotated[bool, typer.Option(help="Write report.html.")] = True,
     seed: Annotated[
@@ -72,9 +76,9 @@ def backtest(
         raise UserError("name an instrument with --target, or give --config")
     if seed is not None:
         training = training.model_copy(update={"seed": seed})
-    if false_alarms:
-        alarms = dam.alarms.model_copy(update={"false_alarms_per_year": false_alarms})
-        dam = dam.model_copy(update={"alarms": alarms})
+    rates = {"false_alarms_per_year": false_alarms, "false_incidents_per_year": false_incidents}
+    alarms = dam.alarms.model_copy(update={key: rate for key, rate in rates.items() if rate})
+    dam = dam.model_copy(update={"alarms": alarms})
     options = layout.of(file, settings)
     until = moment("--train-until", train_until, options.timezone or zone, end_of_day=True)
     every = duration("--retrain-every", retrain_every) if retrain_every else None

@@ -19,6 +19,7 @@ from damwatch.records import DAY
 
 RETURNED = 0.6  # of the drift limit
 SPIKE_MEMORY = 4 * DAY  # gross readings less than this apart are one alarm
+LEANING = 0.85  # of the drift limit: enough to tell a neighbour's alarm that this one moved too
 
 
 class Assessment(NamedTuple):
@@ -59,9 +60,7 @@ class Behaviour:
     ) -> Assessment:
         """`per_year` is the allowance of false alarms. `contradicted` asks the neighbours."""
         given = given.facing()
-        gap = abs(given.time - self.jump.filter.time)
-        self.interval += 0.2 * (min(gap, 4 * self.interval) - self.interval)
-        days = min(gap, 3 * self.interval) / DAY  # one reading after a gap is still one reading
+        self.interval, days = paced(self.interval, abs(given.time - self.jump.filter.time))
         limits = thresholds(active.calibration.noise, self.interval, per_year)
         sigma, residual = self.sigma(given), given.value - given.active.expected
 
@@ -129,3 +128,10 @@ class Behaviour:
             return None
         inside = min(RETURNED * limits.drift, BAND) * sigma
         return Signal("drift", self.drift.mean * sigma, inside)
+
+
+def paced(interval: float, gap: float) -> tuple[float, float]:
+    """The usual interval with this gap in it, and the days that the reading after it stands for.
+    One reading after an outage is still one reading."""
+    interval += 0.2 * ((gap if gap < 4 * interval else 4 * interval) - interval)
+    return interval, (gap if gap < 3 * interval else 3 * interval) / DAY

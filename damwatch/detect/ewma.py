@@ -1,7 +1,7 @@
 """The exponentially weighted moving average chart (Roberts 1959), for uneven intervals."""
 
 from dataclasses import dataclass
-from math import expm1
+from math import copysign, expm1
 
 CLIP = 4.0  # standard deviations, or one more than the limit, so that a spike is no drift
 
@@ -13,7 +13,8 @@ class Ewma:
 
     def update(self, z: float, days: float, memory_days: float, limit: float) -> bool:
         """mean += (1 - exp(-days / memory_days)) * (z - mean), all in standard deviations."""
-        clip = max(CLIP, limit + 1)
-        self.mean -= expm1(-days / memory_days) * (min(max(z, -clip), clip) - self.mean)
+        if abs(z) > CLIP:
+            z = copysign(min(abs(z), max(CLIP, limit + 1)), z)
+        self.mean -= expm1(-days / memory_days) * (z - self.mean)
         self.share = abs(self.mean) / limit
         return self.share > 1

@@ -28,8 +28,17 @@ class Thresholds(NamedTuple):
 
 
 def thresholds(noise: Noise, interval: float, per_year: float) -> Thresholds:
-    days = 2 ** (round(4 * math.log2(max(interval, 1) / DAY)) / 4)  # few enough to remember
-    return _thresholds(noise, days, per_year)
+    return _thresholds(noise, _rounded(interval), per_year)
+
+
+def same_for(interval: float) -> tuple[float, float]:
+    """The intervals that have the same thresholds as this one lie between these."""
+    return _rounded(interval) * DAY * 2**-0.124, _rounded(interval) * DAY * 2**0.124
+
+
+def _rounded(interval: float) -> float:
+    """In days, and to few enough values to remember."""
+    return 2 ** (round(4 * math.log2(max(interval, 1) / DAY)) / 4)
 
 
 @lru_cache(maxsize=4096)

@@ -1,6 +1,7 @@
 """All that the monitor needs of a model at a reading."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -45,7 +46,7 @@ def expectations(models: Sequence["Model"], x: Array) -> list[list[Expectation]]
     sigma = np.sqrt(np.minimum(scale**2 * variance + growth * years, (WIDEST * scale) ** 2 * noise))
     expected, least = np.maximum(value + shift, floor), np.maximum(LEAST * floor, 0 * value)
     table = np.stack([expected, sigma, value - lasting, *beyond, least], axis=-1)
-    return [list(map(Expectation._make, rows)) for rows in table.tolist()]
+    return [list(map(partial(tuple.__new__, Expectation), rows)) for rows in table.tolist()]
 
 
 def _regressed(regression: Hst, x: Array) -> Array:

@@ -45,6 +45,10 @@ class Predictions:
     def factors(self, model: Model, times: ArrayLike) -> Array:
         return model.factors.at(self._loads, np.asarray(times))
 
+    def of(self, instrument: str, model: Model) -> Mapping[float, Expectation]:
+        """By time, as far as they are worked out."""
+        return self._expected.get((instrument, model), {})
+
     def expectation(self, instrument: str, model: Model, time: float) -> Expectation:
         try:
             return self._expected[instrument, model][time]

@@ -72,8 +72,8 @@ class Comparison:
         apart = self.others.structure.apart(self.name, time)
         given = DetectorInput(time, sample.value, expected, expect(baseline, time), apart=apart)
         settled_at, now = time, {}
-        if doubts.at(time) or state.doubts:
-            own = {k: doubt for k, doubt in doubts.at(time).items() if k in model.record.loads}
+        if doubts[time] or state.doubts:
+            own = {k: doubt for k, doubt in doubts[time].items() if k in model.record.loads}
             now = allowances(model, own, time, partial(expect, model))
             gap = time - behaviour.jump.filter.time
             settled_at = max([time, *(doubt.settled_at for doubt in own.values())])
@@ -142,7 +142,7 @@ class Comparison:
 
 
 def band(sample: Sample, expected: Expectation, half: float, forecast: float) -> Band:
-    corrected = nan if Flag.INVALID in sample.flags else sample.value - expected.reversible
-    middle = expected.expected
-    below = half * expected.facing(-inf).sigma / expected.sigma  # less for a flow
+    middle, sigma, reversible, _, _, least = expected
+    corrected = nan if sample.flags and Flag.INVALID in sample.flags else sample.value - reversible
+    below = half * expected.facing(-inf).sigma / sigma if least else half  # less for a flow
     return middle, middle - below, middle + half, forecast, corrected

@@ -7,18 +7,16 @@ from damwatch.model.version import Model
 from damwatch.quality.gauge import Doubt, Gauge
 
 
-class Doubts:
+class Doubts(dict[float, dict[str, Doubt]]):
     """The loads that are in doubt at each time of a batch, looked up once for all instruments."""
 
     def __init__(self, gauges: Mapping[str, Gauge]) -> None:
         self._gauges = gauges
-        self._found: dict[float, dict[str, Doubt]] = {}
 
-    def at(self, time: float) -> dict[str, Doubt]:
-        if time not in self._found:
-            doubts = ((name, gauge.doubt(time)) for name, gauge in self._gauges.items())
-            self._found[time] = {name: doubt for name, doubt in doubts if any(doubt)}
-        return self._found[time]
+    def __missing__(self, time: float) -> dict[str, Doubt]:
+        doubts = ((name, gauge.doubt(time)) for name, gauge in self._gauges.items())
+        self[time] = {name: doubt for name, doubt in doubts if any(doubt)}
+        return self[time]
 
 
 def allowances(

@@ -1,9 +1,11 @@
 """Judges one instrument's readings, strictly in time order."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
+from itertools import takewhile
 from math import inf, nan, nextafter
+from typing import NamedTuple
 
 from damwatch.alarms import wording
 from damwatch.alarms.finding import Finding, Sink
@@ -14,6 +16,7 @@ from damwatch.model.calibration import BAND
 from damwatch.model.predictions import Asked, Predictions
 from damwatch.model.version import Model
 from damwatch.monitor import findings
+from damwatch.monitor.calm import calm_verdicts, is_calm
 from damwatch.monitor.comparison import Band, Comparison, Others, band
 from damwatch.monitor.doubt import Doubts
 from damwatch.monitor.state import STATE, State
@@ -24,6 +27,16 @@ from damwatch.records import DAY, Checkpoint, Tenure, Verdict
 
 Models = Callable[[str], Model | None]  # by version; None if it cannot be loaded
 NO_BAND: Band = nan, nan, nan, nan, nan
+FINEST = 16  # readings from one checkpoint to the next, within a batch
+
+
+class Batch(NamedTuple):
+    """What is worked out once for many readings, and what judging them gives."""
+
+    predictions: Predictions
+    doubts: Doubts
+    verdicts: list[Verdict]
+    checkpoints: dict[tuple[str, int], Checkpoint]
 
 
 class InstrumentMonitor:
@@ -45,8 +58,9 @@ class InstrumentMonitor:
         self.baseline: Model | None = None
         self.newest = self.state.time  # of the readings taken, those that wait included
         self._ahead: Limits | None = None  # the limits, as they stand after the waiting readings
+        self._limited: tuple[Sample | None, Finding | None] = None, None
         self._comparison = Comparison(name, self.instrument, self.state, others)
-        self._structure = others.structure
+        self._others = others
         self.load_models()
 
     @property
@@ -89,23 +103,24 @@ class InstrumentMonitor:
     def tabulate(self, samples: Sequence[Sample], predictions: Predictions, doubts: Doubts) -> None:
         """Give the dam's table the first residual of each day, before these samples are judged.
         One that is gross, or on doubtful loads, says nothing of other stations."""
-        last = day = day_of(self.state.time)
-        if not (samples and self._structure.peers(self.name)):
+        structure, last = self._others.structure, day_of(self.state.time)
+        if not (samples and structure.peers(self.name)) or samples[-1].time < (last + 1) * DAY:
             return
-        residuals = {}
-        for sample in samples:
-            time, model = sample.time, None
-            if day < (day := int(time // DAY)) and Flag.INVALID not in sample.flags:
-                model = self.baseline_at(time)
-            if model and predictions.knows(model, time, fitted=time <= self.fitted_until):
-                expected = predictions.expectation(self.name, model, time)
-                residual, doubted = sample.value - expected.expected, doubts.at(time).keys()
-                if abs(residual) < 2 * BAND * expected.sigma and doubted.isdisjoint(
-                    model.record.loads
-                ):
-                    residuals[day] = residual
-        if day > last:
-            self._structure.record(self.name, last + 1, day, residuals)
+        residuals, model, until, day = {}, None, -inf, last
+        for time, _, _, value, flags, _ in samples:
+            if time < (day + 1) * DAY:
+                continue
+            day = int(time // DAY)
+            if time > until:
+                later = (each.since for each in self.tenures if each.since >= time)
+                model, until = self.baseline_at(time), min(later, default=inf)
+            valid = not flags or Flag.INVALID not in flags
+            if model and valid and predictions.knows(model, time, time <= self.fitted_until):
+                expected, sigma, *_ = predictions.expectation(self.name, model, time)
+                sure = not doubts[time] or doubts[time].keys().isdisjoint(model.record.loads)
+                if sure and abs(value - expected) < 2 * BAND * sigma:
+                    residuals[day] = value - expected
+        structure.record(self.name, last + 1, day, residuals)
 
     def questions(self, times: list[float]) -> Iterator[tuple[Asked, list[float]]]:
         """What it will ask of its models, to judge readings at these times."""
@@ -121,19 +136,57 @@ class InstrumentMonitor:
             self._tell("limit", self._breach(self._ahead, sample), sample.time)
         self.newest = sample.time
 
-    def judge(self, sample: Sample, predictions: Predictions, doubts: Doubts) -> Verdict:
+    def judge(self, samples: Sequence[Sample], batch: Batch) -> Iterator[Sample]:
+        """It pauses before each sample at which something may happen, so that a caller can keep
+        several instruments in step."""
+        state, first, at = self.state, self.state.count, 0
+        while at < len(samples):
+            # The next checkpoint that is worth its cost.
+            stride = max(1 << (len(samples) - at).bit_length() - 1, 2 * FINEST) // 2
+            stop = min(at + stride - state.count % stride, len(samples))
+            if not (at and (verdicts := self._calm_verdicts(samples, at, stop, batch))):
+                yield samples[at]
+                verdicts = [self._verdict(samples[at], batch.predictions, batch.doubts)]
+            batch.verdicts.extend(verdicts)
+            if state.time >= self.newest:
+                self.newest, self._ahead = state.time, None
+            if (at := state.count - first) == stop:
+                checkpoint = self._checkpoint()
+                batch.checkpoints[self.name, checkpoint.slot] = checkpoint
+
+    def _calm_verdicts(
+        self, samples: Sequence[Sample], start: int, stop: int, batch: Batch
+    ) -> list[Verdict]:
+        state, model, baseline, time = self.state, self.active, self.baseline, samples[start].time
+        if not (model and baseline and is_calm(state, model)):
+            return []
+        tenures = (nextafter(each.since, inf) for each in self.tenures[state.tenures :])
+        until = min([self._others.structure.together_until(self.name, time), *tenures])
+        own: Iterable[Sample] = map(
+            samples.__getitem__, range(start, bisect_left(samples, (until,), start, stop))
+        )
+        if self.has_limits:
+            own = takewhile(lambda sample: not (sample.flags or self._past_limits(sample)), own)
+        active, base = ((each, batch.predictions.of(self.name, each)) for each in (model, baseline))
+        per_year = self._others.per_year[self.name]
+        return calm_verdicts(state, own, active, base, batch.doubts, per_year)
+
+    def _past_limits(self, sample: Sample) -> Finding | None:
+        """The limits take each sample once, however often this is asked."""
+        if self._limited[0] is not sample:
+            self._limited = sample, self._breach(self.state.limits, sample)
+        return self._limited[1]
+
+    def _verdict(self, sample: Sample, predictions: Predictions, doubts: Doubts) -> Verdict:
         state, (time, reading, name, value, flags, _) = self.state, sample
-        valid = Flag.INVALID not in flags
         if state.tenures < len(self.tenures):
             self.begin_tenures(nextafter(time, -inf))
-        if valid and (self.has_limits or state.limits.passed):
-            self._note("limit", self._breach(state.limits, sample), time, tell=time > self.newest)
-        if time >= self.newest:
-            self.newest, self._ahead = time, None
+        if (self.has_limits or state.limits.passed) and Flag.INVALID not in flags:
+            self._note("limit", self._past_limits(sample), time, tell=time > self.newest)
 
         model, numbers, spike = self.active, NO_BAND, False
         if not self.tenures:
-            if valid:
+            if Flag.INVALID not in flags:
                 self._check_without_model(sample)
         elif not (model and self.baseline):
             state.lacks_model_since = min(state.lacks_model_since or time, time)
@@ -164,18 +217,11 @@ class InstrumentMonitor:
         version = model.version if model and numbers is not NO_BAND else None
         return Verdict(name, time, value, *numbers, quality(flags), version, reading)
 
-    def checkpoint(self, last: int) -> Checkpoint | None:
-        """The state, unless a reading up to number `last` will take its slot.
-
-        Reading n has the slot of its lowest set bit (a Tower of Hanoi rotation). So few are kept,
-        and the nearest before any time is at most a few times as far back as that time is.
-        """
-        count = self.state.count
-        bit = count & -count
-        if count + 2 * bit <= last:
-            return None
-        state = STATE.dump_json(self.state).decode()
-        return Checkpoint(self.name, bit.bit_length(), self.state.time, state)
+    def _checkpoint(self) -> Checkpoint:
+        """Reading n has the slot of its lowest set bit (a Tower of Hanoi rotation). So few are
+        kept, and the nearest before any time is at most a few times as far back as that time is."""
+        count, state = self.state.count, STATE.dump_json(self.state).decode()
+        return Checkpoint(self.name, (count & -count).bit_length(), self.state.time, state)
 
     def _note(
         self,

@@ -27,7 +27,7 @@ class LoadAlarms:
         self._gauges, self._instruments, self._book = gauges, instruments, book
         self._arrivals = arrivals
         self._extrapolating: dict[str, InstrumentMonitor] = {}
-        self.time = -inf
+        self.time, self._sounding = -inf, True
         self._recount()
 
     def note(self, instrument: InstrumentMonitor) -> None:
@@ -37,10 +37,15 @@ class LoadAlarms:
         elif self._extrapolating:
             self._extrapolating.pop(instrument.name, None)
 
-    def advance(self, time: float) -> None:
-        self.time = max(self.time, time)
+    def advance(self, time: float, is_doubted: bool = True) -> None:
+        """`is_doubted` says whether any load is in doubt at that time."""
+        if time >= self.time and not (is_doubted or self._extrapolating or self._sounding):
+            self.time = time
+            return
+        self.time, self._sounding = max(self.time, time), False
         for channel, family, finding in self._findings():
             if finding:
+                self._sounding = True
                 self._book.sound(channel, family, finding)
             else:
                 self._book.clear(channel, family, self.time)
@@ -65,6 +70,7 @@ class LoadAlarms:
         newest = [gauge.end for gauge in self._gauges.values()]
         judged = [each.state.time for each in self._instruments.values() if each.tenures]
         self.time, self._extrapolating = max([-inf, *newest, *judged]), {}
+        self._sounding = True  # as far as is known
         for instrument in self._instruments.values():
             self.note(instrument)
 

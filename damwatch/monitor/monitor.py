@@ -5,11 +5,10 @@ to it in time order; whoever holds the record starts a replay for any that do no
 """
 
 import json
-from collections import deque
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from math import inf
-from operator import itemgetter
 from typing import NamedTuple
 
 from damwatch.alarms import wording
@@ -24,7 +23,7 @@ from damwatch.model.predictions import Predictions
 from damwatch.monitor.arrivals import ArrivalAlarms
 from damwatch.monitor.comparison import Others
 from damwatch.monitor.doubt import Doubts
-from damwatch.monitor.instrument import InstrumentMonitor, Models
+from damwatch.monitor.instrument import Batch, InstrumentMonitor, Models
 from damwatch.monitor.load_alarms import LoadAlarms
 from damwatch.monitor.neighbours import Neighbours
 from damwatch.monitor.replay import Replay
@@ -177,15 +176,14 @@ class Monitor:
         predictions = self._predictions((replay.instrument, own) for replay, own in parts)
         doubts, found = Doubts(self.gauges), []
         for replay, samples in parts:
-            instrument, verdicts = replay.instrument, []
+            instrument, batch = (
+                replay.instrument,
+                Batch(predictions, doubts, [], replay.checkpoints),
+            )
             instrument.tenures = self.instruments[instrument.name].tenures
             instrument.tabulate(samples, predictions, doubts)
-            last = instrument.state.count + len(samples)
-            for sample in samples:
-                verdicts.append(instrument.judge(sample, predictions, doubts))
-                if checkpoint := instrument.checkpoint(last):
-                    replay.checkpoints[checkpoint.slot] = checkpoint
-            found.append(verdicts)
+            deque(instrument.judge(samples, batch), maxlen=0)
+            found.append(batch.verdicts)
             if held := self._waiting.get(instrument.name):  # those are judged now
                 kept = (each for each in held if each[0].time > instrument.state.time)
                 self._waiting[instrument.name] = deque(kept)
@@ -212,7 +210,7 @@ class Monitor:
             at = due.get(sample.time, uptime + self.dam.loads.grace)
             self._waiting.setdefault(name, deque()).append((sample, at))
         instrument.sink, self.instruments[name] = self.book, instrument
-        self._checkpoints |= {(name, slot): each for slot, each in replay.checkpoints.items()}
+        self._checkpoints |= replay.checkpoints
         self.book.imported = not replay.live
         for family in FAMILIES:
             if family != "behaviour" or instrument.state.lacks_model_since is None:
@@ -270,32 +268,34 @@ class Monitor:
         return ready
 
     def _judge(self, samples: list[Sample]) -> None:
-        samples.sort()
-        own: dict[str, list[Sample]] = {}
+        own: dict[str, list[Sample]] = defaultdict(list)
         for sample in samples:
-            own.setdefault(sample.instrument, []).append(sample)
+            own[sample.instrument].append(sample)
         predictions = self._predictions((self.instruments[name], own[name]) for name in own)
-        last = {name: self.instruments[name].state.count + len(own[name]) for name in own}
-        doubts, turns = Doubts(self.gauges), sorted(self._turning_points, reverse=True)
-        self._turning_points = []
+        batch = Batch(predictions, Doubts(self.gauges), self._verdicts, self._checkpoints)
+        turns, self._turning_points = sorted(self._turning_points, reverse=True), []
         for name, its in own.items():
-            self.instruments[name].tabulate(its, predictions, doubts)
+            self.instruments[name].tabulate(its, predictions, batch.doubts)
         self._assess(self._busy)
-        for time, group in groupby(samples, itemgetter(0)):
+
+        paused: dict[float, list[tuple[Sample, Iterator[Sample]]]] = defaultdict(list)
+
+        def go_on(run: Iterator[Sample]) -> None:
+            if sample := next(run, None):
+                paused[sample.time].append((sample, run))
+
+        for name, its in own.items():
+            go_on(self.instruments[name].judge(its, batch))
+        for time in sorted({sample.time for sample in samples}):
             self._pass_turning_points(turns, time)
-            names = []
-            for sample in group:
-                instrument, self.book.imported = (
-                    self.instruments[sample.instrument],
-                    sample.imported,
-                )
-                self._verdicts.append(instrument.judge(sample, predictions, doubts))
-                if checkpoint := instrument.checkpoint(last[instrument.name]):
-                    self._checkpoints[instrument.name, checkpoint.slot] = checkpoint
-                self._load_alarms.note(instrument)
-                names.append(instrument.name)
-            self.neighbours.update(names)
-            self._load_alarms.advance(time)
+            group = sorted(paused.pop(time, ()))
+            for sample, run in group:
+                self.book.imported = sample.imported
+                go_on(run)
+                self._load_alarms.note(self.instruments[sample.instrument])
+            self.neighbours.update(sample.instrument for sample, _ in group)
+            self._load_alarms.advance(time, is_doubted=bool(batch.doubts[time]))
+        self.neighbours.update(own)
         self._pass_turning_points(turns, inf)
 
     def _pass_turning_points(self, turns: list[tuple[float, bool]], before: float) -> None:

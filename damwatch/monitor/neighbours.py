@@ -5,10 +5,9 @@ from collections.abc import Iterable, Mapping
 from damwatch.alarms import wording
 from damwatch.alarms.open_alarms import OpenAlarms
 from damwatch.dam import Dam
+from damwatch.detect.behaviour import LEANING
 from damwatch.monitor.instrument import InstrumentMonitor
 from damwatch.records import Alarm
-
-LEANING = 0.85  # of the drift limit: enough to say that a neighbour moved too
 
 
 class Neighbours:

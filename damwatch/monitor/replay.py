@@ -17,7 +17,7 @@ class Replay:
     live: bool  # a live reading made the change, so even a movement that is over pages
     start: float  # the time of the checkpoint
     position: float = -inf  # the record has been read up to here
-    checkpoints: dict[int, Checkpoint] = field(default_factory=dict)  # by slot
+    checkpoints: dict[tuple[str, int], Checkpoint] = field(default_factory=dict)
 
     def began_too_late(self, book: OpenAlarms) -> bool:
         """Whether a condition that was open at the checkpoint is at odds with its alarm, in a way

@@ -117,6 +117,11 @@ class Structure:
                 return each
         return None
 
+    def together_until(self, name: str, time: float) -> float:
+        """For how long from that time it is in no departure."""
+        own = self._apart.get(name, ())
+        return min((each.since for each in own if time < each.until), default=inf)
+
     def record(self, name: str, first: int, last: int, residuals: Mapping[int, float]) -> None:
         """These, by day, are all that an instrument has from one day to another."""
         table, column = self._cell[name]

@@ -78,6 +78,11 @@ class SensorFlatLine:
         """Whether it is stuck, and this value does not free it."""
         return self.stuck and abs(value - self.near) <= self.play
 
+    def may_stick(self, longest_run: int) -> bool:
+        """Whether it is stuck, or the next reading could make it so without being alarming."""
+        repeated = self.repeats >= FEWEST_REPEATS and self.repeats >= longest_run
+        return self.stuck or repeated or abs(self.strayed) > BAND - 1
+
     def update(
         self, value: float, expected: float, sigma: float, longest_run: int, alarming: bool
     ) -> None:
@@ -90,6 +95,8 @@ class SensorFlatLine:
         self.stays += 1
         self.repeats = self.repeats + 1 if value == self.value else 1
         self.value, self.expected = value, expected
+        if self.stays < 2 and self.repeats < 2:
+            return
         strayed, long = abs(self.strayed), max(FEWEST_REPEATS, 1.5 * longest_run)
         if self.repeats > max(2, longest_run):
             self.stuck |= alarming or (self.repeats > long and strayed > 1)
