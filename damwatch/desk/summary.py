@@ -23,7 +23,7 @@ def summary(
     moved, faults = [a for a in alarms if is_movement(a)], [a for a in alarms if not is_movement(a)]
     unseen = sum(row.state not in ("critical", "warning", "normal") for row in instruments)
     remarks = [
-        f"Outside the expected, or past a limit: {_subjects(moved)}" * bool(moved),
+        f"In alarm: {_subjects(moved)}" * bool(moved),
         f"Alarms on the monitoring: {_subjects(faults)}" * bool(faults),
         f"Not fully watched: {unseen} of {counted(len(instruments), 'instrument')}" * bool(unseen),
     ]
@@ -34,7 +34,7 @@ def summary(
     elif faults and _worst(faults) == "critical":
         answer = "The dam's monitoring is in critical alarm, so a movement could be missed"
     elif unseen:
-        answer = "The dam is not in alarm, as far as it is watched"
+        answer = f"No {'movement ' * bool(faults)}alarm is open, but the dam is not fully watched"
     else:
         answer = "The dam is not in alarm" + ", but its monitoring has a warning" * bool(faults)
     state = _worst(alarms) if alarms else "not fully watched" if unseen or not watched else "normal"

@@ -169,7 +169,7 @@ def residuals(
         showlegend=False,
         plot_bgcolor="#cbd2d9",
         margin={"l": 10, "r": 10, "t": 5, "b": 45},
-        xaxis={"type": "date", "showgrid": False},
+        xaxis={"type": "date", "showgrid": False, "tickangle": 0},
         yaxis=rows,
     )
 

@@ -10,7 +10,11 @@ from damwatch.records import MINUTE
 from damwatch.report import words
 
 # Beside a label that says that the alarm has ended.
-HANDLING = {State.RETURNED: "not acknowledged"}
+HANDLING = {
+    State.RETURNED: "not acknowledged",
+    State.CLOSED: "acknowledged",
+    State.WITHDRAWN: "acknowledged",
+}
 SHELF_LIMITS = (
     f"At most {words.span(LONGEST_SHELF['warning'])} for a warning, and"
     f" {words.span(LONGEST_SHELF['critical'])} for a critical alarm. It pages again if it grows."

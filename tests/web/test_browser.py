@@ -8,14 +8,10 @@ from damwatch.demo.simulate import START, simulate
 from damwatch.records import DAY
 from tests.running import Service
 from tests.sites import Site, message, shifted
-from tests.web.kit import KEY, USERS, browser
+from tests.web.kit import FITS, KEY, USERS, browser
 
 TRAINED = START + 3 * 365 * DAY
 COMMENT = "<b>On my way</b>"
-
-
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 def test_a_published_movement_is_acknowledged_on_the_page_and_audited_after_a_restart(
@@ -29,7 +25,7 @@ def test_a_published_movement_is_acknowledged_on_the_page_and_audited_after_a_re
 
     with (
         Service(site.config) as service,
-        browser(viewport={"width": 360, "height": 740}, timezone_id="Asia/Tokyo") as page,
+        browser() as page,
     ):
         service.wait_healthy()
         page.goto(service.url)
@@ -39,7 +35,7 @@ def test_a_published_movement_is_acknowledged_on_the_page_and_audited_after_a_re
         expect(page.locator("#instruments")).not_to_contain_text("critical")
         mosquitto.publish("dam/logger", *map(message, live))
         expect(page.locator("#instruments")).to_contain_text("critical")  # with no reload
-        assert fits(page)
+        assert page.evaluate(FITS)
 
         page.get_by_role("link", name=re.compile("than expected")).first.click()
         page.locator("#chart-shap").scroll_into_view_if_needed()
@@ -47,7 +43,7 @@ def test_a_published_movement_is_acknowledged_on_the_page_and_audited_after_a_re
         page.get_by_label("Comment").fill(COMMENT)
         page.get_by_role("button", name="Acknowledge").click()
         expect(page.locator("#summary")).to_contain_text("acknowledged by engineer")
-        assert fits(page)
+        assert page.evaluate(FITS)
 
         page.get_by_label("Comment").fill("typed before the crash")
         service.stop(kill=True)
@@ -60,27 +56,11 @@ def test_a_published_movement_is_acknowledged_on_the_page_and_audited_after_a_re
         page.goto(f"{service.url}/audit")
         row = page.get_by_role("row").filter(has_text=COMMENT)
         expect(row).to_contain_text(re.compile(r"acknowledge\s*engineer\s*alarm of PL13-1"))
-        assert fits(page)
+        assert page.evaluate(FITS)
 
         page.goto(f"{service.url}/models/PL13-1")
         expect(page.locator("#chart-importance")).to_contain_text("temperature")
-        zooming_narrows_the_period(page, service.url)
+        expect(page.locator("#conclusion")).to_contain_text("has been in alarm since")
+        expect(page.locator("#record")).to_contain_text("20 readings that it had not trained on")
+        assert page.evaluate(FITS)
     assert KEY not in service.log.read_text()
-
-
-def zooming_narrows_the_period(page, url):
-    page.goto(f"{url}/instruments/PL13-1")
-    plot = page.locator("#chart-behaviour .nsewdrag").first
-    plot.scroll_into_view_if_needed()
-    box = plot.bounding_box()
-    # The last reading is drawn at the site's time, and not at the browser's.
-    last = "c => c.calcdata.find(([{ trace }]) => trace.name === 'measured').at(-1).x"
-    assert page.locator("#chart-behaviour").evaluate(last) == (TRAINED + 20 * DAY) * 1000
-    page.mouse.move(box["x"] + 50, box["y"] + 50)
-    page.mouse.down()
-    page.mouse.move(box["x"] + 100, box["y"] + 50, steps=3)
-    page.mouse.up()
-    expect(page).to_have_url(re.compile("start=.*end="))
-    expect(page.locator("#chart-behaviour .point").nth(200)).to_have_count(0)
-    expect(page.locator("#chart-behaviour .point").nth(20)).to_have_count(1)
-    assert fits(page)

@@ -130,6 +130,12 @@ def test_a_model_is_rolled_back_and_a_damaged_file_is_named(webapp):
         0.6,
         0.5,
     ]
+    webapp.sound(model="new")
+    reply = webapp.engineer.post("/api/instruments/PL1/roll-back", json={"reason": "worse"})
+    assert "new raised the open alarm, and goes on judging" in reply.json()["message"]
+    assert "<code>new</code> judges PL1 until" in page(webapp, "/models/PL1")
+    versions = webapp.reader.get("/api/instruments/PL1/models").json()
+    assert [each["judging"] for each in versions] == [False, True]
     wait_until(lambda: "is missing or damaged" in page(webapp, "/models/PL1"))
 
     webapp.store.add_model("unused", "PL1", record, "rejected", now=0)
@@ -172,3 +178,33 @@ def test_a_wrong_address_gets_a_page_that_says_why(webapp, path, status, cause):
     reply = webapp.reader.get(path)
     assert reply.status_code == status
     assert cause in reply.text
+
+
+def test_past_alarms_and_acts_are_found_by_instrument_date_and_words(webapp):
+    webapp.end(webapp.sound("old", "PL1"))
+    webapp.sound("open", "PL2", "silent")
+    webapp.engineer.post("/api/alarms/old/acknowledge", json={"comment": "Öl im Schacht"})
+    webapp.now += 3 * DAY
+    webapp.engineer.post("/api/alarms/open/comment", json={"comment": "logger swapped"})
+
+    def found(path, **query):
+        listed = page(webapp, path, **query).partition('id="search"')[2]
+        return re.findall(r'href="/alarms/(\w+)"', listed)
+
+    for path, subject in ("/alarms", "instrument"), ("/audit", "subject"):
+        assert found(path, **{subject: "PL1"}) == found(path, text="schacht öL") == ["old"]
+        assert found(path, start="2024-07-04", end="", text="") == ["open"]
+        assert found(path, end="2024-07-02") == found(path, text="%") == []
+    assert found("/alarms", text="silence") == ["open"]
+    assert len(webapp.reader.get("/api/history", params={"text": "öl"}).json()) == 1
+    assert len(webapp.reader.get("/api/audit", params={"start": "2024-07-04"}).json()) == 1
+
+
+def test_kinds_flags_and_loads_are_shown_in_words_and_units(webapp):
+    webapp.judge("PL1", [3.0], quality="suspect stale_loads")
+    webapp.store.add([Reading("reservoir", NOW, 180.0)], now=NOW)
+    webapp.sound()
+    text = " ".join(re.sub(r"(?s)<script.*?</script>|<[^>]+>", " ", page(webapp, "/")).split())
+    for words in "may be a spike loads in doubt", "warning outside the band", "180.00 m":
+        assert words in text
+    assert not re.search("bound|stale_loads", text)
