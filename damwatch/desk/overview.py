@@ -19,8 +19,8 @@ from damwatch.store.handling import Mark
 __all__ = ["STATES", "Handling", "handling", "instruments", "listed", "loads", "story"]
 
 STATES = (
-    "critical", "warning", "silent", "not fully watched", "out of service", "waiting for a model",
-    "normal",
+    "critical", "warning", "suspect", "silent", "not fully watched", "out of service",
+    "waiting for a model", "normal",
 )  # fmt: skip
 
 
@@ -102,6 +102,8 @@ def instruments(dam: Dam, store: Store, now: float) -> list[InstrumentState]:
             state = "out of service"
         elif not state and name not in deployments:
             state = "waiting for a model"
+        elif not state and _is_suspect(verdict):
+            state = "suspect"
         elif not state:
             hindered = blind or alarms[f"model of {name}"] or alarms["scoring"] or _unseen(verdict)
             behind = name in pending or _behind(dam, store, name, verdict, now)
@@ -113,6 +115,13 @@ def instruments(dam: Dam, store: Store, now: float) -> list[InstrumentState]:
 
 def _gravity(row: InstrumentState) -> tuple[int, float]:
     return STATES.index(row.state), -abs(row.share) if isfinite(row.share) else 0.0
+
+
+def _is_suspect(verdict: Verdict | None) -> bool:
+    """It is outside its band, and pages if the next reading confirms it."""
+    return bool(
+        verdict and Flag.SUSPECT in flags_of(verdict.quality) and abs(_departure(verdict)[1]) > 1
+    )
 
 
 def _unseen(verdict: Verdict | None) -> bool:

@@ -1,16 +1,18 @@
 """The answer to "is the dam in alarm?", which opens the overview and `status`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from damwatch.alarms.incidents import is_movement
-from damwatch.desk.overview import InstrumentState, Listed
+from damwatch.desk.overview import STATES, InstrumentState, Listed
 from damwatch.records import Alarm
 from damwatch.report.words import counted, some
 
+UNWATCHED = STATES[STATES.index("silent") : STATES.index("normal")]
+
 
 class Summary(NamedTuple):
-    state: str  # the worst open alarm's severity; else "not fully watched" or "normal"
+    state: str  # the worst open alarm's severity; else suspect, "not fully watched" or normal
     answer: str
     remarks: list[str]
 
@@ -21,29 +23,35 @@ def summary(
     """`watched` says whether the daemon is judging. Alarms that have ended decide nothing."""
     alarms = [row.alarm for row in listed if row.alarm.cleared_at is None]
     moved, faults = [a for a in alarms if is_movement(a)], [a for a in alarms if not is_movement(a)]
-    unseen = sum(row.state not in ("critical", "warning", "normal") for row in instruments)
-    remarks = [
-        f"In alarm: {_subjects(moved)}" * bool(moved),
-        f"Alarms on the monitoring: {_subjects(faults)}" * bool(faults),
-        f"Not fully watched: {unseen} of {counted(len(instruments), 'instrument')}" * bool(unseen),
-    ]
+    suspect = [row.name for row in instruments if row.state == "suspect"]
+    unseen = sum(row.state in UNWATCHED for row in instruments)
+    remarks = {
+        "In alarm": _some(alarm.instrument for alarm in moved),
+        "Outside the band, until the next reading tells whether it was a spike": _some(suspect),
+        "Alarms on the monitoring": _some(alarm.instrument for alarm in faults),
+        "Not fully watched": unseen and f"{unseen} of {counted(len(instruments), 'instrument')}",
+    }
+    none = f"No {'movement ' * bool(faults)}alarm is open"
     if moved:
-        answer = f"The dam is in alarm: {_worst(moved)}"
+        state, answer = _worst(moved), f"The dam is in alarm: {_worst(moved)}"
     elif not watched:
-        answer = "Whether the dam is in alarm is unknown"
-    elif faults and _worst(faults) == "critical":
-        answer = "The dam's monitoring is in critical alarm, so a movement could be missed"
+        state, answer = "not fully watched", "Whether the dam is in alarm is unknown"
+    elif _worst(faults) == "critical":
+        state, answer = "critical", "The monitoring is in critical alarm: a movement may go unseen"
+    elif suspect:
+        state, answer = "suspect", f"{none}, but a reading is suspect"
     elif unseen:
-        answer = f"No {'movement ' * bool(faults)}alarm is open, but the dam is not fully watched"
+        state, answer = "not fully watched", f"{none}, but the dam is not fully watched"
     else:
+        state = "normal"
         answer = "The dam is not in alarm" + ", but its monitoring has a warning" * bool(faults)
-    state = _worst(alarms) if alarms else "not fully watched" if unseen or not watched else "normal"
-    return Summary(state, answer, list(filter(None, remarks)))
+    said = [f"{what}: {which}" for what, which in remarks.items() if which]
+    return Summary(_worst(alarms) if alarms else state, answer, said)
 
 
 def _worst(alarms: Sequence[Alarm]) -> str:
     return "critical" if any(alarm.severity == "critical" for alarm in alarms) else "warning"
 
 
-def _subjects(alarms: Sequence[Alarm]) -> str:
-    return some(list(dict.fromkeys(alarm.instrument for alarm in alarms)), 5)
+def _some(names: Iterable[str]) -> str:
+    return some(list(dict.fromkeys(names)), 5)

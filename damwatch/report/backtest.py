@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from damwatch.dam import Dam
+from damwatch.detect import allowance
 from damwatch.model.record import Record
 from damwatch.model.version import Model
 from damwatch.records import YEAR, Alarm, Verdict
@@ -37,15 +38,16 @@ def section(
     records: Mapping[str, Record],
 ) -> Section:
     """Of one instrument. `model` is its first, and `later` its readings after training."""
-    station, per_year = dam.instruments[later.instrument], dam.alarms.false_alarms_per_year
+    station = dam.instruments[later.instrument]
     times = np.array([verdict.time for verdict in verdicts])
     level = later.loads["level"].last(times)[1] if "level" in later.loads else times * np.nan
     errors, drill = Errors.of(verdicts, level, records), None
     if len(later.times) >= FEWEST_READINGS:
         soon = later.only(later.times <= later.times[0] + DRILLED_SPAN)
+        per_year = allowance.alone(dam)[later.instrument]
         drill = tried_on(model, soon.only(slice(DRILLED_READINGS)), per_year)
     return Section(
-        Trust(model.record, station.unit, zone, errors, alarms, per_year, drill),
+        Trust(model.record, station.unit, zone, errors, alarms, allowance.each(dam), drill),
         model.version,
         charts.behaviour(verdicts, alarms, station.unit, zone, limits=charts.limits_of(station)),
         charts.errors(errors, station.unit, dam.loads.level_unit, zone),

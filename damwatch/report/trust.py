@@ -55,11 +55,11 @@ class Trust:
         reasons, sound = [check.sentence for check in checks], all(c.passed for c in checks)
         if opened:
             answer = (
-                f"{name} has been in alarm since {self._day(min(opened))}: either the dam has"
-                " changed, or the model no longer fits it"
+                f"{name} has been in alarm since {self._day(min(opened))}. Until then its model"
+                f" gave {'no cause' if sound else 'cause'} for doubt"
             )
-            before = f"Until then the model gave {'no cause' if sound else 'cause'} for doubt"
-            return Conclusion("in alarm", answer, [before, *reasons])
+            advice = "Take the alarm for a change in the dam or the sensor until that is ruled out"
+            return Conclusion("in alarm", answer, [*reasons, advice])
         if not sound:
             return Conclusion("in doubt", f"Use the model of {name} with care", reasons)
         if shown and shown.readings >= FEWEST_READINGS and shown.span >= EVERY_SEASON:
@@ -115,7 +115,7 @@ class Trust:
             f" {self._day(own.end)}. Its typical error was {self.amount(own.error)}. The band,"
             f" usually {self.amount(own.half)} either way, is meant to hold 99% of a sound dam's"
             f" readings, and held {_share(own.inside)}"
-        )
+        ) + ". The readings of the open alarm are included" * (self.conclusion.state == "in alarm")
 
     def _comparison(self) -> str:
         if not self.record.classic:

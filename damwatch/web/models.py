@@ -7,6 +7,7 @@ from fastapi import APIRouter, HTTPException
 from fastapi.responses import HTMLResponse
 
 from damwatch.desk import record, versions
+from damwatch.detect import allowance
 from damwatch.model.record import Record
 from damwatch.records import UserError
 from damwatch.report import charts
@@ -72,7 +73,7 @@ def _trust(
         ctx.zone,
         Errors.of(verdicts, np.array(level, float), records),
         [alarm for alarm in store.alarms(name, start) if alarm.model in records],
-        ctx.dam.alarms.false_alarms_per_year,
+        allowance.each(ctx.dam),
         kept(store, baseline),
         sampled=series.around(store, name, start, MOST_READINGS)[1] < inf,
     )

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
 from damwatch.alarms.incidents import Incident
+from damwatch.dam import Instrument
 from damwatch.desk import incidents, overview, record, search
 from damwatch.desk.account import account, deflections
 from damwatch.desk.summary import summary
@@ -129,13 +130,15 @@ def alarms(
 
 
 @router.get("/incidents/{incident_id}")
-def incident(ctx: Context, incident_id: str) -> str:
+def incident(
+    ctx: Context, incident_id: str, start: str | None = None, end: str | None = None
+) -> str:
     found = ctx.incident(incident_id)
     drawn, context = _account(ctx, found)
     return render(
         ctx,
         "incident.html",
-        drawn | (figures.whole(ctx) if found.open else {}),
+        drawn | _around(ctx, found.lead, start, end) | (figures.whole(ctx) if found.open else {}),
         handling=incidents.standing(ctx.store, found, ctx.now).handling,
         rows=_handled(ctx, list(found.alarms)),
         story=incidents.story(ctx.store, found),
@@ -153,11 +156,7 @@ def _account(ctx: RequestContext, found: Incident) -> tuple[dict[str, charts.Fig
 @router.get("/alarms/{alarm_id}")
 def alarm(ctx: Context, alarm_id: str, start: str | None = None, end: str | None = None) -> str:
     alarm = ctx.alarm(alarm_id)
-    name, drawn = alarm.instrument, {}
-    station = None if alarm.kind == "system" else ctx.dam.instruments.get(name)
-    if station:
-        usual = series.around(ctx.store, name, alarm.raised_at, AROUND)
-        drawn = figures.behaviour(ctx, name, *(ctx.period(start, end) if start or end else usual))
+    name, station, drawn = alarm.instrument, _station(ctx, alarm), _around(ctx, alarm, start, end)
     if alarm.attributions and alarm.base_value is not None:
         unit = station.unit if station else ""
         drawn["shap"] = charts.waterfall(alarm.base_value, alarm.attributions, unit)
@@ -201,6 +200,21 @@ def sign_in(request: Request, wanted: Annotated[str, Query(alias="next")] = "/")
 
 def error(status: int, cause: str) -> HTMLResponse:
     return HTMLResponse(templates.get_template("error.html").render(cause=cause), status)
+
+
+def _station(ctx: RequestContext, alarm: Alarm) -> Instrument | None:
+    return None if alarm.kind == "system" else ctx.dam.instruments.get(alarm.instrument)
+
+
+def _around(
+    ctx: RequestContext, alarm: Alarm, start: str | None, end: str | None
+) -> dict[str, charts.Figure]:
+    """The chart of its instrument, around its onset unless a period is given."""
+    if not _station(ctx, alarm):
+        return {}
+    usual = series.around(ctx.store, alarm.instrument, alarm.raised_at, AROUND)
+    period = ctx.period(start, end) if start or end else usual
+    return figures.behaviour(ctx, alarm.instrument, *period)
 
 
 def _states(ctx: RequestContext, names: list[str]) -> list[overview.InstrumentState]:

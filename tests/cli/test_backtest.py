@@ -1,4 +1,5 @@
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from damwatch.cli import main
 from damwatch.demo.simulate import simulate
 from damwatch.records import DAY
+from tests.web.kit import FITS, browser
 
 UNTIL = "2015-12-31"
 
@@ -47,6 +49,18 @@ def test_it_writes_a_row_for_each_later_reading_and_a_report_that_needs_no_netwo
     assert (rows["lower"] < rows["expected"]).all()
     assert (rows["expected"] < rows["upper"]).all()
     assert "<script src" not in (first / "report.html").read_text()
+
+
+def test_the_report_opens_with_a_conclusion_in_plain_words_and_fits_a_phone(first):
+    with browser() as page:
+        page.goto((first / "report.html").as_uri())
+        page.get_by_text("is built").click()
+        text, fits = page.inner_text("body"), page.evaluate(FITS)
+    assert re.match(r"Backtest of record.csv\s+The model of PL13-1 can be trusted", text)
+    assert re.search(r"error was \d+% smaller than classic HST", text)
+    assert re.search(r"it saw a step of [\d.]+ mm", text)
+    assert not re.search(r"\b(hst|rf|bigru|RMSE|stack)\b", text)
+    assert ("level, m" in text, fits) == (True, True)
 
 
 def test_a_saved_model_gives_the_same_rows_and_the_future_changes_none(table, first, tmp_path):

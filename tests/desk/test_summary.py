@@ -2,7 +2,7 @@ import pytest
 
 from damwatch.desk import overview
 from damwatch.desk.summary import summary
-from tests.desk.kit import fill
+from tests.desk.kit import fill, verdict
 
 
 def said(room, watched=True):
@@ -34,3 +34,10 @@ def test_a_critical_gauge_is_critical_and_is_not_called_a_movement(room):
 def test_silence_is_never_normal(room):
     room.now += 1e7
     assert said(room) == ("not fully watched", "No alarm is open, but the dam is not fully watched")
+
+
+def test_a_reading_that_waits_for_the_next_to_confirm_it_is_not_normal(room):
+    room.store.add_verdicts([verdict("PL1", room.now + 1, 30, 0.9, "suspect")])
+    assert said(room)[0] == "normal"
+    room.store.add_verdicts([verdict("PL1", room.now + 2, 30, 9, "suspect")])
+    assert said(room) == ("suspect", "No alarm is open, but a reading is suspect")

@@ -61,7 +61,7 @@ def test_the_conclusion_follows_the_evidence_of_new_readings(found, state, reaso
 def test_an_open_alarm_is_set_beside_how_the_model_did_before_it_and_the_figures_hold_all():
     found = trust([*QUIET, *[5.0] * 100], [alarm(401)])
     assert found.conclusion.answer.startswith("PL1 has been in alarm since 1973-11-02")
-    assert found.conclusion.reasons[0] == "Until then the model gave no cause for doubt"
+    assert found.conclusion.answer.endswith("Until then its model gave no cause for doubt")
     assert "and held 80%" in found.facts["On new readings"]
 
 

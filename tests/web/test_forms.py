@@ -8,7 +8,8 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from damwatch.records import DAY, Reading
+from damwatch.judging import catch_up
+from damwatch.records import DAY, HOUR, Reading
 from tests.web.kit import FITS, KEY, LAST_DRAWN, NOW, PARIS, REFRESH, browser
 
 
@@ -56,6 +57,33 @@ def test_a_shelf_typed_for_a_warning_is_refused_once_it_is_critical(webapp, visi
     expect(page.locator("#story")).to_contain_text("half done")
     assert webapp.state() == "shelved"
     assert page.evaluate(FITS)
+
+
+def test_an_alarm_that_grows_while_a_comment_is_typed_can_be_acknowledged_again(webapp, visit):
+    webapp.sound()
+    page = visit("/alarms/a1")
+    press(page, "Acknowledge")
+    expect(page.get_by_role("button", name="Add the comment")).to_be_enabled()
+    page.get_by_label("Comment").fill("at the gallery")
+    webapp.worsen()
+    page.evaluate(REFRESH)
+    press(page, "Acknowledge")
+    expect(page.locator("#answer .refusal")).to_contain_text("has become critical")
+    press(page, "Acknowledge")
+    expect(page.locator("#summary")).to_contain_text("at the gallery")
+
+
+def test_a_limit_alarm_leads_with_its_present_size_and_severity(webapp, request):
+    limits = "instruments.weir = { unit = 'l/s', warning.high = 11, critical.high = 100 }"
+    webapp.start(f"{webapp.users}\n{limits}")
+    for hour, value in enumerate([12.0, 60.0, 250.0], -2):
+        webapp.store.add([Reading("weir", NOW + hour * HOUR, value)], now=NOW + hour * HOUR)
+        catch_up(webapp.settings)
+    page = request.getfixturevalue("visit")("/")
+    expect(page.locator("#listed")).to_contain_text("250 l/s, above its critical limit of 100")
+    page.locator("#listed a").click()
+    expect(page.locator("#summary .lead")).to_contain_text("weir reads 250 l/s")
+    expect(page.locator("#chart-behaviour")).to_contain_text("critical limit, high: 100 l/s")
 
 
 @pytest.mark.parametrize("reading", ["", "web.anonymous_read = true"])

@@ -17,7 +17,10 @@ export function patch(old, fresh) {
   if (old.isEqualNode(fresh)) return;
   if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
   // A form in use keeps the alarm as it was seen, so that an answer to what has grown is refused.
-  if (old.matches("form") && isInUse(old)) return;
+  // It only gains buttons, as when the alarm must be acknowledged again.
+  if (old.matches("form") && isInUse(old)) {
+    return old.append(...[...fresh.querySelectorAll("button[id]")].filter(({ id }) => !document.getElementById(id)));
+  }
   const isChart = old.matches(".chart");
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
