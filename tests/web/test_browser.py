@@ -59,6 +59,7 @@ def test_a_published_movement_is_acknowledged_on_the_page_and_audited_after_a_re
         assert page.evaluate(FITS)
 
         page.goto(f"{service.url}/models/PL13-1")
+        page.locator("#chart-importance").scroll_into_view_if_needed()  # or it is not drawn
         expect(page.locator("#chart-importance")).to_contain_text("temperature")
         expect(page.locator("#conclusion")).to_contain_text("has been in alarm since")
         expect(page.locator("#record")).to_contain_text("20 readings that it had not trained on")
