@@ -1,12 +1,14 @@
 """The dam as its engineer describes it: loads, instruments, and the alarms wanted."""
 
 from collections.abc import Container, Iterator
+from datetime import UTC, tzinfo
 from functools import cached_property
 from itertools import chain
 from typing import Literal, Self
 
 from pydantic import (
     Field,
+    InstanceOf,
     model_validator,
 )
 
@@ -130,6 +132,7 @@ class Alarms(Section):
 
 class Dam(Section):
     name: str = "dam"
+    timezone: InstanceOf[tzinfo] = UTC  # in which alarms give their times
     loads: Loads
     instruments: dict[Name, Instrument]
     alarms: Alarms = Alarms()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
@@ -25,9 +25,18 @@ class UserError(Exception):
     """Something that the user can mend. Its message names the cause, and is shown as it is."""
 
 
+def moment(time: float, zone: tzinfo) -> datetime:
+    return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time)).astimezone(zone)
+
+
 def iso(time: float) -> str:
     """The time in ISO 8601, with an offset."""
-    return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time)).isoformat()
+    return moment(time, UTC).isoformat()
+
+
+def local(time: float, zone: tzinfo) -> str:
+    """Such as "2024-03-12 03:10 CET"."""
+    return f"{moment(time, zone):%Y-%m-%d %H:%M %Z}"
 
 
 class Status(IntEnum):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from datetime import tzinfo
 
 from damwatch.calibration import Calibration
 from damwatch.dam import Instrument
@@ -10,7 +11,7 @@ from damwatch.detect.movement import Rate
 from damwatch.detect.signals import Signal
 from damwatch.loads import Load
 from damwatch.quality.screen import Fault
-from damwatch.records import DAY, HOUR, MINUTE, iso
+from damwatch.records import DAY, HOUR, MINUTE, iso, local
 
 DIRECTIONS = {
     "radial": ("further downstream", "further upstream"),
@@ -137,33 +138,33 @@ def extrapolation(load: Load, value: float, low: float, high: float) -> str:
     return f"{what} is {value:.2f}, outside the {low:.2f} to {high:.2f} seen in training"
 
 
-def silence(name: str, newest: float | None, still_arriving: bool) -> str:
+def silence(name: str, newest: float | None, still_arriving: bool, zone: tzinfo) -> str:
     if newest is None:
         return f"{name} has never reported"
     hint = ". Readings arrive, but with older dates: check its logger's clock" * still_arriving
-    return f"{name} has been silent since {_minute(newest)}{hint}"
+    return f"{name} has been silent since {_minute(newest, zone)}{hint}"
 
 
-def clock(name: str, time: float, received: float) -> str:
+def clock(name: str, time: float, received: float, zone: tzinfo) -> str:
     apart = abs(time - received)
     span = f"{apart / HOUR:.0f} hours" if apart < 2 * DAY else f"{apart / DAY:,.0f} days"
     way = "ahead of" if time > received else "behind"
     return (
-        f"{name} sent a reading dated {_minute(time)}, {span} {way} this computer's clock."
+        f"{name} sent a reading dated {_minute(time, zone)}, {span} {way} this computer's clock."
         " One of the two clocks is wrong, and such readings are held to fixed limits only"
     )
 
 
-def stopped_clock(name: str, time: float) -> str:
+def stopped_clock(name: str, time: float, zone: tzinfo) -> str:
     return (
-        f"{name} keeps sending new values dated {_minute(time)}: its logger's clock has stopped."
-        " Only the first counts, and the rest are held to fixed limits only"
+        f"{name} keeps sending new values dated {_minute(time, zone)}: its logger's clock has"
+        " stopped. Only the first counts, and the rest are held to fixed limits only"
     )
 
 
-def misplaced(time: float, misdated: bool) -> str:
+def misplaced(time: float, misdated: bool, zone: tzinfo) -> str:
     why = "which cannot be right" if misdated else "for which another value counts"
-    return f"The reading is dated {_minute(time)}, {why}"
+    return f"The reading is dated {_minute(time, zone)}, {why}"
 
 
 def no_loads(name: str, loads: list[str]) -> str:
@@ -182,5 +183,5 @@ def _digits(half: float) -> int:
     return max(0, 1 - math.floor(math.log10(2 * half)))
 
 
-def _minute(time: float) -> str:
-    return f"{iso(min(max(time, -6e10), 2.5e11))[:16].replace('T', ' ')} UTC"
+def _minute(time: float, zone: tzinfo) -> str:
+    return local(min(max(time, -6e10), 2.5e11), zone)  # a wrong clock can give any year

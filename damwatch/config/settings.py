@@ -39,7 +39,11 @@ class Settings(Section):
     @cached_property
     def dam(self) -> Dam:
         return Dam(
-            name=self.site.name, loads=self.loads, instruments=self.instruments, alarms=self.alarms
+            name=self.site.name,
+            timezone=self.site.timezone,
+            loads=self.loads,
+            instruments=self.instruments,
+            alarms=self.alarms,
         )
 
     def layout_of(self, file: str) -> str | None:

@@ -47,7 +47,7 @@ ARRIVALS = TypeAdapter(Arrivals)
 
 class ArrivalAlarms:
     def __init__(self, dam: Dam, states: Mapping[str, str], book: OpenAlarms) -> None:
-        self._dam, self._book = dam, book
+        self._dam, self._book, self._zone = dam, book, dam.timezone
         self._loads = {load.channel: load for load in dam.loads.measured.values()}
         self.of = {
             name: ARRIVALS.validate_json(states.get(f"arrivals {name}", "{}"))
@@ -84,7 +84,9 @@ class ArrivalAlarms:
         self._changed.add(name)
         if misdated or own.repeated[1] >= CLEAN_SAMPLES:
             message = (
-                wording.clock(name, time, now) if misdated else wording.stopped_clock(name, time)
+                wording.clock(name, time, now, self._zone)
+                if misdated
+                else wording.stopped_clock(name, time, self._zone)
             )
             load = self._loads.get(name)
             finding = Finding("loads" if load else "sensor", _severity(load), message, now)
@@ -93,7 +95,7 @@ class ArrivalAlarms:
             instrument, own.limits = self._dam.instruments[name], own.limits or Limits()
             if found := own.limits.update(instrument, now, value, dated=False):
                 finding = findings.of_limits(name, instrument, now, value, found)
-                notes = {**finding.notes, "date": wording.misplaced(time, misdated)}
+                notes = {**finding.notes, "date": wording.misplaced(time, misdated, self._zone)}
                 known = not self._book.get(name, "misplaced") and self._book.get(name, "limit")
                 if not known or paged(known).is_exceeded_by(finding):
                     self._sound(name, "misplaced", finding._replace(notes=notes))
@@ -125,7 +127,8 @@ class ArrivalAlarms:
                 continue
             expected = stated or not (load and load.kind.amount)
             if expected and not alarm and uptime >= min(allowance, CATCH_UP):
-                message = wording.silence(name, own.newest, own.stragglers >= CLEAN_SAMPLES)
+                arriving = own.stragglers >= CLEAN_SAMPLES
+                message = wording.silence(name, own.newest, arriving, self._zone)
                 formulas = self._dam.loads.formulas if load else self._dam.instruments
                 message += wording.needs(formulas.get(name))
                 self._mark(name, stale=True)

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import tzinfo
 from typing import Any
 
 from damwatch.quality.flags import Flag
-from damwatch.records import DAY, HOUR, MINUTE, YEAR, Reading, Status
+from damwatch.records import DAY, HOUR, MINUTE, YEAR, Reading, Status, local, moment
 from damwatch.store import Act
 
 _SPANS = (YEAR, "year"), (DAY, "day"), (HOUR, "hour"), (MINUTE, "minute")
@@ -78,15 +78,6 @@ def flags(quality: str) -> list[str]:
 
 def status(reading: Reading) -> str:
     return STATUSES[reading.status]
-
-
-def moment(time: float, zone: tzinfo) -> datetime:
-    return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time)).astimezone(zone)
-
-
-def local(time: float, zone: tzinfo) -> str:
-    """Such as "2024-03-12 03:10 CET"."""
-    return f"{moment(time, zone):%Y-%m-%d %H:%M %Z}"
 
 
 def day(time: float, zone: tzinfo) -> str:

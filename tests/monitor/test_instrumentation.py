@@ -1,10 +1,12 @@
 """Sensors, gauges, limits and silence."""
 
 from math import isnan, nan
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
 
+from damwatch.config import Settings
 from damwatch.records import DAY, HOUR, MINUTE, Reading
 from tests.rig import (
     MIDDLE,
@@ -206,6 +208,15 @@ def test_fixed_limits_need_no_model_and_hovering_is_one_alarm():
 def test_a_rate_limit_is_a_days_movement_at_any_reading_rate(values, every, alarms):
     rig = Rig(trained=False, warning={"rate": 1}).feed(series(values, every))
     assert len(rig.of("limit")) == alarms
+
+
+def test_an_alarm_gives_its_times_in_the_sites_zone():
+    rig = Rig(trained=False)
+    site = rig.settings.site.model_copy(update={"timezone": ZoneInfo("Europe/Paris")})
+    rig.dam = Settings(site=site, loads=rig.dam.loads, instruments=rig.dam.instruments).dam
+    rig.restart().feed(days(1, 10)).wait(30 * DAY)
+    said = {alarm.message for alarm in rig.of("silent")}
+    assert "PL13-1 has been silent since 2016-01-10 01:00 CET" in said
 
 
 def test_one_instrument_stops_and_another_never_reports():
