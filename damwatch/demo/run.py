@@ -22,6 +22,7 @@ from damwatch.demo import servers
 from damwatch.demo.simulate import Simulation, simulate
 from damwatch.judging import catch_up
 from damwatch.records import DAY, HOUR, YEAR, UserError, iso
+from damwatch.report import words
 from damwatch.store import Store
 from damwatch.training.registry import Registry
 
@@ -75,7 +76,7 @@ class Demo:
             catch_up(self.settings)
             registry = Registry(self.settings, store, "demo", time.time)
             for outcome in registry.train(list(self.settings.instruments)):
-                _print(f"  {outcome.instrument}: {outcome.reason}")
+                _print(f"  {outcome.instrument}: {words.outcome(outcome.reason)}")
 
     def _script(self) -> None:
         _print("Starting the daemon.")

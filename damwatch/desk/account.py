@@ -1,6 +1,7 @@
 """What an engineer needs to know of an incident at once. It imports nothing heavy."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from math import isfinite
 from typing import Any, NamedTuple
 
@@ -104,7 +105,7 @@ def _movement(incident: Incident, settings: Settings, store: Store) -> Iterator[
     alarms = {alarm.instrument: alarm for alarm in reversed(incident.open)}
     sizes = [_size(alarms[name], dam) for name in incident.instruments if name in dam.instruments]
     yield "Where, how far", some(sizes, MOST_NAMES)
-    yield "How fast", _speed(lead, dam, store)
+    yield "How fast", ". ".join(_speed(lead, dam, store))
     first, newest = local(incident.raised_at, zone), max(a.latest["time"] for a in incident.open)
     later = f"; the newest reading is {span(newest - incident.raised_at)} later"
     yield "Since", f"The first alarm was at {first}" + later * (newest > incident.raised_at)
@@ -145,7 +146,7 @@ def _stations(incident: Incident, dam: Dam, store: Store) -> dict[str, Station]:
     """One did not move if it has no alarm, is inside its band, and shows under half the largest."""
     verdicts, ours = _alike(incident.lead, dam, store), set(incident.instruments)
     alarmed = {alarm.instrument for alarm in store.alarms(open_only=True)}
-    residuals = {name: v.observed - v.expected for name, v in verdicts.items()}
+    residuals = {name: _residual(verdict) for name, verdict in verdicts.items()}
     largest = max((abs(residuals[name]) for name in ours & residuals.keys()), default=0.0)
     found = {}
     for name, verdict in verdicts.items():
@@ -165,19 +166,34 @@ def _size(alarm: Alarm, dam: Dam) -> str:
     return f"{name} {figure(residual, now['upper'] - now['expected'], '+')} {station.unit}"
 
 
-def _speed(lead: Alarm, dam: Dam, store: Store) -> str:
-    """The alarm's own rate, or else the change since the last reading that is a day older."""
+def _speed(lead: Alarm, dam: Dam, store: Store) -> Iterator[str]:
+    """The alarm's own rate, or else the change since the last reading that is a day older. Then
+    the step with which it began, if that is earlier and larger than half the band's width."""
     name, time = lead.instrument, lead.latest["time"]
+
+    def read(start: float | None, end: float) -> list[Verdict]:
+        return [] if start is None else list(filter(_is_judged, store.verdicts(name, start, end)))
+
+    def change(first: Verdict, last: Verdict, which: str = "") -> str:
+        amount = figure(_residual(last) - _residual(first), last.upper - last.expected, "+")
+        return f"{amount} {dam.instruments[name].unit} in {which}{span(last.time - first.time)}"
+
+    since = time - (30 * DAY if lead.kind == "drift" else DAY)
+    lately = read(store.time_before(name, since + 1, 1), time)
     if "rate" in lead.notes:
-        return f"{name}: {lead.notes['rate']}"
-    start = store.time_before(name, time - (30 * DAY if lead.kind == "drift" else DAY) + 1, 1)
-    read = [] if start is None else [v for v in store.verdicts(name, start, time) if _is_judged(v)]
-    if len(read) < 2:
-        return ""
-    first, last = read[0], read[-1]
-    change = (last.observed - last.expected) - (first.observed - first.expected)
-    amount = f"{figure(change, last.upper - last.expected, '+')} {dam.instruments[name].unit}"
-    return f"The residual of {name} changed by {amount} in {span(last.time - first.time)}"
+        yield f"{name}: {lead.notes['rate']}"
+    elif lately[1:]:
+        yield f"The residual of {name} changed by {change(lately[0], lately[-1], 'the last ')}"
+    # An alarm may have waited for a second reading, so the step can be the one before.
+    for first, last in pairwise(read(store.time_before(name, lead.raised_at, 2), lead.raised_at)):
+        stepped = abs(_residual(last) - _residual(first)) > last.upper - last.expected
+        if stepped and lately and last.time <= lately[0].time:
+            yield f"It began with a step of {change(first, last)}"
+            return
+
+
+def _residual(verdict: Verdict) -> float:
+    return verdict.observed - verdict.expected
 
 
 def _level(settings: Settings, store: Store) -> str:

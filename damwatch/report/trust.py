@@ -37,7 +37,7 @@ class Trust:
     zone: tzinfo
     errors: Errors
     alarms: Sequence[Alarm]
-    per_year: float  # the false alarms that its thresholds are set for
+    per_year: float  # its share of false alarms, alone and in comparison with the others
     drill: Drill | None
     sampled: bool = False  # `errors` are of an even sample of the readings
 
@@ -46,19 +46,26 @@ class Trust:
         return performance(self.errors, self.alarms)
 
     @cached_property
+    def _in_alarm_since(self) -> float:
+        opened = (alarm.raised_at for alarm in movements(self.alarms) if alarm.cleared_at is None)
+        return min(opened, default=inf)
+
+    @cached_property
+    def _before_alarm(self) -> Performance | None:
+        return performance(self.errors.before(self._in_alarm_since), self.alarms)
+
+    @cached_property
     def conclusion(self) -> Conclusion:
         """An open alarm may be the dam's doing, so the model is judged on what came before it."""
-        name = self.record.instrument
-        opened = [alarm.raised_at for alarm in movements(self.alarms) if alarm.cleared_at is None]
-        shown = performance(self.errors.before(min(opened, default=inf)), self.alarms)
+        name, shown = self.record.instrument, self._before_alarm
         checks = sorted(self._checks(shown), key=lambda check: check.passed)
         reasons, sound = [check.sentence for check in checks], all(c.passed for c in checks)
-        if opened:
+        if self._in_alarm_since < inf:
             answer = (
-                f"{name} has been in alarm since {self._day(min(opened))}. Until then its model"
-                f" gave {'no cause' if sound else 'cause'} for doubt"
+                f"{name} has been in alarm since {self._day(self._in_alarm_since)}. Until then its"
+                f" model gave {'no cause' if sound else 'cause'} for doubt"
             )
-            advice = "Take the alarm for a change in the dam or the sensor until that is ruled out"
+            advice = "Treat the alarm as a change in the dam or the sensor until that is ruled out"
             return Conclusion("in alarm", answer, [*reasons, advice])
         if not sound:
             return Conclusion("in doubt", f"Use the model of {name} with care", reasons)
@@ -120,23 +127,29 @@ class Trust:
     def _comparison(self) -> str:
         if not self.record.classic:
             return "This version is older than the comparison. The next training will make one"
-        own, classic = self.amount(self._validated), self.amount(self.record.classic["error"])
-        said = f"On readings held back in training, it erred by {own} and classic HST by {classic}"
-        if self.service and self.service.compared:
-            own, classic = map(self.amount, self.service.compared)
-            return f"On those same readings it erred by {own} and classic HST by {classic}. {said}"
-        return said
+        before = self._before_alarm if self._in_alarm_since < inf else None
+        errors = {
+            "On those same readings": self.service and self.service.compared,
+            "Before the open alarm": before and before.compared,
+            "On readings held back in training": (self._validated, self.record.classic["error"]),
+        }
+        return ". ".join(
+            f"{when}, it erred by {self.amount(both[0])} and classic HST by {self.amount(both[1])}"
+            for when, both in errors.items()
+            if both
+        )
 
     def _false_alarms(self) -> str:
-        allowed = f"Its thresholds are set for {self.per_year:.2g} false alarms a year"
+        rate = f"one false alarm in {words.span(YEAR / self.per_year)}"
+        allowed = f"Its thresholds are set for {rate}, which is its share of the dam's allowance"
         if not (own := self.service):
             return allowed
-        which = " Any that no event on the dam explains was false." * bool(own.alarms)
+        which = " Count as false any that no event on the dam explains." * bool(own.alarms)
         return f"It raised {_alarms(own)}.{which} {allowed}"
 
     def _smallest_movement(self) -> str:
         if not (drill := self.drill):
-            return "Not measured"
+            return "It has not been measured yet"
         seen = []
         if step := drill.step:
             seen.append(f"a step of {self.amount(step.size)} within {STEP_READINGS} readings")

@@ -1,5 +1,6 @@
 """Which charts each page shows, and of what."""
 
+import re
 from collections import defaultdict
 from math import inf, isfinite
 from typing import NamedTuple
@@ -158,7 +159,9 @@ def whole(ctx: RequestContext) -> dict[str, Figure]:
 
 
 def _position(station: Instrument) -> tuple[bool, str, str, float]:
-    return not station.line, station.axis or "", station.line or "", -(station.elevation or 0.0)
+    """Lines are numbered along the dam, so PL9 comes before PL13."""
+    line = re.sub(r"\d+", lambda number: number[0].zfill(9), station.line or "")
+    return not station.line, station.axis or "", line, -(station.elevation or 0.0)
 
 
 def _is_valid(verdict: Verdict) -> bool:

@@ -24,7 +24,7 @@ def trust(residuals, alarms=(), *, classic_off=1.0, spread=5.0, drill=None, firs
         for day, value in enumerate(residuals, first)
     ]
     errors = Errors.of(verdicts, np.full(len(verdicts), np.nan), {"v": record})
-    return Trust(record, "mm", UTC, errors, alarms, 0.4, drill)
+    return Trust(record, "mm", UTC, errors, alarms, 0.5, drill)
 
 
 def alarm(raised, cleared=None, kind="bound", **more):
@@ -63,11 +63,13 @@ def test_an_open_alarm_is_set_beside_how_the_model_did_before_it_and_the_figures
     assert found.conclusion.answer.startswith("PL1 has been in alarm since 1973-11-02")
     assert found.conclusion.answer.endswith("Until then its model gave no cause for doubt")
     assert "and held 80%" in found.facts["On new readings"]
+    assert "Before the open alarm, it erred by 0.30 mm" in found.facts["Against classic HST"]
 
 
 def test_the_facts_give_sizes_with_their_unit():
     drill = Drill("PL1", 0.0, TRAINED, Sensitivity(1.26, 1.0), Sensitivity(0.5, 40.0), 365.0, 0)
     facts = trust(QUIET, drill=drill).facts
     assert "erred by 0.30 mm and classic HST by 1.0 mm" in facts["Against classic HST"]
+    assert "one false alarm in 2 years" in facts["False alarms"]
     assert "a step of 1.3 mm within 3 readings" in facts["Smallest movement seen"]
     assert "0.50 mm a year, typically after 40 days" in facts["Smallest movement seen"]

@@ -1,4 +1,4 @@
-from damwatch.records import DAY, Reading, Verdict
+from damwatch.records import DAY, Alarm, Event, Reading, Verdict
 from tests.web.kit import NOW, ODD
 
 
@@ -21,12 +21,23 @@ def test_an_incident_says_where_how_far_how_fast_and_what_did_not_move(webapp):
     assert account.pop("Pattern").startswith("One sensor alone on line PL: PL1")
     assert account == {
         "Where, how far": "PL1 (el. 200) +4.0 mm",
-        "How fast": "The residual of PL1 changed by +4.0 mm in 24 hours",
+        "How fast": "The residual of PL1 changed by +4.0 mm in the last 24 hours",
         "Since": "The first alarm was at 2024-07-03 11:46 CEST",
         "Level": "231.50 m at 2024-07-03 11:46 CEST, up 1.50 m in a week",
         "Did not move": "PL2",
     }
     assert "chart-departure-0" in webapp.reader.get("/alarms/pl1").text
+
+
+def test_a_step_that_has_come_to_rest_is_not_called_slow(webapp):
+    webapp.judge("PL1", [0.0, 0.1, 6.1, 6.0, 6.2, 6.1], every=DAY)
+    alarm = Alarm("a", "PL1", "bound", "critical", NOW - 2 * DAY, "", latest={"time": NOW})
+    alarm.latest.update(observed=6.1, expected=0.0, lower=-1.0, upper=1.0)
+    webapp.store.add_event(Event("raised", alarm), now=NOW)
+    assert webapp.reader.get("/api/incidents").json()[0]["account"]["How fast"] == (
+        "The residual of PL1 changed by -0.1 mm in the last 24 hours."
+        " It began with a step of +6.0 mm in 24 hours"
+    )
 
 
 def test_a_station_that_was_not_read_since_is_not_called_steady(webapp):

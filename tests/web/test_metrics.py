@@ -8,6 +8,7 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from damwatch.records import HOUR, Reading, Reject
+from damwatch.store import Deployment
 from damwatch.store.outbox import Notice
 from damwatch.web.app import Health
 from tests.web.kit import NOW, ODD, program
@@ -68,3 +69,14 @@ def test_the_rules_are_quiet_on_a_sound_daemon_and_each_fires_on_a_troubled_one(
     (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(rules)], "tests": cases}))
     promtool("check", "rules", rules)
     promtool("test", "rules", tmp_path / "test.yml")
+
+
+def test_a_wild_reading_that_awaits_the_next_is_suspect_wherever_states_are_shown(webapp):
+    webapp.store.add_model("v", "PL1", {}, "first", now=NOW)
+    webapp.store.deploy("PL1", Deployment("v", "v"), who="", reason="", now=NOW)
+    webapp.judge("PL1", [9.0], quality="suspect")
+    assert webapp.reader.get("/api/instruments").json()[0]["state"] == "suspect"
+    assert "but a reading is suspect" in webapp.reader.get("/").text
+    metrics = samples(webapp.reader.get("/metrics").text)
+    counts = {s.labels["state"]: s.value for s in metrics if s.name == "damwatch_instruments"}
+    assert (counts["suspect"], counts["normal"]) == (1, 0)
