@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 
 from damwatch.dam import Dam
 from damwatch.detect import allowance
-from damwatch.detect.across.departures import BLOCK, NEVER, Departure, Period
+from damwatch.detect.across.departures import BLOCK, NEVER, Departure, Detectable, Period
 from damwatch.detect.across.groups import Group, groups
 from damwatch.detect.signals import Apart
 from damwatch.model import Array
@@ -78,6 +78,12 @@ class Table:
                 self._period.follow(self._rows, found.baselines, found.departures, *days)
         found.assessed = last
 
+    def detectable(self, column: int) -> Detectable | None:
+        found, day = self.found, self.found.newest
+        period = Period(self.group, day // BLOCK, self._per_year)
+        period.follow(self._rows, found.baselines, found.departures.copy(), day, day)
+        return period.detectable(column)
+
     def _rows(self, start: int, stop: int) -> Array:
         """`start` is the first day of a block."""
         empty = np.full((BLOCK, len(self.group.names)), np.nan)
@@ -109,6 +115,11 @@ class Structure:
 
     def peers(self, name: str) -> Sequence[str]:
         return self._cell[name][0].group.names if name in self._cell else ()
+
+    def detectable(self, name: str) -> Detectable | None:
+        """The least step and drift of an instrument that the others would show, as things stand."""
+        table, column = self._cell.get(name, (None, 0))
+        return table.detectable(column) if table and table.blocks else None
 
     def apart(self, name: str, time: float) -> Apart | None:
         """The departure that an instrument was in, on the day before a reading."""

@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter
 
 from damwatch.config.training import Training
+from damwatch.detect.across.departures import Detectable
 from damwatch.model import Array
 from damwatch.model.version import Model, Record
 from damwatch.records import DAY, YEAR, iso
@@ -35,23 +36,36 @@ class Drill(NamedTuple):
     drift: Sensitivity | None  # caught within `drift_days`
     drift_days: float
     false_alarms: int
+    unshared: "Drill | None" = None  # if the instrument had its own upper limit of false alarms
+    against_others: Detectable | None = None
 
     def told(self, unit: str) -> str:
         period = f"{iso(self.start)[:10]} to {iso(self.end)[:10]}"
-        step = drift = "not measured: too few trials were caught clear of the record's own alarms"
-        if self.step:
-            step = f"{self.step.size:.2g} {unit} is seen, typically after {self.step.days:.2g} d"
-        if self.drift:
-            speed = f"{self.drift.size:.2g} {unit} a year"
-            drift = f"{speed} is seen, typically after {self.drift.days:.0f} d"
-        return (
-            f"{self.instrument}, tried on {period} (its own alarms: {self.false_alarms})\n"
-            f"  a step, within {STEP_READINGS} readings: {step}\n"
-            f"  a drift, within {self.drift_days:.0f} days: {drift}"
-        )
+        lines = [f"{self.instrument}, tried on {period} (its own alarms: {self.false_alarms})"]
+        lines += self._lines(unit)
+        if alone := self.unshared:
+            own = f"its own alarms: {alone.false_alarms}"
+            lines.append(f"  If it did not share the dam's allowance of false incidents ({own}):")
+            lines += [f"  {line}" for line in alone._lines(unit)]
+        if least := self.against_others:
+            drift = f", or a drift of {least.drift:.2g} {unit} a year" * (least.drift < np.inf)
+            step = f"a step of {least.step:.2g} {unit}"
+            lines.append(f"  If it alone moved, the other stations would show {step}{drift}.")
+        return "\n".join(lines)
+
+    def _lines(self, unit: str) -> list[str]:
+        def seen(found: Sensitivity | None, unit: str) -> str:
+            if not found:
+                return "not measured: too few trials were caught clear of the record's own alarms"
+            return f"{found.size:.2g} {unit} is seen, typically after {round(found.days, 1):g} d"
+
+        return [
+            f"  a step, within {STEP_READINGS} readings: {seen(self.step, unit)}",
+            f"  a drift, within {self.drift_days:.0f} days: {seen(self.drift, f'{unit} a year')}",
+        ]
 
 
-_DRILL = TypeAdapter(Drill)
+_DRILL = TypeAdapter(Drill, config=ConfigDict(ser_json_inf_nan="constants"))
 
 
 def keep(store: Store, baseline: str, found: Drill) -> None:
@@ -64,12 +78,23 @@ def kept(store: Store, baseline: str) -> Drill | None:
     return _DRILL.validate_json(saved) if saved else None
 
 
-def drill(history: History, training: Training, per_year: float, earlier: Record | None) -> Drill:
+def drill(
+    history: History, training: Training, per_year: float, most: float, earlier: Record | None
+) -> Drill:
     """A model never meets its own training data in service, so one is fitted for the drill on
-    all but the last third of the record (two years at most), and tried on that."""
+    all but the last third of the record (two years at most), and tried on that. `per_year` is the
+    instrument's share of false alarms, and `most` is its upper limit."""
     times = history.trainable().times
     later = times > times[-1] - min(history.span / 3, 2 * YEAR)
-    return tried_on(fit(history.only(~later), training, earlier), history.only(later), per_year)
+    model, tried = fit(history.only(~later), training, earlier), history.only(later)
+    found = tried_on(model, tried, per_year)
+    if most > per_year:
+        alone = tried_on(model, tried, most)
+        # More alarms of its own void more trials, but what higher limits catch, lower ones do too.
+        pairs = (alone.step, found.step), (alone.drift, found.drift)
+        step, drift = (min(filter(None, pair), default=None) for pair in pairs)
+        found = found._replace(unshared=alone._replace(step=step, drift=drift))
+    return found
 
 
 def tried_on(model: Model, tried: History, per_year: float) -> Drill:

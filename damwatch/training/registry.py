@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from math import inf
 
 from damwatch.config import Settings
 from damwatch.detect import allowance
 from damwatch.model.version import Model, Record
+from damwatch.monitor.structure import Structure
 from damwatch.records import BEHAVIOUR, UserError
 from damwatch.store import Deployment, Store
 from damwatch.store.gauges import stored_gauges
@@ -97,10 +99,16 @@ class Registry:
         deployment = self.store.deployments().get(name)
         earlier = self._stored(deployment.active) if deployment else None
         history = self._sound(self._record(name, judged=False))
-        found = drill(history, self.settings.training, self.per_year[name], earlier)
+        rates = self.per_year[name], self.settings.alarms.false_alarms_per_year
+        found = drill(history, self.settings.training, *rates, earlier)
+        found = found._replace(against_others=self._structure.detectable(name))
         if deployment:
             keep(self.store, deployment.baseline, found)
         return found
+
+    @cached_property
+    def _structure(self) -> Structure:
+        return Structure(self.settings.dam, self.store.states(), self.store.residuals())
 
     def _job(self, name: str, deployment: Deployment | None) -> fleet.Job:
         history = self._sound(self._record(name, judged=deployment is not None))

@@ -29,6 +29,16 @@ def test_a_slip_inside_the_band_is_seen_against_the_other_stations_and_blames_no
     assert "mm further downstream than the other stations by 2016-01-31" in page.alarm.message
 
 
+def test_the_least_step_and_drift_that_the_drill_states_are_seen():
+    least = Rig.whole_line().engine.monitor.structure.detectable(MIDDLE)
+    records = (
+        moved(days(1, 36), 30, 36, least.step, MIDDLE),
+        moved(days(1, 36), 30, 36, least.step / 3, MIDDLE),
+        changed(days(1, 200), MIDDLE, 1, 200, lambda value, day: value + least.drift * day / 365),
+    )
+    assert [len(Rig.whole_line().feed(each).behaviour) for each in records] == [1, 0, 1]
+
+
 def test_it_ends_when_the_station_is_back_and_the_return_is_no_new_movement():
     rig = Rig.whole_line().feed(moved(days(1, 200), 30, 120, SLIP, MIDDLE))
     assert story(rig) == [(MIDDLE, "jump", 32, 124)]

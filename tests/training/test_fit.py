@@ -164,10 +164,17 @@ def test_one_instruments_failure_does_not_stop_the_rest():
 def test_a_drill_finds_a_noisier_instrument_less_sensitive():
     noise = np.random.default_rng(0).normal(0, 1.5, len(history().times))
     noisy = replace(history(), values=history().values + noise)
-    fine, coarse = (drill(record, QUICK, 0.5, None) for record in (history(), noisy))
+    fine, coarse = (drill(record, QUICK, 0.5, 0.5, None) for record in (history(), noisy))
     assert 0.3 < fine.step.size < coarse.step.size / 2
     assert fine.step.days <= 2
     assert 30 < fine.drift.days < fine.drift_days
+
+
+def test_a_drill_shows_what_sharing_the_dams_allowance_costs():
+    found = drill(history(), QUICK, 0.002, 0.4, None)
+    assert found.unshared.step.size < found.step.size
+    assert found.unshared.drift.size <= found.drift.size
+    assert "did not share the dam's allowance" in found.told("mm")
 
 
 def test_a_frozen_stretch_of_the_history_does_not_train():

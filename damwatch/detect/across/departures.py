@@ -5,7 +5,7 @@ any day on.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from math import log, sqrt
+from math import inf, log, sqrt
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ LEARNT = 17 * BLOCK  # days before those, from which it is learnt
 RECALLED = 3  # usual intervals, within which one reading can confirm another
 SEASON = 90  # days
 NEVER = 10**9
+NINE_IN_TEN = 1.63  # deviations past a limit, with which two readings pass it so often
 
 
 class View(NamedTuple):
@@ -51,6 +52,13 @@ class Departure(NamedTuple):
     def accepted(self, baselines: Sequence[int]) -> int:
         """The day on which a station with these baselines has left it, by getting the next."""
         return min((day for day in baselines if day > self.opened), default=NEVER)
+
+
+class Detectable(NamedTuple):
+    """The least movement of one station that the others would show."""
+
+    step: float
+    drift: float  # a year, seen within a year
 
 
 Table = Callable[[int, int], Array]  # of the days from one, up to another
@@ -93,6 +101,26 @@ class Period:
             if new and new.opened == first:
                 found.append(new)
             first += 1
+
+    def detectable(self, column: int) -> Detectable | None:
+        """Baarda's minimal detectable bias, with every station read. Call `follow` first."""
+        least: dict[str, list[float]] = {"jump": [], "drift": []}
+        for view, learnt, known, limit in self._learnt or ():
+            if view.before and known[column]:
+                deviation = Snooping(learnt, self.group.shapes, known[None]).deviations[0, column]
+                size = (limit[column] + NINE_IN_TEN) * deviation
+                if view.recent:  # the contrast that a unit drift has made after a year
+                    recent, before = (
+                        each.width(self._intervals)[column] for each in (view.recent, view.before)
+                    )
+                    ramp = (1 - np.arange(recent + before) / 365).clip(0)
+                    size /= ramp[:recent].mean() - ramp[recent:].mean()
+                least[view.kind].append(float(size))
+        return (
+            Detectable(*(min(own, default=inf) for own in least.values()))
+            if least["jump"]
+            else None
+        )
 
     def _set_aside(self, found: Sequence[Departure]) -> None:
         """A station that stands apart is no evidence about the others, and teaches nothing."""

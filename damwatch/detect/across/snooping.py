@@ -42,6 +42,11 @@ class Snooping:
         self._shapes, self._read, self._inverse = shapes, read, inverse[which]
         self._weights = np.where(weights > 0, weights, np.nan)[which]
 
+    @property
+    def deviations(self) -> Array:
+        """Of each shape's size, on each day."""
+        return self._weights**-0.5
+
     def sizes(self, table: Array) -> Array:
         """Of each shape's movement, on each day."""
         return self._weighted(table) @ self._shapes.T / self._weights
