@@ -77,6 +77,8 @@ def _is_shallow(message: object) -> bool:
 
 
 def entries(message: Any) -> Iterator[Entry]:
+    if isinstance(message, dict) and dict not in map(type, message.values()):  # the usual kind
+        return _flat(message, NOW)
     match message:
         case {"head": {"fields": list(fields)}, "data": list(rows)}:
             return _csijson(fields, rows)
@@ -107,26 +109,39 @@ def _object(record: object) -> dict[str, Any]:
 
 
 def _flat(record: dict[str, Any], time: object) -> Iterator[Entry]:
-    keys = {key.strip().lower(): key for key in record}
-    texts = {key: text for key, text in record.items() if isinstance(text, str) and len(text) < 80}
-    if time_keys := _time_keys(record, keys, texts, guess=time is NOW):
-        parts = [record[key] for key in time_keys]
-        zone = [text for key, text in texts.items() if key not in time_keys and zones.is_name(text)]
-        time = " ".join(parts + zone[:1]) if isinstance(parts[0], str) else parts[0]
-    bad = flags.Flagged(record)
+    keys, named = _keys(record)
+    stated, numbers = record[named] if named else None, [*map(type, record.values())].count(float)
+    bad: flags.Flagged | tuple[()] = ()
+    if isinstance(stated, str) and numbers == len(record) - 1 and _is_whole_time(stated):
+        time_keys, time = [str(named)], stated  # nothing else can be a date, a zone or a flag
+    else:
+        texts = {key: t for key, t in record.items() if isinstance(t, str) and len(t) < 80}
+        if time_keys := _time_keys(record, named, texts, guess=time is NOW):
+            parts = [record[key] for key in time_keys]
+            zone = [t for key, t in texts.items() if key not in time_keys and zones.is_name(t)]
+            time = " ".join(parts + zone[:1]) if isinstance(parts[0], str) else parts[0]
+        bad = flags.Flagged(record)
     if LONE in keys and isinstance(channel := record.get(keys.get("channel", "channel")), str):
         yield Entry((channel,), time, None if channel in bad or LONE in bad else record[keys[LONE]])
         return
     for key, value in record.items():
         if key not in time_keys:
-            yield Entry((key,), time, None if key in bad else value)
+            yield tuple.__new__(Entry, ((key,), time, None if key in bad else value))
+
+
+def _keys(record: dict[str, Any]) -> tuple[dict[str, str], str | None]:
+    """Each key by its plain spelling, and the one that is named as a time."""
+    keys = {key.strip().lower(): key for key in record}
+    for name in _TIME_KEYS:
+        if name in keys:
+            return keys, keys[name]
+    return keys, None
 
 
 def _time_keys(
-    record: dict[str, Any], keys: dict[str, str], texts: dict[str, str], guess: bool
+    record: dict[str, Any], named: str | None, texts: dict[str, str], guess: bool
 ) -> list[str]:
     """The key of the time, or those of the date and of the time of day."""
-    named = next((keys[key] for key in _TIME_KEYS if key in keys), None)
     if named and (named not in texts or _is_whole_time(texts[named])):
         return [named]
     dates = [key for key, text in texts.items() if times.is_date(text) and ":" not in text]

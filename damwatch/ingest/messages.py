@@ -18,6 +18,8 @@ from damwatch.records import MINUTE, Origin, Reading, Reject
 
 log = logging.getLogger(__name__)
 
+_UNSTORED = tuple(Reading._field_defaults.values())
+
 
 class Decoded(NamedTuple):
     readings: list[Reading]
@@ -89,7 +91,7 @@ class Decoder:
             raise ValueError("the message is empty")
         if rule.path:
             message = _reshaped(rule.path, message)
-        named = []
+        named, found = [], False
         unknown: dict[str, None] = {}
         for entry in formats.entries(message):
             for name in entry.names:
@@ -97,27 +99,29 @@ class Decoder:
                 if not channel and folded(name) == LONE:
                     channel = rule.channels.find(name := rule.lone)
                 if channel:
-                    named.append((channel, entry))
+                    found = True
+                    if not numbers.is_absent(entry.value):
+                        named.append((channel, entry))
                     break
                 unknown[name] = None
-        if not named:
+        if not found:
             raise ValueError(f"nothing in it is a channel; it names {listed(unknown, 10)}")
-        return [each for each in named if not numbers.is_absent(each[1].value)]
+        return named
 
     def _reading(
         self, channel: str, entry: Entry, zone: tzinfo, now: float, retained: bool
     ) -> Reading:
-        value, last = numbers.value(entry.value), self._last.get(channel)
-        if not isinstance(entry.time, Age):
-            time = _stated(entry.time, zone, now, value, last)
-        elif retained:
+        _, written, value = entry
+        value, last = numbers.value(value), self._last.get(channel)
+        if not isinstance(written, Age):
+            time = round(_stated(written, zone, now, value, last), 3)
+            return tuple.__new__(Reading, (channel, time, value, *_UNSTORED))  # twice as fast
+        if retained:
             raise ValueError("the broker had retained it and it has no time, so its age is unknown")
-        else:
-            time = now - entry.time.seconds
-            if last and not entry.time.seconds and -0.001 < last.time - time < MINUTE:
-                time = last.time + 0.001  # a burst keeps its order, and none of it is a duplicate
-        origin = Origin.RECEIPT if isinstance(entry.time, Age) else Origin.STATED
-        return Reading(channel, round(time, 3), value, origin=origin)
+        time = now - written.seconds
+        if last and not written.seconds and -0.001 < last.time - time < MINUTE:
+            time = last.time + 0.001  # a burst keeps its order, and none of it is a duplicate
+        return Reading(channel, round(time, 3), value, origin=Origin.RECEIPT)
 
 
 def _reshaped(path: jmespath.parser.ParsedResult, message: object) -> object:
@@ -142,15 +146,19 @@ def _without_nulls(found: object) -> object:
 def _stated(written: object, zone: tzinfo, now: float, value: float, last: Reading | None) -> float:
     if isinstance(written, float):
         return times.epoch_seconds(written)
-    text, name = zones.split("" if written is None else str(written))
-    wall, offset = times.stamp(text)
-    if offset is not None:
-        return wall - offset
-    zone = zones.named(name, zone) if name else zone
-    first, second = times.instants(wall, zone)
+    first, second = _instants("" if written is None else str(written), zone)
     if first == second or now < second - 30 * MINUTE:
         return first
     # The clocks showed this time twice. It is the second time if that is now, or if the channel
     # has been past the first.
     passed = last and (first < last.time or (first == last.time and value != last.value))
     return second if passed or abs(now - second) < 5 * MINUTE else first
+
+
+@lru_cache(maxsize=16)  # the values of a message, and the messages of a scan, share their time
+def _instants(written: str, zone: tzinfo) -> tuple[float, float]:
+    text, name = zones.split(written)
+    wall, offset = times.stamp(text)
+    if offset is not None:
+        return wall - offset, wall - offset
+    return times.instants(wall, zones.named(name, zone) if name else zone)

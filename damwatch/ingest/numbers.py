@@ -12,6 +12,7 @@ from damwatch.ingest.names import quoted
 NO_NUMBER = re.compile(
     r"[+-]?(nan|null|inf|infinity|(over|under|out of)[ _-]?(range|flow)|err(or)?)"
 )
+PLAIN = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")  # as nearly every device writes a number
 ABSENT = re.compile(r"#?n[/.]?a\.?|[-/\u2013\u2014]*", re.IGNORECASE)
 SPELLINGS = {
     mark: re.compile(
@@ -52,6 +53,8 @@ def value(written: object) -> float:
     if isinstance(written, float) and math.isfinite(written):
         return written
     text = str(written)
+    if PLAIN.fullmatch(text):
+        return float(text)
     return number(text, None if "," in text else ".")
 
 

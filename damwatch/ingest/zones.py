@@ -38,7 +38,7 @@ def is_name(text: str) -> bool:
 
 def split(text: str) -> tuple[str, str]:
     """A time, and the name of a zone that follows it."""
-    suffix = SUFFIX.search(text := text.rstrip(), len(text) - 40)
+    suffix = " " in (text := text.rstrip()) and SUFFIX.search(text, len(text) - 40)
     return (text[: suffix.start()], suffix[1]) if suffix else (text, "")
 
 
