@@ -1,6 +1,7 @@
 """From raw readings to engineering values: sign, scale, formulas, and their dated constants."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
@@ -70,6 +71,12 @@ class Calibration(Conversion):
     def parts(self) -> tuple[str, ...]:
         """The channel or instrument of each variable; none, if there is no formula."""
         return tuple(self.inputs.get(name, name) for name in self.variables) if self.formula else ()
+
+    @cached_property
+    def converts(self) -> bool:
+        """Whether any conversion differs from the default, which leaves a raw value as it is."""
+        plain = Conversion()
+        return bool(self.earlier) or any(getattr(self, key) != value for key, value in plain)
 
     def conversion(self, time: float) -> Conversion:
         """The one that holds for a reading of that time."""

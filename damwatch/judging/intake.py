@@ -2,19 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from math import inf
+from operator import attrgetter, lt
 
 from damwatch.judging.rejudge import Rejudging, Request
 from damwatch.monitor import Monitor
+from damwatch.monitor.arrivals import UPLOAD
 from damwatch.quality.flags import Flag
-from damwatch.quality.gaps import GAPS_KEPT, usual_interval
+from damwatch.quality.gaps import usual_interval
 from damwatch.quality.samples import Sample, Sampler
 from damwatch.records import DAY, Origin, Reading, Status
 from damwatch.store import Store, gauges
 
 # A logger's reading this far behind its newest is misdated, unless it fills a gap.
 FAR_BEHIND = 30 * DAY
+_time = attrgetter("time")
 
 
 class Intake:
@@ -65,7 +67,7 @@ class Intake:
             by_channel[reading.channel].append(reading)
         for channel in sorted(by_channel, key=lambda channel: channel not in self._loads):
             self._check_dates(channel, by_channel[channel], uptime)
-            own = sorted((r for r in by_channel[channel] if not r.status), key=lambda r: r.time)
+            own = sorted([r for r in by_channel[channel] if not r.status], key=_time)
             if own and channel in self._loads:
                 self._take_loads(channel, own, readings[-1].id)
             for name in self._readers.get(channel, ()) if own else ():
@@ -91,20 +93,20 @@ class Intake:
 
     def _take(self, name: str, readings: list[Reading], uptime: float) -> list[Sample]:
         """Only a live reading that is its instrument's newest is judged at once."""
-        instrument, last = self._monitor.instruments[name], max(r.id for r in readings)
+        instrument = self._monitor.instruments[name]
         newest = inf if self.sampler.is_derived(name) else instrument.newest
         in_turn = [r for r in readings if r.time > newest and not r.imported]
         if len(in_turn) < len(readings) or self.rejudging.has_passed(name, readings[0].time):
-            live = any(r.time <= newest and not r.imported for r in readings)
-            request = Request(self._reach(name, readings[0].time, last), live)
-            if instrument.active and all(reading.imported for reading in readings):
+            sent, last = [r for r in readings if not r.imported], max(r.id for r in readings)
+            request = Request(self._reach(name, readings[0].time, last), len(sent) > len(in_turn))
+            if instrument.active and not sent:
                 request = request._replace(
                     until=readings[-1].time, due=uptime + self._dam.loads.grace
                 )
             self.rejudging.request(name, request)
         elif in_turn:
             self.rejudging.tell_neighbours(name, Request(in_turn[0].time, live=True))
-        return [self.sampler.sample(name, reading) for reading in in_turn]
+        return self.sampler.converted(name, in_turn)
 
     def _reach(self, name: str, since: float, last: int) -> float:
         """A formula pairs each reading with its nearest, so a change reaches the one before."""
@@ -146,8 +148,15 @@ class Intake:
         if not (known := names or self._led.get(channel)):
             return
         own, fitted_until, slow = arrivals.of[known[0]], self._fitted_until(known[0]), None
-        if len(readings) > GAPS_KEPT + 2 and not own.clock.bursts and _is_one_import(readings):
-            readings = [readings[0], *readings[-GAPS_KEPT - 1 :]]  # the rest leave no trace
+        if len(readings) > 2 and (times := _times_of_one_upload(readings)):
+            first, last = readings[0], readings[-1]
+            recent = first.time >= max(own.newest or -inf, fitted_until) - FAR_BEHIND
+            doubted = any(arrivals.of[name].clock.bursts for name in names)
+            if not doubted and (recent or all(reading.imported for reading in readings)):
+                for name in names:
+                    arrivals.arrived(name, first.time, first.received, uptime)
+                    arrivals.arrived(name, last.time, last.received, uptime, times[1:-1])
+                return
         for reading in readings:
             behind = reading.time < max(own.newest or -inf, fitted_until) - FAR_BEHIND
             sent = not reading.imported and reading.act is None and reading.origin != Origin.FORMULA
@@ -174,9 +183,8 @@ class Intake:
         return bool(reading.status) or before == -inf or after - before < 1.5 * usual_interval(gaps)
 
 
-def _is_one_import(readings: list[Reading]) -> bool:
-    """Whether they came together from a file, all count, and are in time order."""
-    return readings[0].imported and all(
-        a.time < b.time and a.received == b.received and b.imported and not b.status
-        for a, b in pairwise(readings)
-    )
+def _times_of_one_upload(readings: list[Reading]) -> Sequence[float]:
+    """Empty unless they came together and in time order, all count, and none is dated ahead."""
+    _, times, _, _, received, _, status, _, _ = zip(*readings, strict=True)
+    together = times[-1] <= min(received) and max(received) - min(received) <= UPLOAD
+    return times if together and not any(status) and all(map(lt, times, times[1:])) else ()

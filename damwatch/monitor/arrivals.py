@@ -1,8 +1,9 @@
 """Alarms about how readings arrive, by the clock: silence, and dates that cannot be right."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
+from operator import sub
 
 from pydantic import TypeAdapter, with_config
 
@@ -16,10 +17,11 @@ from damwatch.loads import Load
 from damwatch.monitor import findings
 from damwatch.monitor.state import JSON
 from damwatch.quality.debounce import CLEAN_SAMPLES, Debounce
-from damwatch.quality.gaps import allowed_age, usual_interval, with_gap
+from damwatch.quality.gaps import GAPS_KEPT, allowed_age, usual_interval
 from damwatch.records import DAY, MINUTE, Reading, Severity
 
 CATCH_UP = 5 * MINUTE  # after a start, for what queued up meanwhile
+UPLOAD = MINUTE  # readings that come within this time of each other are one upload
 UPLOADS_KEPT, SLOWEST_UPLOAD = 5, 8 * DAY  # a longer wait is a backlog, and no routine
 
 
@@ -56,19 +58,24 @@ class ArrivalAlarms:
         self._heard: dict[str, float] = {}  # the uptime at each one's newest reading
         self._changed: set[str] = set()
 
-    def arrived(self, name: str, time: float, received: float, uptime: float) -> None:
-        """A reading that counts."""
+    def arrived(
+        self, name: str, time: float, received: float, uptime: float, passed: Sequence[float] = ()
+    ) -> None:
+        """A reading that counts. `passed` has the times, in order, of those between the last to
+        arrive and this one, if all are one upload. They leave no trace but their gaps."""
         own, time = self.of[name], min(time, received or time)  # a date ahead buys no time
         if own.newest is not None and own.newest > received + DAY:  # the wall clock was fast
             own.newest = None
-        upload = abs(received - own.received) > MINUTE
+        upload = abs(received - own.received) > UPLOAD
         if upload or own.stragglers:
             own.stragglers = own.stragglers + upload if received - time > own.allowance(None) else 0
         if own.newest is None or time > own.newest:
             wait = received - (time if own.newest is None else own.newest)
             if upload and 0 <= wait <= SLOWEST_UPLOAD:
                 own.waits = (*own.waits[1 - UPLOADS_KEPT :], wait)
-            own.gaps = own.gaps if own.newest is None else with_gap(own.gaps, time - own.newest)
+            if own.newest is not None:
+                times = own.newest, *[at for at in passed[-GAPS_KEPT:] if at > own.newest], time
+                own.gaps = (*own.gaps, *map(sub, times[1:], times))[-GAPS_KEPT:]
             own.newest, self._heard[name] = time, uptime
             if own.clock.bursts:
                 self._recover(name, own, received)

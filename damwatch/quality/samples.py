@@ -2,15 +2,21 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from math import nan
+from operator import attrgetter
 from typing import NamedTuple
 
 from damwatch.calibration import Calibration
 from damwatch.dam import Dam
 from damwatch.quality.flags import Flag
 from damwatch.quality.matching import rounds
-from damwatch.records import Offset, Origin, Reading, Status
+from damwatch.records import Offset, Origin, Reading
 
 CONTEXT = 3  # readings of each input that decide the values of a period, beyond its margin
+# Of a raw reading, by its origin, and then by whether it is valid.
+_FLAGS = [
+    ((Flag.INVALID, *dated), dated)
+    for dated in ((Flag.DATED_AT_RECEIPT,) * (origin == Origin.RECEIPT) for origin in Origin)
+]
 
 
 class Sample(NamedTuple):
@@ -30,13 +36,15 @@ class Sample(NamedTuple):
 class Sampler:
     def __init__(self, dam: Dam, offsets: Iterable[Offset] = ()) -> None:
         self.dam = dam
+        self._channels = {name: dam.channels_of(name) for name in dam.instruments}
+        self._derived = {name for name, instrument in dam.instruments.items() if instrument.parts}
         self._offsets: dict[str, list[Offset]] = {name: [] for name in dam.instruments}
         for offset in offsets:
             self._offsets.get(offset.instrument, []).append(offset)
 
     def channels(self, name: str) -> list[str]:
         """Those from which an instrument's values come."""
-        return self.dam.channels_of(name)
+        return self._channels[name]
 
     def readers(self) -> dict[str, list[str]]:
         """For each channel or instrument, the instruments whose values rest on it."""
@@ -48,28 +56,25 @@ class Sampler:
 
     def is_derived(self, name: str) -> bool:
         """Whether it is a formula or a sum."""
-        return bool(self.dam.instruments[name].parts)
+        return name in self._derived
 
     def margin(self, name: str) -> float:
         """How far from a value's time the readings that decide it may be."""
         own = (self.dam.instruments[each] for each in (name, *self.dam.links(name)))
         return sum(2 * each.tolerance for each in own if each.parts[1:])
 
-    def sample(self, name: str, reading: Reading) -> Sample:
-        """Of an instrument that reads one channel."""
-        instrument, sample = self.dam.instruments[name], _raw(self.dam, name, reading)
-        time, number, _, raw, flags, imported = sample
-        if Flag.INVALID in flags:
-            return sample
-        if _beyond(instrument, time, raw):
-            flags += (Flag.OUT_OF_RANGE,)
-        value = instrument.calibrated(raw, time, self._offsets[name])
-        return Sample(time, number, name, value, flags, imported)
+    def converted(self, name: str, readings: Sequence[Reading]) -> list[Sample]:
+        """Of an instrument that reads one channel, from readings that count."""
+        instrument, offsets = self.dam.instruments[name], self._offsets[name]
+        samples = _raw(self.dam, name, readings)
+        if offsets or instrument.converts:
+            return [_calibrated(instrument, offsets, sample) for sample in samples]
+        return samples
 
     def samples(self, name: str, readings: Iterable[Reading]) -> list[Sample]:
         """An instrument's samples in time order."""
         if not self.is_derived(name):
-            return [self.sample(name, each) for each in _counting(self.channels(name)[0], readings)]
+            return self.converted(name, _counting(self.channels(name)[0], readings))
         instrument, inputs = self.dam.instruments[name], self.inputs(name, list(readings))
         links = [self.dam.is_link(part, name) for part in instrument.parts]
         return list(formed(name, instrument, inputs, links, self._offsets[name]))
@@ -85,7 +90,7 @@ class Sampler:
 
 
 def raw_samples(dam: Dam, channel: str, readings: Iterable[Reading]) -> list[Sample]:
-    return [_raw(dam, channel, reading) for reading in _counting(channel, readings)]
+    return _raw(dam, channel, _counting(channel, readings))
 
 
 def formed(
@@ -129,17 +134,25 @@ def _beyond(calibration: Calibration, time: float, raw: float) -> bool:
     return bool(ends and not ends[0] < raw < ends[1])
 
 
-def _raw(dam: Dam, name: str, reading: Reading) -> Sample:
-    flags: tuple[Flag, ...] = () if dam.alarms.is_valid(reading.value) else (Flag.INVALID,)
-    if reading.origin == Origin.RECEIPT:
-        flags += (Flag.DATED_AT_RECEIPT,)
-    return Sample(reading.time, reading.id, name, reading.value, flags, reading.imported)
+def _calibrated(calibration: Calibration, offsets: Sequence[Offset], sample: Sample) -> Sample:
+    time, number, name, raw, flags, imported = sample
+    if flags and Flag.INVALID in flags:
+        return sample
+    if _beyond(calibration, time, raw):
+        flags += (Flag.OUT_OF_RANGE,)
+    value = calibration.calibrated(raw, time, offsets)
+    return tuple.__new__(Sample, (time, number, name, value, flags, imported))
+
+
+def _raw(dam: Dam, name: str, readings: Iterable[Reading]) -> list[Sample]:
+    new, is_valid = tuple.__new__, dam.alarms.is_valid  # twice as fast as `Sample(...)`
+    return [
+        new(Sample, (time, number, name, value, _FLAGS[origin][is_valid(value)], imported))
+        for _, time, value, number, _, imported, _, _, origin in readings
+    ]
 
 
 def _counting(channel: str, readings: Iterable[Reading]) -> list[Reading]:
     """A channel's readings in time order. Of two that count for one time, the first is taken."""
-    first: dict[float, Reading] = {}
-    for reading in readings:
-        if reading.channel == channel and reading.status == Status.COUNTS:
-            first.setdefault(reading.time, reading)
-    return [first[time] for time in sorted(first)]
+    own = [each for each in readings if each.channel == channel and not each.status]
+    return sorted({each.time: each for each in reversed(own)}.values(), key=attrgetter("time"))
