@@ -122,7 +122,8 @@ class Rig:
 
     def __init__(self, *names, trained=True, loads=None, others=None, years=7, **instrument):
         self.names, self._folder = names or (TOP,), TemporaryDirectory()
-        template = _template(self.names if trained else (), years) if years else _whole_line()
+        own = self.names if trained else ()
+        template = _whole_line() if years is None else _template(own, years)
         shutil.copytree(template.name, self._folder.name, dirs_exist_ok=True)
         self._loads, self._others = loads or {}, others or {}
         self.configure(**instrument).store = Store(self._folder.name)

@@ -106,3 +106,17 @@ def test_daily_loads_that_are_uploaded_weekly_have_not_stopped_reporting():
 def test_a_sensor_chatters_only_if_its_faults_come_close_together(bad, alarms):
     values = [-7999 if n in bad else 5 + n % 3 for n in range(50)]
     assert len(Rig(trained=False).feed(series(values)).of("sensor")) == alarms
+
+
+@pytest.mark.parametrize(("imported", "late"), [(False, 0), (False, 20 * DAY), (True, 20 * DAY)])
+def test_an_upload_taken_at_once_leaves_the_arrivals_as_its_readings_would_singly(imported, late):
+    dice, whole, singly = random.Random(0), Rig(trained=False), Rig(trained=False)
+    for first, last in (0, 3), (3, 40), (20, 45), (10, 46), (45, 90):
+        hours = sorted(dice.uniform(first, last) for _ in range(last - first))
+        upload = [Reading(TOP, day(1) + hour * HOUR, hour / 100) for hour in hours]
+        received = day(1) + last * HOUR + late
+        whole.feed(upload, received, imported)
+        for reading in upload:
+            singly.feed([reading], received, imported)
+        assert whole.engine.monitor.arrivals.of[TOP] == singly.engine.monitor.arrivals.of[TOP]
+    assert len(whole.engine.monitor.arrivals.of[TOP].gaps) == 12
