@@ -15,6 +15,7 @@ from damwatch.records import Verdict
 from damwatch.store import Store
 
 STEP, LEAST = 3000, 20  # readings in one step; and what an instrument's part counts as, at least
+OFFLINE_STEP = 20_000  # where no live reading waits
 
 
 class Request(NamedTuple):
@@ -117,7 +118,7 @@ class Rejudging:
         the id `last`. The store must hold all that the monitor has handed over."""
         due = {name: self._requests[name].since for name in self.busy(uptime) & {*self._requests}}
         due |= {name: max(replay.position, replay.since) for name, replay in self._replays.items()}
-        parts, room = [], STEP
+        parts, room = [], STEP if uptime < inf else OFFLINE_STEP
         for name in sorted(due, key=lambda name: (-due[name], name)):
             if room < LEAST:
                 break

@@ -17,10 +17,10 @@ _COLUMNS = ", ".join(Verdict._fields)
 
 class Verdicts(Database):
     def add_verdicts(self, verdicts: Iterable[Verdict]) -> None:
+        """They are numbered by instrument, as the table is clustered, and then as given."""
         with self.transaction():
-            numbered = enumerate(verdicts, self.last_verdict() + 1)
-            # By instrument, as the table is clustered.
-            rows = sorted([(rowid, *verdict) for rowid, verdict in numbered], key=itemgetter(1))
+            numbered = enumerate(sorted(verdicts, key=itemgetter(0)), self.last_verdict() + 1)
+            rows = [(rowid, *verdict) for rowid, verdict in numbered]
             insert(self.db, f"INSERT INTO verdicts (id, {_COLUMNS})", rows)
 
     def last_scored(self) -> int:
@@ -55,7 +55,7 @@ class Verdicts(Database):
         return self.db.execute(query, (instrument, before)).fetchall()[0]
 
     def verdicts_after(self, rowid: int, limit: int) -> list[tuple[int, Verdict]]:
-        """Verdicts in the order they were given, each with its row id."""
+        """Verdicts in the order they were stored, each with its row id."""
         query = f"SELECT id, {_COLUMNS} FROM verdicts WHERE id > ? ORDER BY id LIMIT ?"
         return [(row[0], as_verdict(row[1:])) for row in self.db.execute(query, (rowid, limit))]
 
