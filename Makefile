@@ -16,8 +16,11 @@ demo: install
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
+# `make bench ROWS="judging mqtt"` runs only those groups of rows.
 bench: install
-	$(BIN)/python -m benchmarks.speed
+	@$(BIN)/python -c 'import river' 2>/dev/null || \
+		$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	@$(BIN)/python -m benchmarks.speed $(ROWS)
 
 lint: install
 	$(BIN)/ruff check .

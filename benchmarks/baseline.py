@@ -1,6 +1,7 @@
 """The yardstick: the ensemble paper's recipe on plain scikit-learn, torch and shap."""
 
 import time
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,12 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.neural_network import MLPRegressor
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
-PAST = range(30, 0, -5)
+from damwatch.demo.simulate import simulate
+
+READINGS, PAST = 2000, range(30, 0, -5)
+EPOCHS, TIMED = 100, 10  # every epoch costs the same, so only some are run
 
 
 def factors(level: np.ndarray) -> np.ndarray:
@@ -36,7 +41,7 @@ class BiGru(torch.nn.Module):
         return self.out(self.gru(steps)[0][:, -1])[:, 0]
 
 
-def fit_bigru(x: np.ndarray, y: np.ndarray, epochs: int = 100) -> BiGru:
+def fit_bigru(x: np.ndarray, y: np.ndarray, epochs: int) -> BiGru:
     network, rows, targets = BiGru(), torch.tensor(x).float(), torch.tensor(y).float()
     optimizer = torch.optim.Adam(network.parameters(), 0.01)
     for _ in range(epochs):
@@ -47,13 +52,22 @@ def fit_bigru(x: np.ndarray, y: np.ndarray, epochs: int = 100) -> BiGru:
     return network.eval()
 
 
-def measure(level: np.ndarray, y: np.ndarray) -> dict[str, float]:
-    """Seconds on one core to fit the BiGRU (the mean of two), predict a row, and explain one."""
+@cache
+def dam():
+    return simulate(READINGS / 365.25, stations=1, seed=42)
+
+
+@cache
+@threadpool_limits.wrap(1)
+def seconds() -> dict[str, float]:
+    """On one core, to fit the BiGRU, to predict a row, and to explain one."""
     torch.set_num_threads(1)
-    x, y = factors(level), (y - y.mean()) / y.std()
+    y = dam().channels["PL13-1"]
+    x, y = factors(dam().channels["reservoir"]), (y - y.mean()) / y.std()
+    fit_bigru(x, y, 1)  # the first is the slow one
     began = time.process_time()
-    _, network = fit_bigru(x, y), fit_bigru(x, y)
-    fitting = (time.process_time() - began) / 2
+    network = fit_bigru(x, y, TIMED)
+    fitting = (time.process_time() - began) * EPOCHS / TIMED
     hst = LinearRegression().fit(x, y)
     forest = RandomForestRegressor(200, max_depth=10, min_samples_split=5, min_samples_leaf=2).fit(
         x, y

@@ -1,7 +1,4 @@
-"""How long do the commands take, at a usual size and at ten times that?
-
-python -m benchmarks.commands
-"""
+"""How long do the commands take, at a usual size and at ten times that?"""
 
 import subprocess
 import sys
@@ -13,23 +10,23 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from benchmarks import intake
-from damwatch.cli.options import columns
+from benchmarks.table import compared
 from damwatch.demo.simulate import simulate
 from damwatch.records import DAY, HOUR
 from tests.sites import Site
 
-# Four stations and two loads, for ten years.
-SIZES = {"daily": DAY, "2-hourly": 2 * HOUR}
+SHORT = "check", "status", "alarms"
 
 
 def timed(*arguments: object) -> float:
     began = time.perf_counter()
     command = [sys.executable, "-m", "damwatch", *map(str, arguments)]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(command, check=True, capture_output=True)
     return time.perf_counter() - began
 
 
 def measure(folder: Path, every: float) -> Iterator[tuple[str, float]]:
+    """On ten years of four stations and two loads."""
     dam = simulate(10, every, stations=4, seed=77)
     table = pd.DataFrame(dam.channels, pd.to_datetime(dam.times, unit="s").rename("time"))
     for name, part in {"all": table, "old": table[:"2017"], "new": table["2018":]}.items():
@@ -61,19 +58,17 @@ def measure(folder: Path, every: float) -> Iterator[tuple[str, float]]:
         ),
     )
     yield "--help", timed("--help")
-    for command in "check", "status", "alarms":
+    for command in SHORT:
         yield command, timed(command, *config)
     yield "InfluxDB catch-up", intake.influxdb(folder / "influx", table.size // 20 * 20)
 
 
-def main() -> None:
+def rows():
     results = []
-    for every in SIZES.values():
+    for every in 2 * HOUR, DAY:
         with TemporaryDirectory() as scratch:
             results.append(dict(measure(Path(scratch), every)))
-    rows = [[name, *(f"{each[name]:.2f} s" for each in results)] for name in results[0]]
-    print(columns([["", *SIZES], *rows]))
-
-
-if __name__ == "__main__":
-    main()
+    for name in results[0]:
+        work = f"{name}; readings every 2 hours"
+        bar = "under 1 s" if name in ("--help", *SHORT) else "at most 12"
+        yield compared(work, *(each[name] for each in results), "s", "daily", bar)

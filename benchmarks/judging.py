@@ -1,18 +1,13 @@
 """How fast is a stored record judged, beside River on the same readings?
 
-    python -m benchmarks.judging [--instruments 24 300] [--models FOLDER]
-
 damwatch's time is the engine's, from the stored readings to the committed verdicts, with every
 member of the ensemble in use. River is given its ten factors ready made, and stores nothing.
 Both are CPU time on one core.
 """
 
-import argparse
-import logging
 import time
 from collections import defaultdict
 from math import inf
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -20,6 +15,7 @@ from river import anomaly, linear_model, preprocessing
 from threadpoolctl import threadpool_limits
 
 from benchmarks.stations import TRAINED, hearing_all, models, simulation
+from benchmarks.table import compared
 from damwatch.dam import Dam, Instrument
 from damwatch.demo.simulate import START
 from damwatch.judging.engine import Engine
@@ -28,7 +24,7 @@ from damwatch.records import YEAR, Reading
 from damwatch.store import Store
 from tests.rig import LOADS, deploy
 
-READINGS = 60_000
+READINGS, ROUNDS = 60_000, 3
 NOISE = 0.03  # mm, by which the copies of a station differ
 
 
@@ -102,27 +98,14 @@ def river_rate(readings):
     return len(own) / (time.process_time() - began)
 
 
-def rows(counts=(24, 300), folder=None):
-    trained = models(folder)
-    for count in counts:
+@threadpool_limits.wrap(1)
+def rows():
+    for count in 24, 300:
         dam, copies, readings = record(count)
-        with threadpool_limits(1):
-            theirs = river_rate(readings)
-            for how, imported in ("imported", True), ("sent live", False):
-                ours = damwatch_rate(dam, copies, readings, trained, imported)
-                figure = f"{ours:,.0f} a second, {ours / theirs:.2f} x River's {theirs:,.0f}"
-                yield f"judging a stored record of {count} instruments, {how}", figure
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--instruments", type=int, nargs="+", default=[24, 300])
-    parser.add_argument("--models", type=Path, help="a folder in which to keep the trained models")
-    options = parser.parse_args()
-    logging.disable()
-    for name, figure in rows(options.instruments, options.models):
-        print(f"{name:<60}{figure}", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        for how, imported in ("imported", True), ("sent live", False):
+            pairs = [
+                (damwatch_rate(dam, copies, readings, models(), imported), river_rate(readings))
+                for _ in range(ROUNDS)
+            ]
+            work = f"judging a stored record of {count} instruments, {how}"
+            yield compared(work, *np.median(pairs, axis=0), "a second", "River", "at least 1")

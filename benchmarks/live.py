@@ -1,14 +1,11 @@
 """How fast is the real daemon, between a real Mosquitto and a real webhook, on a large dam?
 
-    python -m benchmarks.live
-
 The instruments are copies of four simulated stations, by default at their costliest: each has an
 active model and another baseline, every member of both has a share, and the regressions have 32
 different forms, since models of one form are quicker together.
 """
 
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -20,20 +17,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
 
-from benchmarks.stations import EVERY, TRAINED, hearing_all, memory
-from damwatch.demo.simulate import START, simulate
+from benchmarks import baseline, intake
+from benchmarks.stations import TRAINED, hearing_all, memory, models, simulation
+from benchmarks.table import Row, compared, number
+from damwatch.demo.simulate import START
 from damwatch.model.learners.hst import Hst
-from damwatch.model.version import Model
 from damwatch.monitor.state import STATE, State
-from damwatch.records import HOUR, YEAR, Checkpoint, Reading, Tenure
-from damwatch.store import Deployment
+from damwatch.records import HOUR, Checkpoint, Reading, Tenure
 from damwatch.store.verdicts import SCORED
 from damwatch.training.history import Archive
 from damwatch.training.replay import rows
 from tests.receivers import Webhook
+from tests.rig import LOADS, deploy
 from tests.running import Service
 from tests.servers import Mosquitto, wait_until
 from tests.sites import Site, message
@@ -55,25 +51,20 @@ def reformed(model, history):
         yield replace(model, record=record, ensemble=replace(model.ensemble, regression=regression))
 
 
-def large_site(folder, simulation, count, stored, costliest):
-    stations = list(simulation.dam.instruments)
-    trained = simulation.readings(end=TRAINED)
-    site, archive = Site(folder, stations).train(trained), Archive(simulation.dam, trained)
+def large_site(folder, count, stored, costliest):
+    stations, trained = list(models()), simulation().readings(end=TRAINED)
     copies = {f"P{number}": stations[number % len(stations)] for number in range(count)}
+    site, archive = Site(folder, list(copies)), Archive(simulation().dam, trained)
+    forms = {n: cycle(reformed(models()[n], archive.record(n, trained))) for n in stations}
     with site.store() as store:
-        models = {n: Model.load(store.model_path(d.active)) for n, d in store.deployments().items()}
-        forms = {n: cycle(reformed(models[n], archive.record(n, trained))) for n in stations}
+        store.add([r for r in trained if r.channel in LOADS], now=0, imported=True)
         for name, station in copies.items():
-            active, baseline = (hearing_all(next(forms[station]), name, seed) for seed in (1, 2))
-            if not costliest:
-                record = models[station].record._replace(instrument=name)
-                active = baseline = replace(models[station], record=record)
-            for model in {active, baseline}:
-                model.save(store.model_path(model.version))
-                store.add_model(model.version, name, model.record._asdict(), "first", now=0)
-            deployment = Deployment(active.version, baseline.version)
-            store.deploy(name, deployment, who="", reason="", now=0)
-            store.add_tenure(name, Tenure(-inf, *deployment[:2], 0, TRAINED))
+            first = models()[station]
+            pair = [replace(first, record=first.record._replace(instrument=name))] * 2
+            if costliest:
+                pair = [hearing_all(next(forms[station]), name, seed) for seed in (1, 2)]
+            deploy(store, name, *pair, now=0)
+            store.add_tenure(name, Tenure(-inf, *(each.version for each in pair), 0, TRAINED))
             judged = State(count=1, time=TRAINED)  # the older history below is taken as judged
             store.save_checkpoints([Checkpoint(name, 0, TRAINED, STATE.dump_json(judged).decode())])
         hours = START - HOUR * np.arange(stored // (count - RETRAINED + 2), 0, -1)
@@ -87,36 +78,24 @@ def large_site(folder, simulation, count, stored, costliest):
         for name in list(copies)[:RETRAINED]:
             store.add([r._replace(channel=name) for r in past if r.channel == copies[name]], now=0)
         store.set_cursor(SCORED, str(store.last_reading()))
-        store.db.execute("DELETE FROM load_blocks")  # they lack the older loads
-        store.set_description(None)  # it is to run with other instruments than it trained with
-    return Site(folder, list(copies)), copies
+    return site, copies
 
 
-def rounds(simulation, copies):
+def rounds(copies):
     """For each time, the loads' readings and the instruments'."""
-    for at in np.nonzero(simulation.times > TRAINED)[0]:
-        now = {
-            name: Reading(name, simulation.times[at], v[at])
-            for name, v in simulation.channels.items()
-        }
-        yield (
-            [now["reservoir"], now["air"]],
-            [now[of]._replace(channel=n) for n, of in copies.items()],
-        )
+    times, channels = simulation().times, simulation().channels
+    for at in np.nonzero(times > TRAINED)[0]:
+        now = {name: Reading(name, times[at], values[at]) for name, values in channels.items()}
+        yield [now[n] for n in LOADS], [now[of]._replace(channel=n) for n, of in copies.items()]
 
 
 class Probe:
-    def __init__(self, broker, store, hook, arrivals, feed):
-        self.broker, self.hook, self.arrivals, self.feed = broker, hook, arrivals, feed
-        self.store, self.client = store, Client(CallbackAPIVersion.VERSION2)
-        self.client.max_inflight_messages_set(1000)
-        self.client.connect(broker.host, broker.port)
-        self.client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.client.loop_start()
+    def __init__(self, broker, send, store, hook, arrivals, feed):
+        self.broker, self.send, self.store = broker, send, store
+        self.hook, self.arrivals, self.feed = hook, arrivals, feed
 
     def publish(self, readings):
-        sent = [self.client.publish("dam/all", message(reading), 1) for reading in readings]
-        sent[-1].wait_for_publish()
+        self.send(map(message, readings))
 
     def time(self, readings, verdicts):
         """Seconds from publishing the readings until so many more verdicts are stored."""
@@ -152,40 +131,38 @@ class Probe:
         queued = [reading for loads, readings in scans for reading in (*loads, *readings)]
         target = self.store.last_verdict() + sum(len(readings) for _, readings in scans)
         service.process.send_signal(signal.SIGSTOP)
-        self.broker.publish("dam/all", *map(message, queued))
+        self.publish(queued)
         service.process.send_signal(signal.SIGCONT)
         started = time.perf_counter()
         wait_until(lambda: self.store.last_verdict() >= target, 600)
         return len(queued) / (time.perf_counter() - started)
 
 
-def spread(seconds):
-    middle, most = np.percentile(seconds, [50, 99]) * 1000
-    return f"median {middle:.0f} ms, 99% {most:.0f} ms, of {len(seconds)}"
+def delays(work, seconds, bar):
+    middle, most = map(number, np.percentile(seconds, [50, 99]) * 1000)
+    return Row(work, f"99% in {most} ms", f"its median: {middle} ms", bar=f"at most {bar} ms")
 
 
 @contextmanager
-def running(count, stored, readings, costliest=True):
-    """The daemon on a dam of so many instruments, with so many readings still to come."""
+def running(count, stored=0, costliest=True):
+    """The daemon on a dam of so many instruments, with so many older readings."""
     arrivals = {}
 
     def answer(body):
         arrivals[body["instrument"]] = time.perf_counter()
         return 200
 
-    simulation = simulate(3.1 + readings / count * EVERY / YEAR, EVERY, 4)
     with TemporaryDirectory() as scratch:
-        site, copies = large_site(Path(scratch), simulation, count, stored, costliest)
+        site, copies = large_site(Path(scratch), count, stored, costliest)
         with (
             Mosquitto(site.folder / "broker") as broker,
+            intake.publisher(broker) as send,
             Webhook(answer) as hook,
             site.store() as store,
         ):
             site.configure(hooks=[hook], broker=broker)
-            probe, began = (
-                Probe(broker, store, hook, arrivals, rounds(simulation, copies)),
-                time.perf_counter(),
-            )
+            probe = Probe(broker, send, store, hook, arrivals, rounds(copies))
+            began = time.perf_counter()
             with Service(site.config) as service:
                 service.wait_healthy()
                 yield service, probe, time.perf_counter() - began
@@ -206,40 +183,41 @@ def retraining(service):
         child.stdin.close()
 
 
-def backlog_of_100(baseline_row):
-    with running(100, 0, 100_000) as (service, probe, _):
-        rate = probe.backlog(service, 1000)
-    figure = f"{rate:,.0f} a second, {rate * baseline_row:.0f} x the baseline"
-    yield "backlog of 100 instruments, stored and scored", figure
+def backlog(times=1000):
+    with running(100) as (service, probe, _):
+        intake.subscribe_bare(probe.broker)
+        rate = probe.backlog(service, times)
+        count = times * (100 + len(LOADS))
+        bare = intake.bare_rate(probe.broker, service.config.with_name("bare.db"), count)
+    work, paper = (
+        "an MQTT backlog of 100 instruments, stored and judged",
+        1 / baseline.seconds()["row"],
+    )
+    yield compared(work, rate, bare, "a second", "bare paho", "at least 0.7")
+    yield compared("the same", rate, paper, "a second", "the paper's recipe", "at least 100")
 
 
 def large_dam():
-    with running(300, 10**7, 400_000) as (service, probe, start):
-        yield f"start with {probe.store.last_reading():,} readings", f"{start:.1f} s"
-        delays = list(probe.alarms())
-        yield "alarm, publish to webhook", f"first {delays[0] * 1000:.0f} ms, {spread(delays)}"
+    with running(300, 10**7) as (service, probe, start):
+        work = "start with 300 instruments and 10 million readings"
+        yield Row(work, f"{number(start)} s", bar="at most 30 s")
+        alarms = list(probe.alarms())
+        yield delays("an alarm with SHAP, from publish to webhook", alarms, 250)
+        yield Row("the first after a start", f"{number(alarms[0] * 1000)} ms", bar="at most 250 ms")
         with retraining(service):
             singly = []
             for loads, readings in islice(probe.feed, 3):
                 probe.publish(loads)
                 singly += [probe.time([reading], 1) for reading in readings]
             together = list(probe.scans(service))
-        yield "a reading to its verdict, while retraining", spread(singly)
-        yield "300 released at once by their loads, while retraining", spread(together)
-        for name, times in ("30,000", 100), ("300,000 more", 1000):
-            rate = probe.backlog(service, times)
-            yield (
-                f"memory after a backlog of {name}",
-                f"{memory(service):.0f} MB, {rate:,.0f} a second",
-            )
-
-
-def usual_dam():
-    with running(300, 0, 30_000, costliest=False) as (service, probe, _), retraining(service):
+        yield delays("a reading, from publish to verdict, while retraining", singly, 100)
+        yield delays("300 released at once by their loads, while retraining", together, 100)
+        (rate, size), (long_rate, long_size) = (
+            (probe.backlog(service, times), memory(service)) for times in (100, 1000)
+        )
+    work = "a backlog of 300,000 over 300 instruments, stored and judged"
+    yield compared(work, long_rate, rate, "a second", "30,000", "at least 0.95")
+    yield compared("memory after it", long_size, size, "MB", "after 30,000", "at most 1,500 MB")
+    with running(300, costliest=False) as (service, probe, _), retraining(service):
         together = list(probe.scans(service))
-    yield "the same 300 at once, with first models as trained", spread(together)
-
-
-if __name__ == "__main__":
-    for name, figure in large_dam():
-        print(f"{name:<56}{figure}", flush=True)
+    yield delays("300 released at once, with first models as trained", together, 100)

@@ -1,14 +1,9 @@
 """Does cost grow with the record? One year and ten of two loads, read every minute.
 
-    python -m benchmarks.long_record [--keep FOLDER]
-
-Every load is stored and screened as in service, which takes some minutes; `--keep` saves that the
-next time. Four instruments are read hourly in the last days.
+Every load is stored and screened as in service, which takes some minutes. Four instruments are read
+hourly in the last days.
 """
 
-import argparse
-import logging
-import shutil
 import time
 import tracemalloc
 from math import inf
@@ -19,7 +14,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks import stations
 from benchmarks.stations import TRAINED, memory, models, simulation
+from benchmarks.table import compared
 from damwatch.demo.simulate import START
 from damwatch.judging.engine import Engine
 from damwatch.judging.models import ModelCache
@@ -52,12 +49,12 @@ def site_of(folder, years):
     return Site(folder / f"{years} years", list(simulation().dam.instruments))
 
 
-def build(folder, trained):
+def build(folder):
     for years in YEARS:
         if (site := site_of(folder, years)).config.exists():
             continue
         with site.store() as store, threadpool_limits(1):
-            for name, model in trained.items():
+            for name, model in models().items():
                 deploy(store, name, model, model, now=TRAINED)
             engine = Engine(site.configure().settings.dam, (), store, ModelCache(), quiet=True)
             for part in np.array_split(np.arange(TRAINED - years * YEAR, END, MINUTE), 5 * years):
@@ -112,37 +109,18 @@ def lateness(site):
     return {kind: median(each) for kind, each in spent.items()}
 
 
-def rows(folder):
-    """It adds to the records in `folder`."""
-    sites = [site_of(folder, years) for years in YEARS]
-    for name, measure in ("the engine", engine_alone), ("the daemon", daemon):
-        (start, size), (long_start, long_size) = map(measure, sites)
-        yield (
-            f"start of {name}, ten years of minute loads",
-            f"{long_start:.3f} s, {long_start / start:.2f} x one year's",
-        )
-        yield "its memory", f"{long_size:.1f} MB, {long_size / size:.2f} x one year's"
-    spent = lateness(sites[-1])
-    for name, whole in ("the loads", False), ("loads and instruments", True):
-        late, ratio = spent[whole, True], spent[whole, True] / spent[whole, False]
-        yield (
-            f"a message of {name}, two hours late",
-            f"{late * 1000:.1f} ms, {ratio:.1f} x one in order",
-        )
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--keep", type=Path, help="a folder in which to keep the records")
-    kept = parser.parse_args().keep
-    logging.disable()
+def rows():
     with TemporaryDirectory() as scratch:
-        build(kept or Path(scratch), models(kept))
-        if kept:
-            shutil.copytree(kept, scratch, dirs_exist_ok=True)
-        for name, figure in rows(Path(scratch)):
-            print(f"{name:<60}{figure}", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        short, long = (
+            site_of(stations.kept, years).copy(Path(scratch, str(years))) for years in YEARS
+        )
+        for name, measure in ("daemon", daemon), ("engine alone", engine_alone):
+            start, size = zip(measure(long), measure(short), strict=True)
+            work, against = f"start of the {name}, on ten years of minute loads", "one year"
+            yield compared(work, *np.multiply(start, 1000), "ms", against, "at most 1.2")
+            yield compared("its memory", *size, "MB", against, "at most 1.2")
+        spent = lateness(long)
+    for name, whole in ("the loads", False), ("loads and instruments", True):
+        pair = (spent[whole, late] * 1000 for late in (True, False))
+        work = f"a message of {name}, two hours late, on that record"
+        yield compared(work, *pair, "ms", "one in order", "at most 10")

@@ -15,6 +15,7 @@ from damwatch.training.fit import fit
 from damwatch.training.history import Archive
 
 EVERY, TRAINED = 6 * HOUR, START + 3 * YEAR
+kept: Path | None = None  # a folder for what takes long to make
 
 
 @cache
@@ -23,12 +24,12 @@ def simulation():
 
 
 @cache
-def models(folder=None):
-    """A model for each station. They are kept in `folder`, to save the training next time."""
+def models():
+    """A model for each station."""
     past, found = simulation().readings(end=TRAINED), {}
     archive = Archive(simulation().dam, past)
     for name in simulation().dam.instruments:
-        path = folder and folder / f"{name}.npz"
+        path = kept and kept / f"{name}.npz"
         if path and path.exists():
             found[name] = Model.load(path)
             continue
