@@ -15,7 +15,7 @@ def dam(
     targets: Sequence[str],
     unit: str,
     others: Mapping[str, KindName] | None,
-    false_alarms: float | None = None,
+    alarms: Mapping[str, float | None] | None = None,
     **main: str | None,
 ) -> Dam:
     columns = [*targets, *filter(None, main.values()), *(others or ())]
@@ -26,7 +26,7 @@ def dam(
             {
                 "loads": Loads.model_validate(main | {"others": others or {}}),
                 "instruments": {name: {"unit": unit} for name in targets},
-                "alarms": {} if false_alarms is None else {"false_alarms_per_year": false_alarms},
+                "alarms": {key: rate for key, rate in (alarms or {}).items() if rate is not None},
             }
         )
 

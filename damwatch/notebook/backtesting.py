@@ -15,7 +15,6 @@ from damwatch.notebook.model import Model
 from damwatch.notebook.settings import import_shap, process_settings_kept, torch_threads_kept
 from damwatch.records import DAY, UserError
 from damwatch.scenario.past import past_of
-from damwatch.section import seconds
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,16 +48,18 @@ def backtest(
     unit: str = "mm",
     timezone: str | tzinfo | None = None,
     retrain_every: str | timedelta | None = None,
+    false_incidents: float | None = None,
     false_alarms: float | None = None,
     seed: int = 0,
     budget: float = 1.0,
 ) -> Backtest:
     """Train up to and including `train_until`, and pass the later readings through the monitor,
-    as `damwatch backtest` does. `false_alarms` are those tolerated a year, for each target. The
-    other arguments are those of `fit`."""
+    as `damwatch backtest` does. `false_incidents` are those tolerated a year for all targets
+    together, and `false_alarms` the most for any one. The other arguments are those of `fit`."""
     targets = [target] if isinstance(target, str) else list(target)
     main = {"level": level, "temperature": temperature, "rainfall": rainfall}
-    dam = arguments.dam(targets, unit, loads, false_alarms, **main)
+    rates = {"false_incidents_per_year": false_incidents, "false_alarms_per_year": false_alarms}
+    dam = arguments.dam(targets, unit, loads, rates, **main)
     zone, every = tables.zone_of(table, timezone), _interval(retrain_every)
     until = tables.moment("train_until", train_until, zone, end_of_day=True)
     readings = tables.readings(table, dam, dam.channels, tables.seconds(table, zone), require=True)
@@ -79,12 +80,6 @@ def backtest(
 def _interval(given: str | timedelta | None) -> float | None:
     if given is None:
         return None
-    try:
-        every = (
-            given.total_seconds() if isinstance(given, timedelta) else seconds(str(given).lower())
-        )
-    except ValueError as error:
-        raise UserError(f"retrain_every: {error}") from None
-    if every < DAY:
+    if (every := tables.duration("retrain_every", given)) < DAY:
         raise UserError("retrain_every: the least is 1d")
     return every

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from math import inf
 from os import PathLike
 from pathlib import Path
@@ -9,10 +10,12 @@ from pathlib import Path
 import pandas as pd
 
 from damwatch import config
+from damwatch.analysis.analyst import Analyst
+from damwatch.analysis.change import Event, changes
 from damwatch.desk.acts import known
 from damwatch.desk.record import channels_of
 from damwatch.desk.settings_guard import verify
-from damwatch.notebook import tables
+from damwatch.notebook import analyses, tables
 from damwatch.notebook.model import Model
 from damwatch.notebook.settings import process_settings_kept
 from damwatch.notebook.tables import Time
@@ -92,6 +95,38 @@ class Site:
         return tables.of_alarms(
             (a for a in found if not names or a.instrument in wanted), self._zone
         )
+
+    @process_settings_kept()
+    def parts(
+        self, *names: str, start: Time | None = None, end: Time | None = None
+    ) -> pd.DataFrame:
+        """Each reading with its loads, its corrected value and its parts, as in `export`."""
+        period = self._period(start, end)
+        with self._store() as store:
+            analyst = Analyst(self._dam, store)
+            return analyses.of_parts(analyst, self._named(names), period, self._zone)
+
+    @process_settings_kept()
+    def drift(self, *names: str, end: Time | None = None) -> pd.DataFrame:
+        """Each instrument's long-term rate up to `end`, in its unit a year, as `damwatch drift`
+        gives it. `lower` and `upper` are its 95% interval, and `sign` is 0 if that holds zero."""
+        _, until = self._period(None, end)
+        with self._store() as store:
+            found = Analyst(self._dam, store).drifts(self._named(names), until)
+        return analyses.of_drifts(found, self._dam, self._zone)
+
+    @process_settings_kept()
+    def before_after(
+        self, time: Time, *names: str, until: Time | None = None, window: str | timedelta = "30d"
+    ) -> pd.DataFrame:
+        """Each instrument's change in corrected reading across an event, with its 95% interval,
+        as `damwatch before-after` gives it."""
+        start = tables.moment("time", time, self._zone)
+        end = start if until is None else tables.moment("until", until, self._zone, end_of_day=True)
+        event = Event(start, end, tables.duration("window", window))
+        with self._store() as store:
+            found = changes(Analyst(self._dam, store), event, self._named(names))
+        return analyses.of_changes(found, self._dam, self._zone)
 
     @process_settings_kept()
     def model(self, name: str) -> Model:

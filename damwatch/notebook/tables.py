@@ -1,12 +1,13 @@
 """Readings from a caller's DataFrame, and DataFrames of damwatch's results."""
 
 from collections.abc import Iterable, Sequence
-from datetime import UTC, date, tzinfo
+from datetime import UTC, date, timedelta, tzinfo
 from math import nan
 
 import numpy as np
 import pandas as pd
 
+from damwatch import section
 from damwatch.config import sources
 from damwatch.dam import Dam
 from damwatch.ingest import numbers, times
@@ -72,6 +73,15 @@ def moment(name: str, time: Time, zone: tzinfo, *, end_of_day: bool = False) -> 
     try:
         text = time.isoformat() if isinstance(time, date) else str(time)
         return times.typed(text, zone, end_of_day=end_of_day)
+    except ValueError as error:
+        raise UserError(f"{name}: {error}") from None
+
+
+def duration(name: str, given: str | timedelta) -> float:
+    if isinstance(given, timedelta):
+        return given.total_seconds()
+    try:
+        return section.seconds(str(given).lower())
     except ValueError as error:
         raise UserError(f"{name}: {error}") from None
 
