@@ -53,8 +53,10 @@ def predict(
         raise UserError("name a file to write: --out for the predictions, or --table for the crew")
     if file and any(each is not None for each in (drawdown, to_level, over, hold, start)):
         raise UserError("give a FILE of loads or a change of the level, not both")
-    if not file and (not over or (drawdown is None) == (to_level is None)):
+    if not file and (drawdown is None) == (to_level is None):
         raise UserError("give a FILE of loads, or else --over with --drawdown or --to-level")
+    if not file and not over:
+        raise UserError("say how long the change of the level takes, as in --over 30d")
     paths = [path.resolve() for path in (file, config, out, table) if path]
     if len(set(paths)) < len(paths):
         raise UserError("--out and --table each need a file of their own, or one would be lost")

@@ -76,7 +76,11 @@ def corrected(
         corners = [drift.middle, *(step.time - lead for step in drift.steps for lead in (1, 0))]
         times = np.unique(np.clip([first, last, *corners], first, last))
         told = drift.rate.sign or drift.later.sign
-        style = ("drift", AMBER, 2, "solid") if told else ("best fit", GREY, 1.5, "dash")
+        style = (
+            ("drift", AMBER, 2, "solid")
+            if told
+            else ("drift, too uncertain to tell", GREY, 1.5, "dash")
+        )
         data.append(plots.line(plots.wall(times, zone), drift.at(times), *style))
     shapes = plots.offset_lines((each for each in offsets if first <= each.since <= last), zone)
     return plots.figure(data, 300, xaxis={"type": "date"}, yaxis=plots.axis(unit), shapes=shapes)

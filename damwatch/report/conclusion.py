@@ -116,12 +116,26 @@ class Evidence:
             state = "is still open" if end is None else f"ended only on {self._day(end)}"
             yield (
                 f"{name}: a {alarm.severity} alarm of {self._day(alarm.raised_at)} {state}."
-                f" {alarm.message.rstrip('.')}."
+                f" {self._at_the_end(alarm)}."
             )
         if rest := list(lasting)[MOST_NAMED:]:
             yield f"Also in alarm at the end: {words.some(rest)}."
         if ended := _names([alarm for alarm in self._moved if alarm not in self._lasting]):
             yield f"In alarm for a time, but not at the end: {words.some(ended)}."
+
+    def _at_the_end(self, alarm: Alarm) -> str:
+        """The alarm's own message follows the present, which may lie years after the period."""
+        own, station = (
+            self.instruments[alarm.instrument],
+            self.settings.instruments[alarm.instrument],
+        )
+        if alarm.kind == "limit" or not (own.last and own.band):
+            return f"When raised: {alarm.when_raised['message'].rstrip('.')}"
+        (time, observed, residual), unit = own.last, station.unit
+        value, size = (words.figure(each, own.band / 2) for each in (observed, abs(residual)))
+        way = analysis_words.direction(station, -1 if residual < 0 else 1)
+        read = f"On {self._day(time)} it read {value} {unit}"
+        return f"{read}, which is {size} {unit} {way} than expected"
 
     def _drift(self) -> Iterator[str]:
         stations, zone = self.settings.instruments, self.settings.site.timezone
@@ -139,7 +153,9 @@ class Evidence:
             yield f"{name} shows {analysis_words.steps(own, stations[name], zone)}."
         if rest := list(self._stepped)[MOST_NAMED:]:
             yield f"Also with a step: {words.some(rest)}."
-        if steady := [name for name in self._measured if name not in self._drifting]:
+        # A movement in alarm may be too new to show in the long-term rate, which is no all-clear.
+        known = {*self._drifting, *_names(self._lasting)}
+        if steady := [name for name in self._measured if name not in known]:
             yield f"Over the whole record, no drift can be told at {self._listed(steady)}."
         if unknown := [name for name in self.drifts if name not in self._measured]:
             yield f"No drift can be worked out yet for {self._listed(unknown)}."

@@ -20,6 +20,14 @@ class Extreme(NamedTuple):
     time: float
 
 
+class Compared(NamedTuple):
+    """A reading that has an expected value."""
+
+    time: float
+    observed: float
+    residual: float
+
+
 class Series(NamedTuple):
     valid: int
     invalid: int
@@ -41,6 +49,7 @@ class Figures(NamedTuple):
     outside: int  # of the judged, those outside their band
     band: float | None  # its usual width; None if no reading has an expected value
     residual: Extreme | None  # the largest, either way
+    last: Compared | None
 
 
 def series(time: np.ndarray, value: np.ndarray, start: float, end: float) -> Series:
@@ -99,6 +108,9 @@ def of_instrument(store: Store, name: str, start: float, end: float) -> Figures:
         outside=int((judged & ((observed < lower) | (observed > upper))).sum()),
         band=float(np.median((upper - lower)[compared])) if compared.any() else None,
         residual=_extreme(time[compared], residual[compared], abs(residual[compared])),
+        last=Compared._make(np.c_[time, observed, residual][compared][-1].tolist())
+        if compared.any()
+        else None,
     )
 
 

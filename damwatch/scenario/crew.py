@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from damwatch.alarms.incidents import is_movement
 from damwatch.dam import Instrument
 from damwatch.model import Array
-from damwatch.records import BEHAVIOUR, DAY, HOUR, MINUTE, Offset
+from damwatch.records import DAY, HOUR, MINUTE, Offset, Verdict
 from damwatch.report import html, words
 from damwatch.scenario.outlook import Predictor
 from damwatch.scenario.past import NO_SAMPLES
@@ -61,6 +62,7 @@ class Card(NamedTuple):
     scale: float  # the narrowest band's half, which decides the decimals
     chart: Chart
     in_alarm: bool
+    newest: Verdict | None
 
 
 def crew_table(predictor: Predictor, plan: Plan, now: float) -> tuple[str, list[str]]:
@@ -73,7 +75,7 @@ def crew_table(predictor: Predictor, plan: Plan, now: float) -> tuple[str, list[
     outlook, at = predictor.outlook(plan, times), times.searchsorted(stages)
     levels = np.interp(times, *level, np.nan, np.nan) if len(level.times) else times * np.nan
     alarms = predictor.store.alarms(open_only=True)
-    moved = {alarm.instrument for alarm in alarms if alarm.kind in (*BEHAVIOUR, "limit")}
+    moved = {alarm.instrument for alarm in alarms if is_movement(alarm)}
     offsets, cards = predictor.store.offsets(), []
     for name, model in predictor.models.items():
         prediction, instrument = outlook.predictions[name], dam.instruments[name]
@@ -82,7 +84,8 @@ def crew_table(predictor: Predictor, plan: Plan, now: float) -> tuple[str, list[
         own = [each for each in offsets if each.instrument == name]
         gain, zero = _conversions(instrument, own, times)
         rows = _rows(instrument, prediction, times, levels, gain, zero)
-        half = np.nanmin(prediction.columns["upper"] - prediction.columns["expected"])
+        lower, expected, upper = (prediction.columns[key] for key in ("lower", "expected", "upper"))
+        half = np.nanmin(np.minimum(upper - expected, expected - lower))
         cards.append(
             Card(
                 name,
@@ -95,6 +98,7 @@ def crew_table(predictor: Predictor, plan: Plan, now: float) -> tuple[str, list[
                 half / abs(gain[-1]),
                 _chart(times, prediction, gain, zero),
                 name in moved,
+                predictor.store.newest_verdict(name),
             )
         )
     page = templates.get_template("crew.html").render(

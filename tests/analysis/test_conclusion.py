@@ -1,3 +1,7 @@
+import re
+
+import pytest
+
 from damwatch.records import Reading
 from tests.analysis.kit import ODD
 
@@ -14,6 +18,20 @@ def test_a_year_with_an_open_alarm_says_so_first_and_has_every_part(site):
     assert places == sorted(places)
     assert page.count("Response to the level") == 3
     assert ODD not in page
+
+
+def test_a_past_year_quotes_its_own_last_reading_and_gives_no_all_clear_in_an_alarm(site):
+    said, page = site.report("--year", 2015)
+    last = site.exported("--instrument", "middle", "--to", "2015-12-31").iloc[-1]
+    day, value, size = re.search(
+        r"On (\S+) it read (\S+) mm, which is (\S+) mm further up", said
+    ).groups()
+    assert "2015-12-27" < day < "2016"
+    assert (float(value), -float(size)) == pytest.approx(
+        (last.observed, last.observed - last.expected), abs=0.051
+    )
+    assert not re.search("no drift can be told at .*middle", said)
+    assert "Arch, the year 2015" in page
 
 
 def test_the_years_that_a_model_trained_on_are_not_called_sound(site):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from damwatch.records import Alarm, Event, Offset
+from damwatch.records import Alarm, Event, Offset, Verdict
 from tests.rig import TOP, TRAINED
 from tests.scenario.kit import command, predicted, table, trained
 
@@ -81,8 +81,9 @@ def test_the_numbers_are_as_the_crew_reads_them_before_sign_scale_and_offsets(pl
         store.add_offset(Offset(TOP, TRAINED, 3.0), who="test", reason="a new sensor", now=0)
         alarm = Alarm("a1", TOP, "drift", "warning", TRAINED, "it has moved")
         store.add_event(Event("raised", alarm), now=0)
+        store.add_verdicts([Verdict(TOP, TRAINED, 12, 10, 9, 11, 10, 0, "good", "v", 0)])
     page, rows = sheet(site, *DRAWDOWN)
     for raw, own in ("low", "high"), ("expected", "expected"), ("high", "low"):
         np.testing.assert_allclose(-0.1 * numbers(rows[raw]) + 3, numbers(plain[own]), atol=0.11)
     assert "Critical: below -870." in page
-    assert "It is in alarm now" in page
+    assert re.search(r"It is in alarm now.* it read 20(\.0)? below the expected value", page)
