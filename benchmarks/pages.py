@@ -5,9 +5,11 @@
 The real daemon watches 300 instruments on 75 plumb lines. One has ten years of hourly readings,
 all are in alarm, and the store holds 20,000 older alarms and 150,000 acts. A usual dam, timed
 first, has a tenth of each.
-Each time includes gzip, and the client's work.
+Each time includes gzip, and the client's work. "cpu" is the daemon's processor time for a request,
+which other work on the machine changes less.
 """
 
+import os
 import socket
 import threading
 import time
@@ -30,8 +32,11 @@ from tests.sites import Site, message
 INSTRUMENTS, ALARMS, ACTS, TIMES = 300, 20_000, 150_000, 15
 TRAINED = START + 11 * YEAR
 PATHS = [
-    *("/", "/instruments/P0", "/instruments/P0?span=all", "/alarms/a0", "/models/P0", "/alarms"),
-    *("/audit", "/api/instruments", "/api/instruments/P0/verdicts", "/metrics"),
+    *("/", "/instruments/P0", "/instruments/P0?span=all", "/readings/reservoir", "/models/P0"),
+    *("/incidents/all", "/alarms/a0", "/alarms", "/alarms?text=nowhere"),
+    *("/audit", "/audit?subject=P0", "/audit?start=2020-01-01", "/audit?text=nowhere"),
+    *("/api/instruments", "/api/incidents", "/api/alarms", "/api/instruments/P0/verdicts"),
+    "/metrics",
 ]
 
 
@@ -56,7 +61,7 @@ def large_site(folder, simulation, broker, share):
             alarm = Alarm(f"a{number}", name, "jump", "warning", at, "It jumped", at + HOUR)
             store.add_event(Event("cleared", alarm), now=at)
         for name in names:
-            alarm = Alarm(name, name, "silent", "warning", TRAINED, f"{name} is silent")
+            alarm = Alarm(f"s{name}", name, "silent", "warning", TRAINED, "Silent", incident="all")
             store.add_event(Event("raised", alarm), now=TRAINED)
         for number in range(acts):
             store.record("in service", names[number % count], {}, who="engineer", now=0)
@@ -79,6 +84,12 @@ def timed(action, *arguments):
     began = time.perf_counter()
     action(*arguments)
     return 1000 * (time.perf_counter() - began)
+
+
+def processor_time(service):
+    """The daemon's, in ms."""
+    ticks = Path(f"/proc/{service.process.pid}/stat").read_text().split()[13:15]
+    return 1000 * sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 def fetch(service, path):
@@ -127,10 +138,12 @@ def main(share):
             logger.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             logger.loop_start()
             title = f"ms, {len(site.instruments)} instruments"
-            print(f"{title:<36}{'first':>8}{'median':>8}{'worst':>8}")
+            print(f"{title:<36}{'first':>8}{'median':>8}{'worst':>8}{'cpu':>8}")
             for path in PATHS:
-                first, *rest = (timed(fetch, service, path) for _ in range(1 + TIMES))
-                print(f"{path:<36}{first:8.0f}{np.median(rest):8.0f}{max(rest):8.0f}")
+                first, before = timed(fetch, service, path), processor_time(service)
+                rest = [timed(fetch, service, path) for _ in range(TIMES)]
+                cpu = (processor_time(service) - before) / TIMES
+                print(f"{path:<36}{first:8.0f}{np.median(rest):8.0f}{max(rest):8.0f}{cpu:8.0f}")
             for count in 0, 1, 8:
                 with readers(service.url, count):
                     first, *rest = (timed(score, store, logger, next(days)) for _ in range(31))

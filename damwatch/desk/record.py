@@ -5,7 +5,7 @@ from typing import NamedTuple
 from damwatch.dam import Dam
 from damwatch.records import MINUTE, Reading, UserError
 from damwatch.report import words
-from damwatch.store import Act, Store, series
+from damwatch.store import Act, Store
 from damwatch.store.amendments import MENDING
 from damwatch.store.engineer import QuestionedEntry
 from damwatch.training.outdated import outdated
@@ -71,14 +71,6 @@ def conflicts(store: Store, channel: str, limit: int) -> list[Conflict]:
     later = store.conflicts(channel, limit=limit)
     firsts = {time: store.newest_reading(channel, time) for time in {each.time for each in later}}
     return [Conflict(first, each) for each in later if (first := firsts[each.time])]
-
-
-def acts(dam: Dam, store: Store, subject: str | None, skip: int, limit: int) -> list[Act]:
-    """The audit trail, newest first. An instrument's includes the acts on its channel."""
-    instrument = dam.instruments.get(subject or "")
-    return series.latest_acts(
-        store, subject, skip, limit, instrument.channel if instrument else None
-    )
 
 
 def pending(dam: Dam, store: Store, name: str | None = None) -> Pending:

@@ -7,7 +7,6 @@ from math import inf
 from typing import NamedTuple
 
 from damwatch.dam import Dam
-from damwatch.desk import record
 from damwatch.records import Alarm
 from damwatch.report import words
 from damwatch.store import Act, Store, series
@@ -21,11 +20,6 @@ class Search(NamedTuple):
     end: float = inf
     text: str = ""
 
-    @property
-    def is_by_subject_alone(self) -> bool:
-        """Then the store does it all, a page at a time."""
-        return self == Search(self.subject)
-
     def matches(self, texts: Iterable[str]) -> bool:
         """Each word must be there, in any order and case."""
         whole = " ".join(texts).casefold()
@@ -34,31 +28,29 @@ class Search(NamedTuple):
 
 def alarms(store: Store, search: Search, skip: int, limit: int) -> list[Alarm]:
     """Those that were open in the period. What people said of one counts as its text."""
-    if search.is_by_subject_alone:
+    if search == Search(search.subject):
         return series.latest_alarms(store, search.subject, skip, limit)
     said: dict[str, list[str]] = {}
     for act in store.acts_of_kind("acknowledge", "comment", "shelve", "unshelve"):
         said.setdefault(act.subject, []).extend([act.who, act.words])
+    texts = series.alarm_texts(store, search.subject, search.start, search.end)
     found = (
-        alarm
-        for alarm in reversed(store.alarms(search.subject, search.start, search.end))
-        if search.matches([*_texts(alarm), *said.get(alarm.id, ())])
+        store.alarm(name)
+        for name, kind, rest in texts
+        if search.matches([name, kind, words.KINDS[kind], rest, *said.get(name, ())])
     )
-    return list(islice(found, skip, skip + limit))
+    return list(islice(filter(None, found), skip, skip + limit))
 
 
 def acts(dam: Dam, store: Store, zone: tzinfo, search: Search, skip: int, limit: int) -> list[Act]:
-    if search.is_by_subject_alone:
-        return record.acts(dam, store, search.subject, skip, limit)
+    """An instrument's include the acts on its channel."""
+    subject, period = search.subject, (search.start, search.end)
+    channel = dam.instruments[subject].channel if subject in dam.instruments else None
+    if not search.text:
+        return series.latest_acts(store, subject, skip, limit, channel, period)
     found = (
         act
-        for act in record.acts(dam, store, search.subject, 0, NO_LIMIT)
-        if search.start <= act.at <= search.end
-        and search.matches([act.who, act.act, words.subject(act), words.particulars(act, zone)])
+        for act in series.latest_acts(store, subject, 0, NO_LIMIT, channel, period)
+        if search.matches([act.who, act.act, words.subject(act), words.particulars(act, zone)])
     )
     return list(islice(found, skip, skip + limit))
-
-
-def _texts(alarm: Alarm) -> list[str]:
-    names = [alarm.id, alarm.incident, alarm.instrument, alarm.severity, alarm.kind]
-    return [*names, words.KINDS[alarm.kind], alarm.message, *alarm.notes.values()]

@@ -159,8 +159,27 @@ def latest_alarms(store: Database, subject: str | None, skip: int, limit: int) -
     return [decode(*row) for row in rows]
 
 
+def alarm_texts(store: Database, subject: str | None, start: float, end: float) -> list[list[str]]:
+    """The id, the kind and the other words of each alarm that was open in a period, newest first.
+    A search need not decode the alarms that it passes over."""
+    query = """
+        SELECT json_group_array(json_array(id, kind, printf('%s %s %s %s %s', incident, instrument,
+            json_extract(alarm, '$.severity'), json_extract(alarm, '$.message'),
+            (SELECT group_concat(value, ' ') FROM json_each(alarm, '$.notes')))))
+        FROM (SELECT id, json_extract(alarm, '$.kind') AS kind, incident, instrument, alarm
+            FROM alarms WHERE raised_at <= ?3 AND coalesce(cleared_at, ?2) >= ?2
+            AND coalesce(?1, instrument) = instrument ORDER BY raised_at DESC, rowid)
+    """
+    return json.loads(store.db.execute(query, (subject, start, end)).fetchone()[0])
+
+
 def latest_acts(
-    store: Database, subject: str | None, skip: int, limit: int, channel: str | None = None
+    store: Database,
+    subject: str | None,
+    skip: int,
+    limit: int,
+    channel: str | None = None,
+    period: tuple[float, float] = (-inf, inf),
 ) -> list[Act]:
     """Newest first. An instrument's acts include those on its alarms, and imports of it."""
     own = """
@@ -169,9 +188,9 @@ def latest_acts(
         OR EXISTS (SELECT 1 FROM json_each(detail, '$.channels') JOIN json_each(?5) USING (value))
     """
     where = "coalesce(?1, ?4, ?5) NOTNULL" if subject is None else own
-    query = f"{ACTS} WHERE {where} ORDER BY id DESC LIMIT ?2 OFFSET ?3"
+    query = f"{ACTS} WHERE at BETWEEN ?6 AND ?7 AND ({where}) ORDER BY id DESC LIMIT ?2 OFFSET ?3"
     names = former_names(store.db, subject), former_names(store.db, channel or subject)
-    return as_acts(store.db, store.db.execute(query, (subject, limit, skip, *names)))
+    return as_acts(store.db, store.db.execute(query, (subject, limit, skip, *names, *period)))
 
 
 def training_periods(store: Database, made_before: float) -> list[TrainingPeriod]:

@@ -185,7 +185,11 @@ def audit(
     page: Page = 1,
 ) -> str:
     sought = ctx.search(subject, start, end, text)
-    acts = search.acts(ctx.dam, ctx.store, ctx.zone, sought, (page - 1) * ROWS, ROWS + 1)
+    # A search by words reads the whole trail, and each refresh of the page would repeat it.
+    acts = ctx.daemon.answers.recall(
+        (sought, page, ctx.store.revision()),
+        lambda: search.acts(ctx.dam, ctx.store, ctx.zone, sought, (page - 1) * ROWS, ROWS + 1),
+    )
     query = _query(subject=sought.subject, start=start, end=end, text=text)
     return render(ctx, "audit.html", {}, acts=acts, query=query, names=_names(ctx), page=page)
 

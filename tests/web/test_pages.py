@@ -197,7 +197,12 @@ def test_past_alarms_and_acts_are_found_by_instrument_date_and_words(webapp):
         assert found(path, end="2024-07-02") == found(path, text="%") == []
     assert found("/alarms", text="silence") == ["open"]
     assert len(webapp.reader.get("/api/history", params={"text": "öl"}).json()) == 1
-    assert len(webapp.reader.get("/api/audit", params={"start": "2024-07-04"}).json()) == 1
+    webapp.sound("noted", "PL1", notes={"rate": "Es wächst"})
+    assert found("/alarms", text="WÄCHST pl1 warning") == ["noted"]
+    assert found("/audit", text="gallery") == []
+    webapp.engineer.post("/api/alarms/noted/comment", json={"comment": "in the gallery"})
+    assert found("/audit", text="gallery") == ["noted"]
+    assert len(webapp.reader.get("/api/audit", params={"start": "2024-07-04"}).json()) == 2
 
 
 def test_kinds_flags_and_loads_are_shown_in_words_and_units(webapp):
