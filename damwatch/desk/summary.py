@@ -27,7 +27,7 @@ def summary(
     unseen = sum(row.state in UNWATCHED for row in instruments)
     remarks = {
         "In alarm": _some(alarm.instrument for alarm in moved),
-        "Outside the band, until the next reading tells whether it was a spike": _some(suspect),
+        "Outside the band, but not yet confirmed by a second reading": _some(suspect),
         "Alarms on the monitoring": _some(alarm.instrument for alarm in faults),
         "Not fully watched": unseen and f"{unseen} of {counted(len(instruments), 'instrument')}",
     }

@@ -28,27 +28,29 @@ def behaviour(
     offsets: Iterable[Offset] = (),
     limits: Mapping[str, float] | None = None,
 ) -> Figure:
-    """Measured and expected values with the band, above the residual; alarms are shaded."""
+    """Measured and expected values with the band, above the residual; alarms are shaded.
+    With no expected value, it has the measured ones alone."""
     table, alarms = _table(verdicts), list(alarms)
     table = table[thinned(table[:, 1], table[:, 1] - table[:, 2])]
     time, observed, expected, lower, upper = table[np.isfinite(table[:, 2]), :5].T
     x, runs, end = wall(time, zone), plots.runs(time), table[:, 0].max(initial=0)
     shades = [_shade(alarm, end, zone) for alarm in alarms]
-    data = [
-        plots.band(x, np.r_[lower, upper], runs, "y"),
-        plots.line(plots.broken(x, runs), plots.broken(expected, runs), "expected", BLUE),
-        plots.dots(wall(table[:, 0], zone), table[:, 1], "measured"),
-        plots.band(x, np.r_[lower - expected, upper - expected], runs, "y2"),
-        plots.dots(x, observed - expected, "residual", yaxis="y2", showlegend=False),
-        *_marks(alarms, zone),
-    ]
+    data, predicted = [plots.dots(wall(table[:, 0], zone), table[:, 1], "measured")], len(time) > 0
+    if predicted:
+        data = [
+            plots.band(x, np.r_[lower, upper], runs, "y"),
+            plots.line(plots.broken(x, runs), plots.broken(expected, runs), "expected", BLUE),
+            *data,
+            plots.band(x, np.r_[lower - expected, upper - expected], runs, "y2"),
+            plots.dots(x, observed - expected, "residual", yaxis="y2", showlegend=False),
+        ]
     return plots.figure(
-        data,
-        520,
+        [*data, *_marks(alarms, zone)],
+        520 if predicted else 360,
         hovermode="x unified",
-        xaxis={"type": "date", "anchor": "y2"},
-        yaxis=plots.axis(unit, domain=[0.4, 0.96]),
-        yaxis2=plots.axis(f"residual, {unit}", domain=[0, 0.34]),
+        xaxis={"type": "date", "anchor": "y2" if predicted else "y"},
+        yaxis=plots.axis(unit, domain=[0.4 if predicted else 0, 0.96]),
+        yaxis2=plots.axis(f"residual, {unit}", domain=[0, 0.34], visible=predicted),
         yaxis3={"domain": [0.96, 1], "visible": False, "fixedrange": True},
         shapes=[
             *shades,

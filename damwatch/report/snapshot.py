@@ -92,7 +92,7 @@ def deflection(lines: Mapping[str, Mapping[str, tuple[float, Verdict]]], title: 
             shape.set_yticks(elevation, [f"{n}, {stations[n][0]:g}" for n in names], fontsize=9)
             residual.set_yticks(elevation, [])
             shape.set_title(f"Line {line}", fontsize=11)
-            residual.set_title("less the expected", fontsize=11)
+            residual.set_title("measured less expected", fontsize=11)
         axes[0].legend(frameon=False, fontsize=9)
         figure.supxlabel(title, fontsize=11)
         return _png(figure)

@@ -60,6 +60,8 @@ class Trust:
         name, shown = self.record.instrument, self._before_alarm
         checks = sorted(self._checks(shown), key=lambda check: check.passed)
         reasons, sound = [check.sentence for check in checks], all(c.passed for c in checks)
+        if self.drill and self.drill.step:
+            reasons.append(f"A step of under {self.amount(self.drill.step.size)} may go unseen")
         if self._in_alarm_since < inf:
             answer = (
                 f"{name} has been in alarm since {self._day(self._in_alarm_since)}. Until then its"
@@ -161,7 +163,7 @@ class Trust:
             return f"Not measured: {tried} had too many alarms of their own"
         return (
             f"Nine times in ten it saw {', and '.join(seen)}. Such movements were added to"
-            f" {tried}, and other instruments gave no help"
+            f" {tried}, and judged without the help of the other instruments"
         )
 
     def _day(self, time: float) -> str:

@@ -152,7 +152,8 @@ def particulars(act: Act, zone: tzinfo) -> str:
         case _:
             what = f"until {local(detail['until'], zone)}" if "until" in detail else ""
     undone = f" (undone by line {act.undone})" if act.undone else ""
-    return ": ".join(filter(None, [what, act.words])) + undone
+    reason = outcome(act.words) if act.act == "deploy" else act.words
+    return ": ".join(filter(None, [what, reason])) + undone
 
 
 def _tally(detail: dict[str, Any], **labels: str) -> str:

@@ -3,6 +3,7 @@
 from datetime import tzinfo
 from math import isfinite
 
+from damwatch.alarms.incidents import Incident
 from damwatch.alarms.states import State
 from damwatch.dam import Dam
 from damwatch.desk.handling import LONGEST_OUTAGE, LONGEST_SHELF
@@ -30,6 +31,12 @@ def ago(time: float, now: float) -> str:
     if abs(now - time) < 2 * MINUTE:
         return "just now"
     return f"{words.span(abs(now - time))} {'ago' if time < now else 'ahead'}"
+
+
+def tally(incident: Incident) -> str:
+    """Such as "4 alarms, 3 still open"."""
+    every, left = len(incident.alarms), len(incident.open)
+    return words.counted(every, "alarm") + f", {left} still open" * (0 < left < every)
 
 
 def number(value: float | None, places: int = 2, sign: str = "") -> str:

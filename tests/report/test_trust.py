@@ -68,7 +68,8 @@ def test_an_open_alarm_is_set_beside_how_the_model_did_before_it_and_the_figures
 
 def test_the_facts_give_sizes_with_their_unit():
     drill = Drill("PL1", 0.0, TRAINED, Sensitivity(1.26, 1.0), Sensitivity(0.5, 40.0), 365.0, 0)
-    facts = trust(QUIET, drill=drill).facts
+    facts, conclusion = (found := trust(QUIET, drill=drill)).facts, found.conclusion
+    assert conclusion.reasons[-1] == "A step of under 1.3 mm may go unseen"
     assert "erred by 0.30 mm and classic HST by 1.0 mm" in facts["Against classic HST"]
     assert "one false alarm in 2 years" in facts["False alarms"]
     assert "a step of 1.3 mm within 3 readings" in facts["Smallest movement seen"]

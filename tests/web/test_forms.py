@@ -84,6 +84,7 @@ def test_a_limit_alarm_leads_with_its_present_size_and_severity(webapp, request)
     page.locator("#listed a").click()
     expect(page.locator("#summary .lead")).to_contain_text("weir reads 250 l/s")
     expect(page.locator("#chart-behaviour")).to_contain_text("critical limit, high: 100 l/s")
+    assert not re.search("residual|expected", page.locator("#chart-behaviour").text_content())
 
 
 @pytest.mark.parametrize("reading", ["", "web.anonymous_read = true"])
