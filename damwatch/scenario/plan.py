@@ -37,8 +37,9 @@ def channels(dam: Dam) -> list[str]:
     return list(dict.fromkeys([*dam.loads.channels.values(), *inputs]))
 
 
-def of_file(path: Path, settings: Settings, layout: Layout) -> Plan:
-    """Read as `import` reads it, except that its times may lie ahead."""
+def of_file(path: Path, settings: Settings, layout: Layout, *, strict: bool = False) -> Plan:
+    """Read as `import` reads it, except that its times may lie ahead. With `strict`, for where
+    no note can be shown, a cell that cannot be read is refused."""
     dam, zone = settings.dam, settings.site.timezone
     found = files.read(path, channels(dam), zone, layout, now=LAST, is_valid=dam.alarms.is_valid)
     try:
@@ -48,6 +49,8 @@ def of_file(path: Path, settings: Settings, layout: Layout) -> Plan:
     notes = []
     if rejects := found.rejects:
         causes = "; ".join(f"{each.origin}: {each.reason}" for each in rejects[:3])
+        if strict:
+            raise UserError(f"{counted(len(rejects), 'cell')} cannot be read: {causes}")
         first = ", and the first are" * (len(rejects) > 3)
         notes.append(f"Left out, as unreadable: {len(rejects):,}{first} ({causes}).")
     return plan._replace(notes=(*notes, *plan.notes))

@@ -133,7 +133,7 @@ def of_a_file(
         path = Path(folder, name.lstrip(".") or "plan.csv")
         path.write_bytes(file.file.read())
         try:
-            plan = plans.of_file(path, settings, chosen)
+            plan = plans.of_file(path, settings, chosen, strict=output == "csv")
         except UserError as refusal:
             raise UserError(str(refusal).replace(f"{folder}/", "")) from None
     return _document(ctx, output, _predictor(ctx, [instrument] if instrument else []), plan)

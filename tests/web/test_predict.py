@@ -90,6 +90,13 @@ def test_a_file_that_cannot_be_read_is_named_as_text_and_too_much_is_refused(rea
     assert "the most here is 10" in reader.get("/api/predict?level=1850&over=9").json()["detail"]
 
 
+def test_an_unreadable_cell_is_noted_in_the_table_and_refused_where_no_note_can_go(reader):
+    file = {"file": ("plan.csv", "time,reservoir\n2016-01-01,1860\n2016-01-02,about 1859\n")}
+    assert "Left out, as unreadable: 1" in reader.post("/predict/table", files=file).text
+    refused = reader.post("/predict/csv", files=file)
+    assert (refused.status_code, "1 cell cannot be read" in refused.text) == (400, True)
+
+
 def test_on_a_phone_a_reader_uploads_a_plan_and_gets_a_table_that_fits(site, reader):
     table(1, 30)[["reservoir"]].to_csv(plan := site.folder / "upload.csv")
     stop, key = threading.Event(), {"Authorization": f"Bearer {READER_KEY}"}
