@@ -103,6 +103,7 @@ class Course:
 def _departure(record: LoadRecord, planned: Samples) -> float:
     """The time from which the plan replaces the record: where it stops repeating it."""
     raw = record.raw
+    raw = raw.only(slice(raw.times.searchsorted(planned.times.min(initial=np.inf)), None))
     repeats = np.isin(planned.times + 1j * planned.values, raw.times + 1j * raw.values)
     if repeats.all():
         return np.inf

@@ -19,11 +19,11 @@ from damwatch.quality.gauge import Gauge
 from damwatch.records import UserError, iso
 from damwatch.report import words
 from damwatch.report.table import as_text
-from damwatch.scenario.past import Past, screened
+from damwatch.scenario.past import Past, in_order, screened
 from damwatch.scenario.plan import Plan
 from damwatch.scenario.predict import COLUMNS, Prediction, Scenario, unpredicted
 from damwatch.store import Store
-from damwatch.store.gauges import samples, stored_gauges
+from damwatch.store.gauges import sample_rows, stored_gauges
 
 HEADER = ("time", "instrument", *COLUMNS)
 ROWS_AT_ONCE = 20_000  # that are turned into Python's own numbers
@@ -67,8 +67,7 @@ class Predictor:
 
     def past(self, since: float = inf) -> Past:
         """For a plan that starts at `since`."""
-        channels = self.settings.dam.loads.channels.values()
-        return screened(self.gauges, [r for c in channels for r in samples(self.store, c, since)])
+        return screened(self.gauges, lambda own: in_order(sample_rows(self.store, own, since)))
 
     def outlook(self, plan: Plan, times: Array | None = None) -> "Outlook":
         scenario = Scenario(self.models, self.past(plan.times[0]), plan, times)

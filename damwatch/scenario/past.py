@@ -1,6 +1,7 @@
 """The recorded loads, which a plan continues."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -32,14 +33,14 @@ NO_SAMPLES = Samples(np.empty(0), np.empty(0))
 
 def past_of(dam: Dam, readings: Sequence[Reading]) -> Past:
     """Screened as the monitor screens them."""
-    return screened(gauges(dam, readings), readings)
+    return screened(gauges(dam, readings), lambda channel: samples_of(channel, readings))
 
 
-def screened(by: Mapping[str, Gauge], readings: Sequence[Reading]) -> Past:
-    """`readings` need only cover the period that a plan may repeat."""
+def screened(by: Mapping[str, Gauge], raw: Callable[[str], Samples]) -> Past:
+    """`raw` gives a channel's samples. They need only cover the period that a plan may repeat."""
     return {
         name: LoadRecord(
-            samples_of(gauge.load.channel, readings),
+            raw(gauge.load.channel),
             Samples(np.array(gauge.series.times), np.array(gauge.series.values)),
         )
         for name, gauge in by.items()
@@ -47,9 +48,12 @@ def screened(by: Mapping[str, Gauge], readings: Sequence[Reading]) -> Past:
 
 
 def samples_of(channel: str, readings: Iterable[Reading]) -> Samples:
+    return in_order((each.time, each.value) for each in readings if each.channel == channel)
+
+
+def in_order(rows: Iterable[tuple[float, float | None]]) -> Samples:
     """Of two values for one time, the first."""
-    own = [(each.time, each.value) for each in readings if each.channel == channel]
-    times, values = np.array(own, float).reshape(-1, 2).T
+    times, values = np.fromiter(chain.from_iterable(rows), float).reshape(-1, 2).T
     times, first = np.unique(times, return_index=True)
     return Samples(times, values[first])
 

@@ -41,10 +41,16 @@ def stored_gauges(store: Store, dam: Dam) -> dict[str, Gauge]:
 
 
 def samples(store: Store, channel: str, since: float, last: float = inf) -> Iterator[Reading]:
+    for time, value in sample_rows(store, channel, since, last):
+        yield Reading(channel, time, nan if value is None else value)
+
+
+def sample_rows(
+    store: Store, channel: str, since: float, last: float = inf
+) -> Iterator[tuple[float, float | None]]:
     """The times and values that count from a time on, among the readings up to the id `last`."""
     query = "SELECT time, value FROM readings WHERE channel = ? AND time >= ? AND NOT status"
-    for time, value in store.db.execute(f"{query} AND +id <= ?", (channel, since, last)):
-        yield Reading(channel, time, nan if value is None else value)
+    return store.db.execute(f"{query} AND +id <= ?", (channel, since, last))
 
 
 class KeptGauges:
