@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -37,6 +38,7 @@ def test_the_demo_shows_an_explained_alarm_and_ctrl_c_leaves_nothing(tmp_path):
     assert "SHAP attributions" in shown
     assert "INCIDENT, critical: Movement at 2 stations of line PL13" in shown
     assert "A kink in line PL13" in shown
+    assert set(re.findall(r"ALARM \w+: ([\w-]+)", shown)) == {"PL13-1", "PL13-2"}
     assert f"{web.listen}/" not in shown
     assert "Traceback" not in shown
     assert list(tmp_path.glob("damwatch-*")) == []

@@ -169,7 +169,7 @@ def test_a_chart_is_in_the_sites_time_zooms_there_and_is_saved_under_its_name(we
         return download.value.suggested_filename, download.value.path().read_bytes()
 
     name, content = saved("Picture")
-    assert name == "North-dam-PL1-Measured-and-expected-2024-07-01-2024-07-03.png"
+    assert name == "North-dam-PL1-Measured-and-expected-2024-07-01-2024-07-02.png"
     assert content.startswith(b"\x89PNG")
     rows = list(csv.DictReader(io.StringIO(saved("Data")[1].decode())))
     assert [float(row["observed"]) for row in rows] == [n / 100 for n in range(12, 37)]

@@ -8,9 +8,17 @@ const markup = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 const plain = (text) => new DOMParser().parseFromString(text, "text/html").body.textContent;
 const isDated = (chart) => chart.layout.xaxis?.type === "date";
 
+// The first and last day of what is shown. The axis runs on into its margins.
+function period({ data, layout }) {
+  const day = (time) => String(time).slice(0, 10);
+  const [start, end] = layout.xaxis.range.map(day);
+  const days = data.flatMap(({ x = [] }) => x.map(day)).filter((each) => start <= each && each <= end).sort();
+  return [days[0] ?? start, days.at(-1) ?? end];
+}
+
 function caption(chart) {
   const { subject, zone } = document.documentElement.dataset;
-  const days = isDated(chart) ? chart.layout.xaxis.range.map((end) => end.slice(0, 10)) : [];
+  const days = isDated(chart) ? period(chart) : [];
   const isBefore = (heading) => heading.compareDocumentPosition(chart) & Node.DOCUMENT_POSITION_FOLLOWING;
   const label = chart.getAttribute("aria-label") ?? [...document.querySelectorAll("h1, h2, h3")].findLast(isBefore).textContent;
   return {

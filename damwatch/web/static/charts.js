@@ -13,6 +13,8 @@ const inSight = new IntersectionObserver(
   { rootMargin: "600px" },
 );
 
+addEventListener("beforeprint", () => document.querySelectorAll(".chart").forEach(draw));
+
 export function show(page) {
   figures = JSON.parse(page.getElementById("figures").textContent);
   inSight.disconnect();
