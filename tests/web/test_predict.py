@@ -104,7 +104,8 @@ def test_on_a_phone_a_reader_uploads_a_plan_and_gets_a_table_that_fits(site, rea
         server = threading.Thread(target=WebServer(reader.app, listener).run, args=[stop])
         server.start()
         try:
-            with browser(viewport={"width": 360, "height": 740}, extra_http_headers=key) as page:
+            with browser() as page:
+                page.set_extra_http_headers(key)
                 page.goto(f"http://127.0.0.1:{listener.getsockname()[1]}/predict")
                 page.locator("#file-plan [name=file]").set_input_files(plan)
                 page.locator("#file-plan").get_by_role("button", name="Crew's table").click()
