@@ -14,7 +14,7 @@ from damwatch.records import Alarm
 from damwatch.report.export import export
 from damwatch.store import Deployment, series
 from damwatch.web import schemas
-from damwatch.web.context import Context, RequestContext
+from damwatch.web.context import Context, RequestContext, Sought
 
 router = APIRouter(prefix="/api", tags=["reading"])
 
@@ -93,16 +93,10 @@ def listed_alarms(ctx: Context) -> Any:
 
 @router.get("/history", response_model=list[schemas.Alarm])
 def all_alarms(
-    ctx: Context,
-    instrument: str | None = None,
-    start: str | None = None,
-    end: str | None = None,
-    text: str = "",
-    skip: Skip = 0,
-    limit: Limit = 100,
+    ctx: Context, typed: Sought, instrument: str | None = None, skip: Skip = 0, limit: Limit = 100
 ) -> Any:
     """Every alarm, newest first; or those that were open in a period, or have some words."""
-    found = search.alarms(ctx.store, ctx.search(instrument, start, end, text), skip, limit)
+    found = search.alarms(ctx.store, ctx.search(instrument, typed), skip, limit)
     return [handled(ctx, alarm) for alarm in found]
 
 
@@ -119,16 +113,10 @@ def story(ctx: Context, alarm_id: str) -> Any:
 
 @router.get("/audit", response_model=list[schemas.Act])
 def audit(
-    ctx: Context,
-    subject: str | None = None,
-    start: str | None = None,
-    end: str | None = None,
-    text: str = "",
-    skip: Skip = 0,
-    limit: Limit = 100,
+    ctx: Context, typed: Sought, subject: str | None = None, skip: Skip = 0, limit: Limit = 100
 ) -> Any:
     """The audit trail, newest first. A subject is an instrument, a channel or an alarm's id."""
-    sought = ctx.search(subject, start, end, text)
+    sought = ctx.search(subject, typed)
     return search.acts(ctx.dam, ctx.store, ctx.zone, sought, skip, limit)
 
 

@@ -42,6 +42,15 @@ class Health(BaseModel):
 
 
 @dataclass
+class SearchFields:
+    """The period and the words of a search, as they were typed."""
+
+    start: str | None = None
+    end: str | None = None
+    text: str = ""
+
+
+@dataclass
 class DaemonHandle:
     """What the routes can use of the running daemon."""
 
@@ -111,8 +120,9 @@ class RequestContext:
             raise UserError("the period ends before it starts")
         return first, last
 
-    def search(self, subject: str | None, start: str | None, end: str | None, text: str) -> Search:
-        return Search((subject or "").strip() or None, *self.period(start, end), text)
+    def search(self, subject: str | None, typed: SearchFields) -> Search:
+        period = self.period(typed.start, typed.end)
+        return Search((subject or "").strip() or None, *period, typed.text)
 
 
 async def _read_slot(request: Request) -> AsyncIterator[DaemonHandle]:
@@ -132,3 +142,4 @@ def _context(
 
 
 Context = Annotated[RequestContext, Depends(_context, scope="function")]
+Sought = Annotated[SearchFields, Depends()]

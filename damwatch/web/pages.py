@@ -18,7 +18,7 @@ from damwatch.records import DAY, YEAR, Alarm, UserError, iso
 from damwatch.report import amended, charts
 from damwatch.store import series
 from damwatch.web import figures
-from damwatch.web.context import Context, RequestContext
+from damwatch.web.context import Context, RequestContext, Sought
 from damwatch.web.rendering import ROWS, render, templates
 
 router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
@@ -115,17 +115,10 @@ def readings(
 
 
 @router.get("/alarms")
-def alarms(
-    ctx: Context,
-    instrument: str | None = None,
-    start: str | None = None,
-    end: str | None = None,
-    text: str = "",
-    page: Page = 1,
-) -> str:
-    sought = ctx.search(instrument, start, end, text)
+def alarms(ctx: Context, typed: Sought, instrument: str | None = None, page: Page = 1) -> str:
+    sought = ctx.search(instrument, typed)
     rows = _handled(ctx, search.alarms(ctx.store, sought, (page - 1) * ROWS, ROWS + 1))
-    query = _query(instrument=sought.subject, start=start, end=end, text=text)
+    query = _query(instrument=sought.subject, **vars(typed))
     return render(ctx, "alarms.html", {}, rows=rows, query=query, names=_names(ctx), page=page)
 
 
@@ -176,21 +169,14 @@ def alarm(ctx: Context, alarm_id: str, start: str | None = None, end: str | None
 
 
 @router.get("/audit")
-def audit(
-    ctx: Context,
-    subject: str | None = None,
-    start: str | None = None,
-    end: str | None = None,
-    text: str = "",
-    page: Page = 1,
-) -> str:
-    sought = ctx.search(subject, start, end, text)
+def audit(ctx: Context, typed: Sought, subject: str | None = None, page: Page = 1) -> str:
+    sought = ctx.search(subject, typed)
     # A search by words reads the whole trail, and each refresh of the page would repeat it.
     acts = ctx.daemon.answers.recall(
         (sought, page, ctx.store.revision()),
         lambda: search.acts(ctx.dam, ctx.store, ctx.zone, sought, (page - 1) * ROWS, ROWS + 1),
     )
-    query = _query(subject=sought.subject, start=start, end=end, text=text)
+    query = _query(subject=sought.subject, **vars(typed))
     return render(ctx, "audit.html", {}, acts=acts, query=query, names=_names(ctx), page=page)
 
 
