@@ -49,6 +49,7 @@ class Drift(NamedTuple):
     end: float
     steps: list[Step]
     at_middle: float  # the line's value there, before any step
+    net: float  # the median of the last year less that of the first, with the steps in it
 
     def at(self, times: Array) -> Array:
         years = (times - self.middle) / YEAR
@@ -189,7 +190,11 @@ class _Fit:
         steps = sorted(map(Step, times[self.steps].tolist(), map(self._estimate, units[first:])))
         period = float(times[0]), self.bins.middle, float(times[-1])
         at_middle = self.centre + float(self.mean[0])
-        return Drift(rate, earlier, later, _pace(earlier, later, change), *period, steps, at_middle)
+        values, pace = self.bins.values, _pace(earlier, later, change)
+        net = np.median(values[times > times[-1] - YEAR]) - np.median(
+            values[times < times[0] + YEAR]
+        )
+        return Drift(rate, earlier, later, pace, *period, steps, at_middle, float(net))
 
     def _estimate(self, shares: Array) -> Estimate:
         """Of a sum of the slopes, each by its share."""

@@ -44,6 +44,7 @@ class Drift(Output):
     start: Time | None = None
     middle: Time | None = None
     end: Time | None = None
+    net: float | None = Field(None, description="The last year's median less the first year's.")
     steps: list[Step] = Field([], description="The rates leave these out.")
 
     @classmethod

@@ -8,6 +8,7 @@ from damwatch.analysis.change import FEWEST, Change, Changes, Event, Window
 from damwatch.analysis.drift import Drift
 from damwatch.analysis.estimate import CONFIDENCE, Estimate
 from damwatch.dam import Dam, Instrument
+from damwatch.records import YEAR
 from damwatch.report import words
 
 LEAST_SHOWN = 1e-4  # of a figure: the narrowest interval that sets its digits
@@ -83,6 +84,12 @@ def drift_details(drift: Drift, station: Instrument, zone: tzinfo) -> list[str]:
         found.append(f"Since {middle} alone, it has moved by {rate(drift.later, station)}.")
     if text := steps(drift, station, zone):
         found.append(f"The rate leaves out {text}.")
+    if not drift.rate.sign:  # an uneven movement can be large, and still give no clear rate
+        scale = _scale(drift.rate) * (drift.end - drift.start) / YEAR
+        found.append(
+            f"Corrected for the loads, its last year lies {words.figure(abs(drift.net), scale)}"
+            f" {station.unit} {direction(station, -1 if drift.net < 0 else 1)} than its first."
+        )
     return found
 
 

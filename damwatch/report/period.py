@@ -245,7 +245,9 @@ def _charts(
 
 def _load_chart(analyst: Analyst, settings: Settings, period: tuple[float, float]) -> plots.Figure:
     loads = {
-        load: figures.load_values(analyst.store, gauge, *period)
+        ", ".join(filter(None, [load, gauge.load.unit])): figures.load_values(
+            analyst.store, gauge, *period
+        )
         for load, gauge in analyst.gauges.items()
     }
     figure = charts.loads(loads, settings.site.timezone)

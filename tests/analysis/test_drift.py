@@ -1,8 +1,13 @@
+import re
+from datetime import UTC
+
 import numpy as np
 import pytest
 
 from damwatch.analysis.drift import drift
+from damwatch.dam import Instrument
 from damwatch.records import DAY, HOUR, YEAR
+from damwatch.report import analysis_words
 from tests.analysis.kit import DRIFT, ODD, QUAKE, STEP, WEATHER
 
 WEEKLY = np.arange(0, 8 * YEAR, 7 * DAY)
@@ -52,6 +57,8 @@ def test_a_step_is_dated_and_is_no_drift():
     found = of(5.0 * (WEEKLY[300] <= WEEKLY))
     ((time, size),) = found.steps
     assert (time, found.rate.sign, holds(size, 5, 0.6)) == (WEEKLY[300], 0, True)
+    said = analysis_words.drift_details(found, Instrument(unit="m"), UTC)[-1]
+    assert re.search(r"its last year lies (4\.9|5\.0)\d* m higher than its first", said)
 
 
 def test_an_offset_that_is_a_little_wrong_is_no_drift():
