@@ -5,22 +5,22 @@ python -m benchmarks.band
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
 from scipy.optimize import minimize
 
-from benchmarks.splits import Split, splits
+from benchmarks.splits import REAL, Split, gravity, splits
 from damwatch.config.training import Training
 from damwatch.model import Array
-from damwatch.model.calibration import BAND, WIDEST
+from damwatch.model.calibration import BAND, band_variance
 from damwatch.training.band import CONSTANTS, Constants, Evidence, band
 from damwatch.training.fit import Fitting
 from damwatch.training.folds import rmse
 from damwatch.training.replay import rows
 
-GROUPS = ["arch", "crack", "piezometers", "seepage", "Möhne", "wells", "daily"]
 YEARS = [(first, last) for first in range(2000, 2008, 2) for last in range(first + 2, 2011)]
 
 
@@ -31,22 +31,21 @@ class Tested(NamedTuple):
     years: Array  # since training
 
     def sigmas(self, constants: Constants) -> Array:
-        scale, growth = band(self.evidence, constants)
-        widest = (WIDEST * scale) ** 2 * self.evidence.noise
-        return np.sqrt(np.minimum(scale**2 * self.variances + growth * self.years, widest))
+        own = np.array(band(self.evidence, constants))
+        return np.sqrt(band_variance(own, self.variances, self.evidence.noise, self.years))
 
     def score(self, constants: Constants) -> float:
         """In units of the record's own RMSE, so that every record counts alike."""
         half = BAND * self.sigmas(constants)
-        return np.mean(2 * half + 200 * np.maximum(np.abs(self.errors) - half, 0)) / rmse(
-            self.errors
-        )
+        each = 2 * half + 200 * np.maximum(np.abs(self.errors) - half, 0)
+        # Retraining replaces most models young, so their first months count most.
+        return np.average(each, weights=1 / (self.years + 0.25)) / rmse(self.errors)
 
 
 def tested(make: Callable[[], Split]) -> Tested:
     """The regression stands for the ensemble, whose errors are much the same."""
     past, later = make().histories()
-    fitting = Fitting(past, Training(members=(), combiners=("linear",), budget=0.01))
+    fitting = Fitting(past, Training(members=(), combiners=("linear",)))
     model = fitting.model()
     x, regression = rows(model, later), model.ensemble.regression
     values, variances = regression.estimate(x)
@@ -54,10 +53,14 @@ def tested(make: Callable[[], Split]) -> Tested:
 
 
 def main() -> None:
-    found = Parallel(-1)(map(delayed(tested), splits(GROUPS, YEARS)))
+    kinds = splits(REAL, YEARS), [partial(gravity, seed) for seed in range(24)]
+    real, simulated = (Parallel(-1)(map(delayed(tested), makers)) for makers in kinds)
+    found = real + simulated
 
     def score(values: Array) -> float:
-        return np.mean([each.score(Constants(*np.abs(values))) for each in found])
+        """The real splits are many, but of two dams. So the simulated ones count as much."""
+        own = Constants(*np.abs(values))
+        return sum(np.mean([each.score(own) for each in kind]) for kind in (real, simulated))
 
     best = minimize(score, CONSTANTS, method="Nelder-Mead").x
     for name, own in ("in use", CONSTANTS), ("fitted", Constants(*np.abs(best).round(2).tolist())):

@@ -19,6 +19,7 @@ from benchmarks.splits import Split, splits
 from damwatch.backtesting import Backtest
 from damwatch.cli.options import columns
 from damwatch.config.training import Training
+from damwatch.detect.allowance import alone
 from damwatch.model.learners.hst import Hst
 from damwatch.records import BEHAVIOUR, DAY, YEAR
 from damwatch.training.fit import Fitting
@@ -52,7 +53,7 @@ def measure(make: Callable[[], Split]) -> tuple[str, dict[str, float]]:
     level = gauge.at(record.times)[:, 0] if gauge else 0 * record.times
     theirs = hst(record.times, level, record.values, train)
     sigma, theirs, tested = theirs[train].std(), theirs[~train], record.only(~train)
-    replay = Replay(run.baselines[name], tested, split.dam.alarms.false_alarms_per_year)
+    replay = Replay(run.baselines[name], tested, alone(split.dam)[name])
     out = np.abs(theirs) > 3 * sigma
 
     waits, steps, days = [], [], (tested.times - tested.times[0]) / DAY

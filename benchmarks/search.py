@@ -1,57 +1,56 @@
-"""The soil's parameters: their defaults, random search and the Grey Wolf Optimizer, at equal cost.
+"""The Grey Wolf Optimizer beside the defaults and beside random search, at equal cost.
 
     python -m benchmarks.search [SEEDS]
 
-Each figure is the regression's error over its error with the defaults, as a geometric mean over
-the seeds: in forward validation, and in the test years.
+Each search tunes the soil and the regression of each real split, as training does. A figure is the
+regression's error over its error with the defaults, as a geometric mean over splits and seeds. That
+of validation is the best that the search met: for the soil, where there is rain.
 """
 
 import sys
+from collections import defaultdict
+from functools import partial
 from statistics import geometric_mean
+from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.splits import Split, splits
+from benchmarks.detection import untuned
+from benchmarks.splits import REAL, splits
 from damwatch.cli.options import columns
 from damwatch.config.training import Training
-from damwatch.loads.soil import Soil
 from damwatch.model.learners.hst import Hst
-from damwatch.training.fit import RAIN, Fitting
+from damwatch.training import search
+from damwatch.training.fit import Fitting
 from damwatch.training.folds import rmse
-from damwatch.training.gwo import Evaluation, Point, minimise
+from damwatch.training.gwo import minimise
+from damwatch.training.history import History
 
 
-def compare(split: Split, seeds: int) -> list[str]:
-    past, later = split.histories()
-    fitting, start = Fitting(past, Training()), Soil()._asdict()
+def tuned(past: History, later: History, seed: int, at_random: bool) -> tuple[float, float]:
+    """The best loss in validation over that of the defaults; and the RMSE in the test years."""
+    fitting = Fitting(past, Training(seed=seed))
+    with patch.object(search, "minimise", partial(minimise, at_random=at_random)):
+        fitting.tune_soil()
+        regression = Hst(fitting.columns, fitting.regression_settings()).fit(fitting.x, fitting.y)
+    losses = fitting.searches.get("soil") or fitting.searches["hst"]
+    values = regression.predict(fitting.factors.at(later.loads, later.times))
+    return min(losses) / losses[0], rmse(later.values - values)
 
-    def loss(soil: Point) -> float:
-        return geometric_mean(fitting.regression_errors({}, soil))
 
-    def error(soil: Point) -> float:
-        factors = fitting.factors.with_soil(soil)
-        regression = Hst(factors.columns).fit(factors.at(past.loads, fitting.times), fitting.y)
-        return rmse(later.values - regression.predict(factors.at(later.loads, later.times)))
-
-    def at_random(seed: int) -> list[Evaluation]:
-        rng, count = np.random.default_rng(seed), RAIN.evaluations - 1
-        drawn = [
-            {k: span.value(rng.random()) for k, span in RAIN.space.items()} for _ in range(count)
-        ]
-        return [Evaluation(point, loss(point)) for point in (start, *drawn)]
-
-    def by_wolves(seed: int) -> list[Evaluation]:
-        return minimise(loss, RAIN.space, RAIN.evaluations, seed, [start])
-
-    figures = []
-    for search in at_random, by_wolves:
-        best = [min(search(seed), key=lambda trial: trial.loss) for seed in range(seeds)]
-        figures.append(geometric_mean(trial.loss for trial in best) / loss(start))
-        figures.append(geometric_mean(error(trial.point) for trial in best) / error(start))
-    return [f"{len(past.times)} readings", *(f"{figure:.3f}" for figure in figures)]
+def main(seeds: int) -> None:
+    groups = defaultdict(list)
+    for split in (make() for make in splits(REAL)):
+        past, later = split.histories()
+        usual = 1, untuned(past, later)
+        for seed in range(seeds):
+            both = [tuned(past, later, seed, at_random) for at_random in (True, False)]
+            groups[split.group].append(np.divide(both, usual).ravel())
+    groups["all"] = [row for rows in groups.values() for row in rows]
+    head = ["record", "random: validation", "test", "GWO: validation", "test"]
+    means = {group: map(geometric_mean, np.transpose(rows)) for group, rows in groups.items()}
+    print(columns([head, *([group, *(f"{m:.3f}" for m in own)] for group, own in means.items())]))
 
 
 if __name__ == "__main__":
-    seeds = int(sys.argv[1]) if sys.argv[1:] else 3
-    head = ["well", "random: validation", "test", "GWO: validation", "test"]
-    print(columns([head, *(compare(make(), seeds) for make in splits(["wells"]))]))
+    main(int(sys.argv[1]) if sys.argv[1:] else 1)

@@ -7,6 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks import gravity_dam
 from damwatch.cli.options import moment
 from damwatch.dam import Dam, Instrument, Loads
 from damwatch.demo.simulate import START, simulate
@@ -17,6 +18,7 @@ from damwatch.training.history import Archive, History
 DATA = Path(__file__).parents[2] / "shared/data"
 ICOLD = [(2000, 2003), (2000, 2005), (2000, 2007), (2002, 2007), (2004, 2008), (2006, 2008)]
 MOEHNE = [("2014-10-01", "2016-12-31"), ("2015-06-01", "2018-06-30"), ("2014-10-01", "2018-12-31")]
+REAL = ["arch", "crack", "piezometers", "seepage", "Möhne", "wells"]
 WELLS = {"usa": 2016, "netherlands": 2015, "sweden-2": 2015}
 
 
@@ -55,6 +57,15 @@ def simulated(group: str, years: int, every: float, seed: int) -> Split:
         r for r in simulation.readings() if r.channel != name or (r.time - START) % every == 0
     ]
     return Split(group, dam, readings, START + years * YEAR)
+
+
+def gravity(seed: int) -> Split:
+    """A station of the simulated gravity dam, trained on 3 to 8 years and tested on 3."""
+    years, name = 3 + seed % 6, f"B1-{1 + seed // 6 % 3}"
+    simulation = gravity_dam.GravityDam(2, years + 3, seed=seed)
+    dam = Dam(loads=simulation.dam.loads, instruments={name: Instrument()})
+    readings = [r for r in simulation.readings() if r.channel in dam.channels]
+    return Split("simulated gravity dam", dam, readings, gravity_dam.START + years * YEAR)
 
 
 def splits(wanted: list[str], icold: list[tuple[int, int]] = ICOLD) -> list[Callable[[], Split]]:

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from damwatch.model import Array
 from damwatch.model.noise import Noise
 from damwatch.records import DAY, HOUR
 
 BAND = 2.576  # standard deviations that hold 99%
 WIDEST = 3.0  # a band never grows past this many times its narrowest
+SETTLING = 0.4  # years: the time constant with which a residual forgets where it stood
 WEATHER = 8 * DAY
 HORIZONS = (0.0, HOUR, DAY, 4 * DAY, 16 * DAY, 64 * DAY, 182 * DAY)
 
@@ -24,6 +26,11 @@ class Calibration(NamedTuple):
     longest_run: int  # of equal readings
     growth: float = 0.0  # the variance that each year after training adds
     floor: float | None = None  # the least value to expect of a flow, whose band stays above zero
+    settling: float = 0.0  # the variance that the first months after training add
+
+    @property
+    def band(self) -> tuple[float, float, float]:
+        return self.scale, self.settling, self.growth
 
     def innovation_sigma(self, variance: float, expected_change: float) -> float:
         """The standard deviation of a reading about its forecast."""
@@ -35,3 +42,11 @@ class Calibration(NamedTuple):
         if load == "temperature":  # the normals stand in, so only the weather is unknown
             seconds = min(seconds, WEATHER)
         return float(np.interp(seconds, HORIZONS, self.swings[load]))
+
+
+def band_variance(band: Array, own: Array, least: Array | float, years: Array) -> Array:
+    """`band` has the scale, the settling and the growth. `own` is the regression's variance,
+    `least` the least of that, and `years` the time since training."""
+    scale, settling, growth = band
+    aged = scale**2 * own - settling * np.expm1(-years / SETTLING) + growth * years
+    return np.minimum(aged, (WIDEST * scale) ** 2 * least)

@@ -8,7 +8,7 @@ import numpy as np
 
 from damwatch.model import Array
 from damwatch.model.batch import side_by_side
-from damwatch.model.calibration import BAND, WIDEST
+from damwatch.model.calibration import BAND, band_variance
 from damwatch.model.ensemble import combined
 from damwatch.model.learners.hst import Hst
 
@@ -41,9 +41,8 @@ def expectations(models: Sequence["Model"], x: Array) -> list[list[Expectation]]
     regressed = side_by_side([each.regression for each in ensembles], x, _regressed)
     start, variance, noise, years, lasting, *beyond = np.moveaxis(regressed, -1, 0)
     value = combined(ensembles, x, start)
-    own = [(m.shift, m.floor, m.calibration.scale, m.calibration.growth) for m in models]
-    shift, floor, scale, growth = np.array(own).T[..., None]
-    sigma = np.sqrt(np.minimum(scale**2 * variance + growth * years, (WIDEST * scale) ** 2 * noise))
+    own = np.array([(m.shift, m.floor, *m.calibration.band) for m in models]).T[..., None]
+    (shift, floor), sigma = own[:2], np.sqrt(band_variance(own[2:], variance, noise, years))
     expected, least = np.maximum(value + shift, floor), np.maximum(LEAST * floor, 0 * value)
     table = np.stack([expected, sigma, value - lasting, *beyond, least], axis=-1)
     return [list(map(partial(tuple.__new__, Expectation), rows)) for rows in table.tolist()]

@@ -59,6 +59,7 @@ METHODS = {
     "mlp": "a small network",
     "lightgbm": "boosted trees",
     "soil": "soil moisture",
+    "terms": "the regression's terms",
 }
 
 

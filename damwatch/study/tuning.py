@@ -1,7 +1,7 @@
 """Find one learner's factor set and settings on validation, and fit it."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,8 +49,10 @@ def tune(validation: CrossValidation, name: str) -> tuple[Entry, Tuning | None]:
         return validation.score(validated(factors, tuple((start | point).items())))
 
     search = presets.Search({key: start[key] for key in space}, space)
-    trials = _hunted(loss, search, max(1, round(evaluations * validation.budget)), validation.seed)
-    chance = [loss(point) for point in _at_random(search, len(trials), validation.seed)]
+    count = max(1, round(evaluations * validation.budget))
+    trials = _searched(loss, search, count, validation.seed)
+    drawn = _searched(loss, search, count, validation.seed, at_random=True)
+    chance = [trial.loss for trial in drawn[: len(trials)]]
     sweeps = {
         label: [Evaluation(point, loss(point)) for point in _sizes(_best(trials) | own)]
         for label, own in SWEPT.get(name, {}).items()
@@ -69,29 +71,20 @@ def tune(validation: CrossValidation, name: str) -> tuple[Entry, Tuning | None]:
     return entry, Tuning(by_set, [trial.loss for trial in trials], chance, by_size)
 
 
-def _hunted(
-    loss: Callable[[Point], float], search: presets.Search, evaluations: int, seed: int
+def _searched(
+    loss: Callable[[Point], float],
+    search: presets.Search,
+    evaluations: int,
+    seed: int,
+    at_random: bool = False,
 ) -> list[Evaluation]:
     """Among few choices a pack closes in early. A new one, led by the best, spends what is left."""
-    trials = minimise(loss, search.space, evaluations, seed, [search.start])
+    run = partial(minimise, loss, search.space, at_random=at_random)
+    trials = run(evaluations, seed, [search.start])
     for pack in range(1, MOST_PACKS):
-        more = minimise(
-            loss, search.space, evaluations - len(trials) + 1, seed + pack, [_best(trials)]
-        )
+        more = run(evaluations - len(trials) + 1, seed + pack, [_best(trials)])
         trials += [trial for trial in more if all(trial.point != old.point for old in trials)]
     return trials
-
-
-def _at_random(search: presets.Search, count: int, seed: int) -> list[Point]:
-    """Distinct points. With the wolves' seed they begin with the first pack, so that the two
-    searches differ by method and not by the luck of the start."""
-    rng, points = np.random.default_rng(seed), [search.start]
-    rng.random(len(search.space))  # the draw that the start took the place of
-    while len(points) < count:
-        point = {key: span.value(rng.random()) for key, span in search.space.items()}
-        if point not in points:
-            points.append(point)
-    return points
 
 
 def _sizes(point: Point) -> list[Point]:

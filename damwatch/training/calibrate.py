@@ -30,7 +30,7 @@ def calibrate(
     seen: Evidence,
 ) -> Calibration:
     times, y, usual, folds, values, _ = forward
-    first, (scale, growth) = folds[0].next.start, band(seen)
+    first, (scale, settling, growth) = folds[0].next.start, band(seen)
     later, errors = times[first:], y[first:] - values
     weights = recency(later) * usual[first:]
     few = 1 + 2 / len(errors)  # a scale from few errors is itself uncertain
@@ -53,6 +53,7 @@ def calibrate(
         least_innovation=max(few * float(np.sqrt(calm * np.quantile(spread, 0.1))), resolution),
         swings=_swings(ensemble, factors, history.loads, times),
         longest_run=max(len(list(run)) for _, run in groupby(history.values.tolist())),
+        settling=settling,
         growth=growth,
         floor=floor if floor > 0 else None,
     )

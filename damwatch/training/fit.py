@@ -1,36 +1,35 @@
 """Tune, fit and calibrate one instrument's ensemble."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from damwatch.config.training import Training
-from damwatch.loads.soil import Soil
 from damwatch.model import Array
 from damwatch.model.ensemble import Ensemble, Start, inputs, member
 from damwatch.model.factors import Factors, Loading
-from damwatch.model.learners import named
 from damwatch.model.learners.hst import Hst
 from damwatch.model.version import Model, Record
+from damwatch.records import YEAR
+from damwatch.training import search
 from damwatch.training.band import evidence
 from damwatch.training.calibrate import calibrate
 from damwatch.training.changes import review
 from damwatch.training.folds import Fold, Forward, forward, scattered
 from damwatch.training.gwo import Point
 from damwatch.training.history import History
-from damwatch.training.search import SOIL, Search, convincing, tune
+from damwatch.training.search import Search
 from damwatch.training.stacking import stack
 from damwatch.training.yardstick import yardstick
 
 TUNING_FOLDS, STACKING_FOLDS = 4, 6
-# A search of the members gained nothing on real records, so only a larger budget makes one.
-REGRESSION_EVALUATIONS, MEMBER_EVALUATIONS = 30, 1
-# The soil's defaults are no site's own, so a small lead is enough.
-RAIN = Search(Soil()._asdict(), SOIL, 60, convincing=0.98, folds_won=0.75)
+HORIZON = 3 * YEAR  # for which a baseline must serve
 MOST_ROWS, BACKGROUND_ROWS = 2000, 24
+
+Errors = Callable[[Point], Sequence[float]]  # of a point, in each fold
 
 
 def fit(history: History, training: Training, earlier: Record | None = None) -> Model:
@@ -68,8 +67,9 @@ class Fitting:
         self.tune_soil()
         settings, history = self._settings(), self.history
         folds = forward(self.times, STACKING_FOLDS)
-        rounds = [self._round(settings, fold) for fold in folds]
-        opinions, later = [own for own, _ in rounds], [own for _, own in rounds]
+        rounds = [(self._start(settings, fold), fold) for fold in folds]
+        opinions = [self._opinions(settings, *each) for each in rounds]
+        variances = [own.regression.estimate(self.x[fold.next])[1] for own, fold in rounds]
         stacked = stack(self.training, list(settings), opinions, [self.y[f.next] for f in folds])
         start = Start.fit(self.columns, settings["hst"], self.x, self.y)
         ensemble = Ensemble(start.regression, self._members(settings, start), stacked.combiner)
@@ -95,7 +95,7 @@ class Fitting:
         usual = np.ones(len(self.times))
         for change in self.changes:  # a noisy stretch counts for next to nothing
             usual[(change.since < self.times) & (self.times < change.until)] = 1e-3
-        seen = Forward(self.times, self.y, usual, folds, stacked.values, later)
+        seen = Forward(self.times, self.y, usual, folds, stacked.values, np.concatenate(variances))
         noise = float(start.regression.weights["noise"])
         self.evidence = evidence(seen, ensemble.predict(self.x), noise)
         calibration = calibrate(ensemble, self.factors, history, seen, self.evidence)
@@ -105,50 +105,66 @@ class Fitting:
     def regression_errors(self, settings: Point, soil: Point | None = None) -> list[float]:
         """In each fold, and last in the fit to the whole record."""
         x = self.factors.with_soil(soil).of(self._loading) if soil else self.x
-        values = Hst(self.columns, settings).forward(x, self.y, self.folds)
-        truths = [*(self.y[fold.next] for fold in self.folds), self.y]
+        return self._errors(settings, x, self.folds)
+
+    def lasting_errors(self, settings: Point) -> list[float]:
+        """Each fold's, over the `HORIZON` after its past."""
+        folds = [
+            Fold(past, slice(past.stop, self.times.searchsorted(self.times[past.stop] + HORIZON)))
+            for past, _ in forward(self.times, STACKING_FOLDS)
+        ]
+        return self._errors(settings, self.x, folds)[:-1]
+
+    def _errors(self, settings: Point, x: Array, folds: list[Fold]) -> list[float]:
+        values = Hst(self.columns, settings).forward(x, self.y, folds)
+        truths = [*(self.y[fold.next] for fold in folds), self.y]
         return [np.abs(truth - own).mean() for truth, own in zip(truths, values, strict=True)]
 
     def tune_soil(self) -> None:
         if self.factors.soil:
             known = self.earlier.soil if self.earlier else None
-            soil = self._tune("soil", RAIN, lambda soil: self.regression_errors({}, soil), known)
+            soil = self._best("soil", search.SOIL, partial(self.regression_errors, {}), known)
             self.factors = self.factors.with_soil(soil)
             self.x = self.factors.of(self._loading)
 
+    def regression_settings(self) -> Point:
+        earlier = self.earlier.settings["hst"] if self.earlier else {}
+        own = self._best(
+            "terms", search.of_terms(self.history.span), self.regression_errors, earlier
+        )
+        starts = earlier.get("blend") or ([earlier] if earlier else [])
+        blend = self._tune("hst", search.BLEND, lambda at: self.lasting_errors(own | at), starts)
+        return own | {"blend": blend}
+
     def _settings(self) -> dict[str, Point]:
         """Of each member, the regression first."""
-        earlier, lead = self.earlier.settings if self.earlier else {}, convincing(self.history.span)
-        search = Search(Hst.defaults, Hst.space, REGRESSION_EVALUATIONS, lead)
-        settings = {"hst": self._tune("hst", search, self.regression_errors, earlier.get("hst"))}
-        # The other members are slower, and want the longer records.
-        folds = self.folds[-2:]
+        earlier = self.earlier.settings if self.earlier else {}
+        settings = {"hst": self.regression_settings()}
+        folds = self.folds[-2:]  # the other members are slower, and want the longer records
         starts = cache(lambda: [self._start(settings, fold) for fold in folds])
+
+        def errors(name: str, point: Point) -> list[float]:
+            return [
+                np.abs(self.y[fold.next] - self._opinions({name: point}, start, fold)[:, 1]).mean()
+                for start, fold in zip(starts(), folds, strict=True)
+            ]
+
         for name in self.training.members:
-
-            def errors(point: Point, name: str = name) -> list[float]:
-                return [
-                    np.abs(
-                        self.y[fold.next] - self._opinions({name: point}, start, fold)[:, 1]
-                    ).mean()
-                    for start, fold in zip(starts(), folds, strict=True)
-                ]
-
-            search = Search(named(name).defaults, named(name).space, MEMBER_EVALUATIONS, lead)
-            settings[name] = self._tune(name, search, errors, earlier.get(name))
+            own = search.of_member(name, self.history.span)
+            settings[name] = self._best(name, own, partial(errors, name), earlier.get(name))
         return settings
 
+    def _best(self, name: str, own: Search, errors: Errors, earlier: Point | None) -> Point:
+        leaders = self._tune(name, own, errors, [earlier] if earlier else [])
+        return {**own.defaults, **(leaders[0] if leaders else {})}
+
     def _tune(
-        self,
-        name: str,
-        search: Search,
-        errors: Callable[[Point], Sequence[float]],
-        earlier: Point | None,
-    ) -> Point:
-        found = tune(search, errors, self.training.budget, self.training.seed, earlier)
+        self, name: str, own: Search, errors: Errors, earlier: Sequence[Point]
+    ) -> list[Point]:
+        found = search.tune(own, errors, self.training.budget, self.training.seed, earlier)
         if found.losses:
             self.searches[name] = found.losses
-        return found.settings
+        return found.leaders
 
     def _start(self, settings: Mapping[str, Point], fold: Fold) -> Start:
         return Start.fit(self.columns, settings["hst"], self.x[fold.past], self.y[fold.past])
@@ -167,14 +183,6 @@ class Fitting:
         rows = inputs(self.x[fold.next], value)
         others = [learner.predict(rows) for learner in self._members(settings, start).values()]
         return value[:, None] + np.column_stack([0 * value, *others])
-
-    def _round(
-        self, settings: Mapping[str, Point], fold: Fold
-    ) -> tuple[Array, tuple[Array, Array]]:
-        """A fold's opinions; and its regression's values and variances, to the record's end."""
-        start = self._start(settings, fold)
-        later = start.regression.estimate(self.x[fold.next.start :])
-        return self._opinions(settings, start, fold), later
 
 
 def _thinned(count: int, rng: np.random.Generator) -> np.ndarray:

@@ -23,7 +23,7 @@ class Forward(NamedTuple):
     weights: Array  # of each row in the calibration
     folds: list[Fold]
     values: Array  # the ensemble's, of each fold's next rows
-    later: list[tuple[Array, Array]]  # each fold's regression to the end: values, and variances
+    variances: Array  # the regression's own, of the same rows
 
 
 def forward(times: Array, count: int) -> list[Fold]:

@@ -22,12 +22,17 @@ def minimise(
     evaluations: int,
     seed: int,
     starts: Sequence[Point] = (),
+    wolves: int = 0,
+    at_random: bool = False,
 ) -> list[Evaluation]:
-    """Every distinct point tried, in order: at most `evaluations`, the first being `starts`."""
+    """Every distinct point tried, in order: at most `evaluations`, the first being `starts`.
+    By default the pack has as many wolves as it makes rounds. `at_random` is for comparison: the
+    same first pack, and then random search."""
     rng = np.random.default_rng(seed)
-    wolves = max(4, len(starts), round(evaluations**0.5))
+    wolves = max(4, len(starts), wolves or round(evaluations**0.5))
     rounds = -(-evaluations // wolves)
-    pack = rng.random((wolves, len(space)))
+    strata = rng.permuted(np.tile(np.arange(wolves), (len(space), 1)), axis=1).T
+    pack = (strata + rng.random(strata.shape)) / wolves  # a Latin hypercube
     for wolf, start in enumerate(starts):
         pack[wolf] = [span.position(start[key]) for key, span in space.items()]
     tried: dict[tuple, tuple[float, Array]] = {}
@@ -38,7 +43,8 @@ def minimise(
                 found = loss(dict(zip(space, values, strict=True)))
                 tried[values] = (found if np.isfinite(found) else np.inf, wolf)
         leaders = [wolf for _, wolf in sorted(tried.values(), key=lambda trial: trial[0])[:3]]
-        pack = encircle(pack, np.array(leaders), 2 * (1 - (step + 1) / rounds), rng)
+        a = 2 * (1 - (step + 1) / rounds)
+        pack = rng.random(pack.shape) if at_random else encircle(pack, np.array(leaders), a, rng)
     return [
         Evaluation(dict(zip(space, key, strict=True)), found) for key, (found, _) in tried.items()
     ]

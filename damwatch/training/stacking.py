@@ -44,7 +44,14 @@ def stack(
     scores = {name: rmse(np.concatenate(truths[first:]) - own) for name, own in said.items()}
     usual, best = training.combiners[0], min(training.combiners, key=scores.__getitem__)
     enough = sum(map(len, truths)) >= FEWEST_TO_STACK
-    name = best if enough and scores[best] < CONVINCING * scores[usual] else usual
+    edges = np.cumsum([len(y) for y in truths[first:-1]], dtype=int)
+    always = all(
+        rmse(y - new) < rmse(y - old)
+        for y, new, old in zip(
+            truths[first:], np.split(said[best], edges), np.split(said[usual], edges), strict=True
+        )
+    )
+    name = best if enough and always and scores[best] < CONVINCING * scores[usual] else usual
     shares = dict(
         zip(members, fitted("linear", len(truths)).weights["shares"].tolist(), strict=True)
     )

@@ -162,9 +162,12 @@ def test_one_instruments_failure_does_not_stop_the_rest():
 
 
 def test_a_drill_finds_a_noisier_instrument_less_sensitive():
-    noise = np.random.default_rng(0).normal(0, 1.5, len(history().times))
-    noisy = replace(history(), values=history().values + noise)
-    fine, coarse = (drill(record, QUICK, 0.5, 0.5, None) for record in (history(), noisy))
+    calm = history(until=day(730))  # the two years before are mostly in alarm, which voids trials
+    noisy = replace(
+        calm, values=calm.values + np.random.default_rng(0).normal(0, 1.5, len(calm.times))
+    )
+    fine, coarse = (drill(record, QUICK, 0.5, 0.5, None) for record in (calm, noisy))
+    assert fine.drift.size < coarse.drift.size / 2
     assert 0.3 < fine.step.size < coarse.step.size / 2
     assert fine.step.days <= 2
     assert 30 < fine.drift.days < fine.drift_days

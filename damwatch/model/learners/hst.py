@@ -17,13 +17,14 @@ from damwatch.model.factors import positions, source
 from damwatch.model.learners.base import Learner, mean_deviation, spread
 from damwatch.model.learners.ridge import Ridge, regress
 from damwatch.model.noise import Noise, Whitened, whiten
-from damwatch.model.space import Choice, Integer, Linear, Log, Range
+from damwatch.model.space import Choice, Log, Range
 from damwatch.records import YEAR
 
-SLOW_DAYS, OFFSET_YEARS = 700.0, 3.0  # how long the slow process, and the offset, persist
+SLOW_DAYS, OFFSET_YEARS = 700.0, 6.0  # how long the slow process, and the offset, persist
 LEVEL_ERROR = 0.1  # of the movement that a level beyond the trained ones would bring
 COLD = 0.05  # the share of the time in which concrete is taken to freeze
 FROST_LAGS = slice(2, 7)  # 1 to 16 days
+BLEND = 1 / 6  # the share of each further fit; with three of them, the first keeps half
 # A trend counts half if its whole movement is this many deviations of the residual about it.
 # A random walk shows trends of about 3.
 TREND = 7.0
@@ -52,35 +53,41 @@ class Hst(Learner):
         "fast_days": 10.0,
         "slow": 2.0,
         "outlier": 1.5,
+        "harmonics": True,
+        "blend": (),
     }
+    # None of these changes the terms, so fits that differ in them can be averaged.
     space: ClassVar[Mapping[str, Range]] = {
-        "knots": Integer(3, 9),
-        "dry_share": Linear(0, 0.3),  # of the level's range, with no water to bear
-        "season": Choice((False, True)),  # harmonics beside a measured temperature
-        "heat_days": Log(10, 1000),  # the slowest response: longer lags are shrunk towards nil
-        "creep_days": Log(4, 1000),
-        "ageing_years": Log(0.5, 200),  # the time constant of ln(1 + age / it)
-        "fast": Log(1, 30),  # the fast process's variance, over the scatter's
+        "harmonics": Choice((False, True, True, True)),  # of the season, beside the temperature
+        "heat_days": Log(40, 2000),  # the slowest response: longer lags are shrunk towards nil
+        "creep_days": Log(16, 2000),
+        "fast": Log(0.5, 30),  # the fast process's variance, over the scatter's
         "fast_days": Log(4, 40),
-        "slow": Log(0.1, 5),  # the slow process's variance, over the fast one's
-        "outlier": Log(1.2, 6),  # robust deviations beyond which a reading loses weight
+        "slow": Log(0.05, 10),  # the slow process's variance, over the fast one's
+        "outlier": Log(1.2, 5),  # robust deviations beyond which a reading loses weight
     }
     form = "knots", "season", "frost"
 
     def fit(self, x: Array, y: Array) -> Self:
-        _, whitened, ridge = self._solve(x, y)
-        w, size, end = self.weights, spread(y), whitened.slow[-1]
+        """A mean of the fit with these settings, and of one with each change in `blend`."""
+        points: list[dict[str, Any]] = [{}, *self.settings["blend"]]
+        solutions = [self._solve(x, y, self.settings | point) for point in points]
+        shares = np.r_[1 - BLEND * (len(points) - 1), np.full(len(points) - 1, BLEND)]
+        slopes = np.array([each.ridge.slopes for each in solutions])
+        offsets = [each.whitened.slow[-1] @ np.r_[-each.ridge.slopes, 1] for each in solutions]
+        _, whitened, ridge = solutions[0]
+        w, size = self.weights, spread(y)
         # The offset absorbs each slope's error at the end of training, so terms count from there.
         about_end = np.eye(len(ridge.slopes))
-        about_end[0] -= end[:-1]
-        noise, scatter = self._noise, ridge.scatter * size**2
+        about_end[0] -= whitened.slow[-1, :-1]
+        scatter = ridge.scatter * size**2
         w |= {
-            "slopes": ridge.slopes * size,
+            "slopes": shares @ slopes * size,
             "intercept": np.array(y.mean()),
-            "offset": np.array((end[-1] - end[:-1] @ ridge.slopes) * size),
+            "offset": np.array(shares @ offsets * size),
             "range": np.array(np.ptp(y)),
             "covariance": about_end @ ridge.covariance @ about_end.T * size**2,
-            "noise": np.array(scatter * (1 + noise.fast + whitened.slow_variance)),
+            "noise": np.array(scatter * (1 + self.settings["fast"] + whitened.slow_variance)),
         }
         if measured := self._where["thermometers"]:
             blocks = np.cumsum([block.shape[-1] for block in self._terms(x[:1]).values()])
@@ -94,7 +101,7 @@ class Hst(Learner):
     def forward(self, x: Array, y: Array, folds: Sequence[tuple[slice, slice]]) -> list[Array]:
         """For each fold, the values of its later rows from its earlier ones; and last, the fit
         to all rows. The folds share that fit's priors, which is quick and enough to compare by."""
-        rows, whitened, ridge = self._solve(x, y)
+        rows, whitened, ridge = self._solve(x, y, self.settings)
         scaled, found = whitened.rows * np.sqrt(ridge.weights)[:, None], []
         gram, done = np.zeros((rows.shape[1], rows.shape[1])), 0
         for past, later in folds:
@@ -135,7 +142,7 @@ class Hst(Learner):
         """The part of each row's value that depends on the date: the trend and the offset."""
         return self._age(x) * self.weights["slopes"][..., -1] + self.offset(x)
 
-    def _solve(self, x: Array, y: Array) -> Solution:
+    def _solve(self, x: Array, y: Array, settings: Mapping[str, Any]) -> Solution:
         years = float(np.ptp(x[:, 0])) or 1.0
         self.weights = {
             "low": x.min(0),
@@ -152,26 +159,25 @@ class Hst(Learner):
         rows = np.c_[terms - centre, (y - y.mean()) / spread(y)]
         # Residuals persist for weeks. Fitting only what is new in each reading keeps a wet
         # spring from being credited to whichever factor moved with it.
-        whitened = whiten(self._noise, x[:, 0] * YEAR, rows)
+        fast = settings["fast"]
+        noise = Noise(1, fast, fast * settings["slow"], settings["fast_days"], SLOW_DAYS)
+        whitened = whiten(noise, x[:, 0] * YEAR, rows)
         block_of = np.repeat(np.arange(len(blocks)), [b.shape[1] for b in blocks.values()])
-        shares = np.concatenate([self._shares(*named) for named in blocks.items()])
-        new, outlier = whitened.rows, self.settings["outlier"]
-        ridge = regress(new[:, :-1], new[:, -1], block_of, shares, outlier)
+        shares = np.concatenate([self._shares(*named, settings) for named in blocks.items()])
+        new = whitened.rows
+        ridge = regress(new[:, :-1], new[:, -1], block_of, shares, settings["outlier"])
         return Solution(rows, whitened, _with_shrunk_trend(ridge, rows))
 
-    def _shares(self, name: str, block: Array) -> Array:
+    def _shares(self, name: str, block: Array, settings: Mapping[str, Any]) -> Array:
         """Of its block's prior, for each term. Lags beyond the slowest response get less."""
+        if name.endswith("year") and self._where["temperature"] and not settings["harmonics"]:
+            return np.full(block.shape[1], 1e-15)
         for word, load in ("heat", "temperature"), ("creep", "level"):
             if word in name.split() and self._where[load]:
                 days = np.array([0, *kind_of(load).lag_days])[load == "level" :]
-                damped = 1 / (1 + (days / self.settings[f"{word}_days"]) ** 2) ** 2
+                damped = 1 / (1 + (days / settings[f"{word}_days"]) ** 2) ** 2
                 return np.resize(damped, block.shape[1])
         return np.ones(block.shape[1])
-
-    @property
-    def _noise(self) -> Noise:
-        fast = self.settings["fast"]
-        return Noise(1, fast, fast * self.settings["slow"], self.settings["fast_days"], SLOW_DAYS)
 
     @cached_property
     def _where(self) -> dict[str, list[int]]:
