@@ -63,13 +63,13 @@ def study(
     if days and "time" in layout.given:
         raise UserError("give --time or --days, not both")
     main = {"level": level, "temperature": temperature, "rainfall": rainfall}
-    if file and target and level and not instrument:
+    if file and target and not instrument:
         loads, options = inputs.loads([target], load, **main), layout.of(file)
         record, source = _read(file, target, loads, days, options, split), file.name
     elif instrument and not any([file, target, layout.given, days, load, *main.values()]):
         record, source, unit = _stored(config, instrument, split)
     else:
-        raise UserError("give FILE with --target and --level, or else --instrument alone")
+        raise UserError("give FILE with --target and its loads, or else --instrument alone")
 
     from damwatch.study import page, results
     from damwatch.study.workflow import Study

@@ -145,6 +145,5 @@ def _axis(title: str, **style: Any) -> Figure:
 
 def _figure(data: list[Figure], height: int, **layout: Any) -> Figure:
     margin = {"l": 60, "r": 20, "t": 35, "b": 45}
-    modebar = {"remove": ["sendChartToCloud", "select2d", "lasso2d"]}
-    layout |= {"height": height, "margin": margin, "modebar": modebar}
+    layout |= {"height": height, "margin": margin}
     return {"data": data, "layout": layout}

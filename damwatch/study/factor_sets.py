@@ -1,6 +1,7 @@
 """The factor sets of the two papers and of damwatch, side by side in one table."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -35,15 +36,11 @@ class FactorTable:
 
 
 def table(record: Prepared, factors: Factors) -> FactorTable:
-    history, split = record.history, record.split
-    loads, times = history.loads, history.times
-    level = loads["level"].at(times)[:, 0]
-    # The dam's foot is not known. Powers of an elevation would be as good as collinear.
-    span = np.ptp(level[:split]) or 1.0
-    depth = 1 + (level - level[:split].min()) / span
+    history, times = record.history, record.history.times
+    powers, past = _water(record)
     sets = {
-        "wavelet": _wavelet(history, depth),
-        "ensemble": _ensemble(history, depth, _earlier(loads["level"], times) / span),
+        "wavelet": powers | _wavelet(history),
+        "ensemble": _ensemble(history, dict(islice(powers.items(), 4)) | past),
         "damwatch": dict(zip(factors.columns, factors.at(record.measured, times).T, strict=True)),
     }
     names = [(key, name) for key, columns in sets.items() for name in columns]
@@ -54,21 +51,34 @@ def table(record: Prepared, factors: Factors) -> FactorTable:
     )
 
 
-def _wavelet(history: History, depth: Array) -> Columns:
+def _water(record: Prepared) -> tuple[Columns, Columns]:
+    """The level's first five powers, and its past. A record with no level has neither."""
+    if "level" not in record.history.loads:
+        return {}, {}
+    gauge, times = record.history.loads["level"], record.history.times
+    level = gauge.at(times)[:, 0]
+    # The dam's foot is not known. Powers of an elevation would be as good as collinear.
+    trained = level[: record.split]
+    span = np.ptp(trained) or 1.0
+    earlier = _earlier(gauge, times) / span
+    past = {f"level_{lag}d": earlier[:, lag - 1] for lag in LAGS}
+    past |= {f"mean_level_{lag}d": earlier[:, :lag].mean(1) for lag in LAGS}
+    return _powers("level", 1 + (level - trained.min()) / span, 5), past
+
+
+def _wavelet(history: History) -> Columns:
     days = _days(history)
-    columns, angle = _powers("level", depth, 5), 2 * np.pi * days / 365
+    columns, angle = {}, 2 * np.pi * days / 365
     if "temperature" in history.loads:
         columns["temperature"] = history.loads["temperature"].at(history.times)[:, 0]
     columns |= {"sin_T": np.sin(angle), "cos_T": np.cos(angle), "sin^2_T": np.sin(angle) ** 2}
     return columns | _powers("theta", days / 100, 5) | {"ln_theta": _ln_theta(days)}
 
 
-def _ensemble(history: History, depth: Array, earlier: Array) -> Columns:
+def _ensemble(history: History, water: Columns) -> Columns:
     days = _days(history)
-    columns, angle = _powers("level", depth, 4), 2 * np.pi * days / 365
-    columns |= {f"level_{lag}d": earlier[:, lag - 1] for lag in LAGS}
-    columns |= {f"mean_level_{lag}d": earlier[:, :lag].mean(1) for lag in LAGS}
-    columns |= {"sin_T": np.sin(angle), "cos_T": np.cos(angle)}
+    angle = 2 * np.pi * days / 365
+    columns = water | {"sin_T": np.sin(angle), "cos_T": np.cos(angle)}
     columns |= {"sin_2T": np.sin(2 * angle), "cos_2T": np.cos(2 * angle)}
     columns |= {"theta": days / 100, "ln_theta": _ln_theta(days)}
     return {name: values - values[0] for name, values in columns.items()}

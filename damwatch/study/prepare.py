@@ -87,12 +87,12 @@ def _valid(archive: Archive, name: str, readings: Sequence[Reading]) -> tuple[Hi
     times, values = np.array(sorted(first.items())).reshape(-1, 2).T
     measured = gauges(archive.dam, readings)
     loads = {key: measured[key].series for key in archive.dam.loads_of(name)}
-    if "level" not in loads:
-        raise UserError("a study needs the reservoir's level, on which the papers' factors rest")
-    level = _known(loads["level"], times)
+    level = _known(loads["level"], times) if "level" in loads else np.ones(len(times), bool)
     for key in set(loads) - {"level"}:
         if (level & _known(loads[key], times)).sum() < ENOUGH_OF_A_LOAD * level.sum():
             del loads[key]
+    if not loads:
+        raise UserError(f"no load is known at enough of the readings of {name}")
     return archive.history(name, times, values, loads), sum(not s.is_sound for s in samples)
 
 

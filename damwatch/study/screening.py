@@ -35,7 +35,9 @@ def spearman(factor: Array, readings: Array) -> Spearman:
 
 def screen(table: FactorTable, readings: Array, training: np.ndarray) -> list[Screened]:
     """Every factor once. Of the wavelet set, those significant in training are chosen, and the
-    level always, as in that paper. A power or a logarithm repeats the ranks of its base."""
+    level always, as in that paper; with no level, the season. A power or a logarithm repeats the
+    ranks of its base."""
+    always = ("level",) if table.wavelet(["level"]) else ("sin_T", "cos_T")
     found: dict[str, Screened] = {}
     for name, columns in table.sets.items():
         for at in columns:
@@ -43,7 +45,7 @@ def screen(table: FactorTable, readings: Array, training: np.ndarray) -> list[Sc
             if factor not in found:
                 past = spearman(values[training], readings[training])
                 repeats = factor.startswith(("level^", "theta^", "ln_"))
-                passed = factor == "level" or (past.significant and not repeats)
+                passed = factor in always or (past.significant and not repeats)
                 whole = spearman(values, readings)
                 found[factor] = Screened(factor, [], whole, past, passed and name == "wavelet")
             found[factor].sets.append(name)

@@ -52,6 +52,20 @@ def test_every_model_runs_on_xiaolangdi_and_its_score_is_that_of_its_predictions
         assert float(model["test_mae"]) <= float(model["test_rmse"])
 
 
+def test_a_well_with_no_level_is_studied_with_its_other_loads(tmp_path):
+    rng, days = np.random.default_rng(0), np.arange(0, 900, 10)
+    rain, pump = rng.exponential(20, len(days)), rng.uniform(0, 1, len(days))
+    columns = np.c_[days, 5 - 2 * pump + rng.normal(0, 0.05, len(days)), rain, pump]
+    file = tmp_path / "well.csv"
+    np.savetxt(file, columns, "%.3f", ",", header="day,head,rain,pump", comments="")
+    loads = ["--rainfall", "rain", "--load", "pump=other"]
+    named = [str(file), "--days", "day", "--target", "head", *loads]
+    assert main(["study", *named, *QUICK, "--out", str(tmp_path)]) == 0
+    models = table(tmp_path / "models.csv")
+    assert models["hst"]["factors"] == "damwatch"
+    assert float(models["hst"]["test_rmse"]) < 0.1 < float(models["literal"]["test_rmse"])
+
+
 def test_the_winner_validates_best_and_its_shap_values_add_up(out):
     rivals = [row for row in table(out / "models.csv").values() if row["validation_rmse"]]
     (winner,) = [row for row in rivals if row["winner"] == "True"]
@@ -87,9 +101,7 @@ def test_the_report_draws_every_chart_and_offers_no_upload(out, tmp_path):
     page = subprocess.check_output([*command, (out / "report.html").as_uri()], text=True)
     body = page[page.rindex("<body>") :]
     assert body.count('class="chart js-plotly-plot"') == body.count('class="chart') == 13
-    buttons = " ".join(re.findall('data-title="(.*?)"', body))
-    assert "Zoom" in buttons
-    assert not re.search("share|cloud", buttons, re.IGNORECASE)
+    assert "modebar-btn" not in body  # Plotly's own buttons, one of which uploads a chart
 
 
 def test_the_report_keeps_text_as_text_and_shows_the_settings(out):
@@ -163,7 +175,8 @@ def test_a_stored_instrument_is_studied_with_its_offsets_and_exclusions(site):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ([], "give FILE with --target and --level"),
+        ([], "give FILE with --target and its loads"),
+        ([XIAOLANGDI, *COLUMNS[:4]], "name a load"),
         ([XIAOLANGDI, "--instrument", NAME], "or else --instrument alone"),
         (["absent.csv", *COLUMNS], "absent.csv"),
         ([XIAOLANGDI, *COLUMNS, "--time", "day"], "not both"),

@@ -91,7 +91,7 @@ def test_a_lasting_step_is_no_outlier():
 def test_the_seven_spikes_of_the_moehne_record_are_found(shared):
     from benchmarks.study import cases, record
 
-    found = record(cases()["moehne-drought"])
+    found = record(cases()["Möhne"])
     days = found.history.times[found.outliers].astype("datetime64[s]").astype("datetime64[D]")
     assert " ".join(map(str, days)) == (
         "2017-01-17 2018-10-18 2018-10-23 2019-06-26 2019-08-26 2019-09-06 2019-10-19"
