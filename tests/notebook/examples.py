@@ -60,4 +60,6 @@ np.testing.assert_allclose(shares.sum(axis=1), found.expected[:7])
 np.testing.assert_allclose(run.predictions.expected, found.expected)
 assert run.models["PL1"].record == names["model"].record
 assert (len(names["readings"]), len(names["verdicts"])) == (366, 366)
+assert (len(names["parts"]), list(names["drifts"].index)) == (366, ["PL1"])
+assert abs(names["changes"].change["PL1"]) < 2
 assert "PL1" in Path("report.html").read_text()
