@@ -2,7 +2,7 @@
 
     python -m benchmarks.drift [noise] [dams] [events]
 
-noise   200 corrected records with known drifts, of many kinds of noise, length and sampling
+noise   5 sets of 200 corrected records with known drifts, of many noises, lengths and samplings
 dams    48 simulated dams that are imported, trained and judged, some retrained or with an offset
 events  before and after, at dates of real records when nothing is known to have happened
 """
@@ -32,7 +32,7 @@ from damwatch.demo.simulate import simulate
 from damwatch.records import DAY, HOUR, YEAR
 from damwatch.store import Store
 
-SEED = 2027
+SEED, SETS = 2027, 5
 ONE_YEAR = pd.Timedelta(days=365)
 
 
@@ -98,7 +98,8 @@ def sampled(kind: str, years: float, rng: np.random.Generator) -> np.ndarray:
 def noise_trials() -> Iterator[Trial]:
     """A fifth have no drift. The others move 0.3 to 30 deviations of the noise in all, and half of
     those slow down. Some have a step, of which the estimate is told only if it is an offset."""
-    for number, (name, years, sampling) in enumerate(product(NOISES, YEARS, SAMPLINGS)):
+    cases = product(range(1, SETS + 1), NOISES, YEARS, SAMPLINGS)
+    for number, (batch, name, years, sampling) in enumerate(cases):
         rng = np.random.default_rng([SEED, number])
         times, count = sampled(sampling, years, rng), int(years * 366) + 1
         daily, age = NOISES[name](count, rng), times / times[-1]
@@ -111,7 +112,7 @@ def noise_trials() -> Iterator[Trial]:
         loads = 20 * np.sin(2 * np.pi * times / YEAR) + 5 * np.sin(times / (0.4 * YEAR))
         found = drift(times, values, loads, [since] * (event == "offset"))
         assert found
-        groups = name, f"{years:g} years", sampling, f"with {event or 'no step'}"
+        groups = f"set {batch}", name, f"{years:g} years", sampling, f"with {event or 'no step'}"
         yield Trial(groups, total / times[-1] * YEAR, found)
 
 
@@ -176,7 +177,7 @@ def summary(trials: Iterable[Trial]) -> str:
             groups[group].append(trial)
     head = "records", "holds", "right sign", "wrong sign", "false drift", "false in later half"
     rows = [["", *head, "half-width"]]
-    for group, own in groups.items():
+    for group, own in sorted(groups.items()):
         truth = np.array([trial.truth for trial in own])
         lower, upper = np.array([trial.found.rate[1:] for trial in own]).T
         sign, later = np.array([(t.found.rate.sign, t.found.later.sign) for t in own]).T
