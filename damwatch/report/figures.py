@@ -12,6 +12,7 @@ from damwatch.records import YEAR
 from damwatch.store import Store
 
 MISSED = 1.5  # usual intervals, beyond which a gap has lost a reading
+STRETCHES = 12
 MIN_FOR_INTERVAL = 10  # with fewer readings in the period, earlier ones give the usual interval
 
 
@@ -55,8 +56,7 @@ class Figures(NamedTuple):
 def series(time: np.ndarray, value: np.ndarray, start: float, end: float) -> Series:
     """Readings by time, with NaN for the invalid. Those before `start` only give the interval."""
     within = time >= start
-    gaps = np.diff(np.unique(time[within] if within.sum() >= MIN_FOR_INTERVAL else time))
-    interval = float(np.median(gaps)) if len(gaps) else None
+    interval = _usual_interval(np.unique(time[within]), np.unique(time[~within]))
     valid = within & np.isfinite(value)
     time, value = time[valid], value[valid]
     gaps = np.diff(np.r_[start, time, end])
@@ -68,8 +68,27 @@ def series(time: np.ndarray, value: np.ndarray, start: float, end: float) -> Ser
     return Series(len(time), invalid, interval, availability, float(gaps.max()), *extremes)
 
 
+def _usual_interval(own: np.ndarray, earlier: np.ndarray) -> float | None:
+    """The median gap. Extra readings in a flood would shorten that until routine ones looked like
+    losses, so a longer interval counts if it held for most of this period and of the one before."""
+    if len(own) < MIN_FOR_INTERVAL:
+        own = np.r_[earlier, own]
+    if len(own) < 2:
+        return None
+    return max(float(np.median(np.diff(own))), min(_routine(own), _routine(earlier)))
+
+
+def _routine(times: np.ndarray) -> float:
+    """The median of the median gaps of equal stretches. An outage counts in just one of them."""
+    if len(times) < MIN_FOR_INTERVAL:
+        return 0.0
+    edges = times.searchsorted(np.linspace(times[0], times[-1], STRETCHES + 1)[1:-1])
+    stretches = np.split(np.diff(times), edges)
+    return float(np.median([np.median(gaps) for gaps in stretches if len(gaps)]))
+
+
 def of_load(store: Store, gauge: Gauge, start: float, end: float) -> Series:
-    time, value = load_values(store, gauge, min(start, end - YEAR), end)
+    time, value = load_values(store, gauge, start - YEAR, end)
     return series(time, value, start, end)
 
 
@@ -84,7 +103,7 @@ def load_values(store: Store, gauge: Gauge, start: float, end: float) -> np.ndar
 def of_instrument(store: Store, name: str, start: float, end: float) -> Figures:
     rows = [
         (*v[1:6], *_standing(v.quality))
-        for v in store.verdicts(name, min(start, end - YEAR), end)
+        for v in store.verdicts(name, start - YEAR, end)
         if verdicts.counts(v.quality)
     ]
     table = np.array(rows, float).reshape(-1, 9)

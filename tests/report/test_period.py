@@ -68,3 +68,20 @@ def test_the_alarms_of_one_event_are_one_incident_with_one_answer(tmp_path):
     context = period.gather(room.store, room.settings, (NOW - 30 * DAY, NOW), NOW)
     assert [(len(o.incident.alarms), len(o.acts)) for o in context["outcomes"]] == [(2, 1), (1, 0)]
     assert "Alarms raised: 3, in 2 incidents" in context["findings"]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "days", "interval", "available"),
+    [
+        (14, [*range(60), *range(60, 365, 14)], 14, 1.0),  # extra readings in a flood
+        (14, [*range(40), *range(260, 365, 14)], 14, 0.43),  # and then an outage
+        (1, [*range(100), *range(100, 365, 14)], 1, 0.33),  # a logger that has begun to fail
+        (14, [*range(200), *range(210, 365)], 1, 0.97),  # a new logger
+    ],
+)
+def test_extra_readings_make_no_gaps_and_a_failing_logger_does(earlier, days, interval, available):
+    time = DAY * np.array([*range(-365, 0, earlier), *days], float)
+    found = figures.series(time, np.ones(len(time)), 0, 365 * DAY)
+    assert (found.interval / DAY, found.availability) == pytest.approx(
+        (interval, available), abs=0.01
+    )
