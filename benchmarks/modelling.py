@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import baseline, training
 from benchmarks.stations import hearing_all
-from benchmarks.table import Row, compared, number
+from benchmarks.table import compared, number
 from damwatch.config.training import Training
 from damwatch.model.explain import explain, warm_up
 from damwatch.training import fleet
@@ -46,7 +46,4 @@ def one_instrument():
 
 def whole_dam():
     work, bar = "first training of 24 stations", "at most 0.5"
-    if training.WHOLE_DAM.exists():
-        yield compared(work, *training.first_training(), "s", "release 0.1.0", bar)
-    else:
-        yield Row(work, "not measured", "there is no ../shared", bar=bar)
+    yield compared(work, *training.first_training(), "s", "release 0.1.0", bar)

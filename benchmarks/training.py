@@ -2,30 +2,38 @@
 
     python -m benchmarks.training
 
-The dam is the simulated one of ../shared/whole_dam.py: 24 stations, read daily for five years. Both
-get the level and the air temperature, which is all that 0.1.0 can use.
+The dam is the simulated gravity dam, with 24 stations that are read daily for five years.
 """
 
 import os
 import resource
-import runpy
 import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pandas as pd
+
+from benchmarks.gravity_dam import GravityDam
+
 ROOT, RELEASE = Path(__file__).parents[1], "2189ed3"
-WHOLE_DAM = ROOT.parent / "shared/whole_dam.py"
-SETTINGS = '[loads]\nlevel = "reservoir"\ntemperature = "air"\n[training]\njobs = 1\n'
+SETTINGS = """
+[site]
+name = "Simulated gravity dam"
+[loads]
+level = "reservoir"
+temperature = "air"
+[training]
+jobs = 1
+"""
 
 
 def cpu_seconds(checkout: Path, site: Path) -> float:
     """Of `damwatch train`, the start of Python included."""
-    dam = runpy.run_path(str(WHOLE_DAM))
-    stations = list(dam["STATIONS"].index)
+    dam = GravityDam(blocks=8, years=5)
+    stations, dates = dam.dam.instruments, pd.to_datetime(dam.times, unit="s").rename("Date")
     site.mkdir()
-    table = dam["Dam"](1).table.loc[: dam["TRAIN_UNTIL"], ["reservoir", "air", *stations]]
-    table.to_csv(site / "readings.csv")
+    pd.DataFrame(dam.channels, dates).to_csv(site / "readings.csv")
     (site / "config.toml").write_text(SETTINGS + "".join(f"[instruments.{n}]\n" for n in stations))
 
     def damwatch(*arguments: str) -> float:
@@ -40,7 +48,7 @@ def cpu_seconds(checkout: Path, site: Path) -> float:
 
 
 def first_training() -> tuple[float, float]:
-    """Seconds of CPU: this checkout's, and the release's. It needs git, and `WHOLE_DAM`."""
+    """Seconds of CPU: this checkout's, and the release's. It needs git."""
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         archive = subprocess.check_output(["git", "archive", RELEASE, "damwatch"], cwd=ROOT)
@@ -49,7 +57,5 @@ def first_training() -> tuple[float, float]:
 
 
 if __name__ == "__main__":
-    if not WHOLE_DAM.exists():
-        sys.exit("there is no ../shared beside the checkout")
     ours, theirs = first_training()
     print(f"{ours:.0f} s of CPU, {ours / theirs:.2f} of release 0.1.0's {theirs:.0f} s")
