@@ -170,16 +170,17 @@ def running(count, stored=0, costliest=True):
 
 @contextmanager
 def retraining(service):
-    """As the schedule starts it: at low priority, and here on every core."""
+    """As the schedule starts it: at low priority. Here it has every core, and starts over."""
     config = service.config.with_name("retrain.toml")
     config.write_text(service.config.read_text().replace("budget = 0.1, jobs = 1, ", ""))
     train = [sys.executable, "-m", "damwatch", "train", "--config", config]
-    command = [sys.executable, "-m", "damwatch.daemon.child", *train]
+    again = ["sh", "-c", 'while "$@"; do :; done', "sh", *train]
+    command = [sys.executable, "-m", "damwatch.daemon.child", *again]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, start_new_session=True, **pipes) as child:
         child.stdout.readline()  # it is under way
         yield
-        assert child.poll() is None, "the retraining ended before the measurement did"
+        assert child.poll() is None, "the retraining failed"
         child.stdin.close()
 
 
