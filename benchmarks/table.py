@@ -1,6 +1,8 @@
-"""The table of `make bench`. Each row is printed as soon as it is measured."""
+"""The table of `make bench`, in Markdown. Each row is printed as soon as it is measured."""
 
 from typing import NamedTuple
+
+WIDTHS = 66, 16, 34, 7, 16
 
 
 class Row(NamedTuple):
@@ -11,10 +13,11 @@ class Row(NamedTuple):
     bar: str = ""
 
     def __str__(self):
-        return "{:<68}{:<22}{:<38}{:<8}{}".format(*self).rstrip()
+        return f"| {' | '.join(map(str.ljust, self, WIDTHS))} |"
 
 
-HEAD = Row("work", "damwatch", "against", "ratio", "bar")
+RULE = Row(*("-" * width for width in WIDTHS))
+HEAD = f"{Row('work', 'damwatch', 'against', 'ratio', 'bar')}\n{RULE}"
 
 
 def compared(work, ours, theirs, unit, baseline, bar=""):
