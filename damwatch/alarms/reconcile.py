@@ -66,8 +66,9 @@ def reconcile(
     for alarm in stored:
         if not any(span.overlaps(alarm) for span in spans):
             withdraw(book, alarm)
-    # An alarm that has become several goes on as the last of them.
-    heirs = [(a, next((s for s in reversed(spans) if s.overlaps(a)), None)) for a in stored]
+    # An alarm that has become several goes on as the one that is still open, or else as the first.
+    ranked = sorted(spans, key=lambda span: span.end < inf)
+    heirs = [(a, next((s for s in ranked if s.overlaps(a)), None)) for a in stored]
     for span in spans:
         if own := [alarm for alarm, heir in heirs if heir is span]:
             _continue(book, _with_onset(own[-1], span), span)

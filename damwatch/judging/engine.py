@@ -12,7 +12,7 @@ from damwatch.dam import Dam
 from damwatch.judging import derived
 from damwatch.judging.intake import Intake
 from damwatch.judging.models import Deployments, ModelCache
-from damwatch.judging.rejudge import Progress, Request
+from damwatch.judging.rejudge import UNCOMPARED, Progress, Request
 from damwatch.monitor import Changes, Monitor, Saved
 from damwatch.monitor.health import HealthAlarms, Problem
 from damwatch.notify import paging
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 BATCH = 20_000
 MAX_UNSAVED = 200_000  # verdicts kept in memory while the store cannot be written
 MODEL_RETRY = MINUTE
+HEAD_START = 3  # steps for the readings that waited at the last stop, before a backlog passes them
 MISDATED = "rejects judged"  # a cursor
 
 
@@ -58,7 +59,8 @@ class Engine:
         A `quiet` engine logs no alarm."""
         self._receivers, self._store, self._quiet = receivers, store, quiet
         self._send_unstored, self._deployments = send_unstored, Deployments(store, cache)
-        self._cursors = {name: int(store.cursor(name) or 0) for name in (SCORED, CHANGES, MISDATED)}
+        cursors = SCORED, CHANGES, MISDATED, UNCOMPARED
+        self._cursors = {name: int(store.cursor(name) or 0) for name in cursors}
         self.failure: sqlite3.OperationalError | None = None  # of the last commit
         self._loads = KeptGauges(store, dam, self.cursor)
         loads = self._loads.gauges
@@ -74,6 +76,7 @@ class Engine:
         self._tenures: list[tuple[str, Tenure]] = []
         self._sent: set[tuple[str, str]] = set()
         self._revision, self._retried, self._ticked = -1, -inf, -inf
+        self._head_start = HEAD_START if self._intake.rejudging.pending else 0
 
     @property
     def cursor(self) -> int:
@@ -103,6 +106,13 @@ class Engine:
         room = len(self._unsaved.verdicts) < MAX_UNSAVED
         with suppress(sqlite3.OperationalError):  # the commit below will report it
             derived.update(self._store, self.monitor.dam, now)
+        if self._head_start and uptime < inf:
+            self._follow_models(uptime)
+            self._save(now, release=False)
+            going = not self.failure and self._judge_again(now, uptime, release=False)
+            self._head_start = going * (self._head_start - 1)
+            if going:
+                return True
         caught_up = room and self._take(uptime) < BATCH
         if caught_up and self._ticked + 1 <= uptime < inf:
             self._ticked, self.monitor.book.imported = uptime, False
@@ -110,11 +120,7 @@ class Engine:
         self._save(now, release=caught_up and uptime < inf)
         if not caught_up or self.failure:
             return room and not caught_up
-        self._progress = self._intake.rejudging.step(self.cursor, uptime)
-        if more := bool(self._progress):
-            self._note_derived(now, uptime)
-            self._save(now, release=uptime < inf)
-        return more
+        return self._judge_again(now, uptime, release=uptime < inf)
 
     def report(
         self, health: HealthAlarms, problems: Mapping[str, Problem], now: float, uptime: float
@@ -126,6 +132,14 @@ class Engine:
             self.monitor.report(subject, text, now, vital=bool(text) and problems[subject].vital)
         if raised or cleared:
             self._save(now, release=False)
+
+    def _judge_again(self, now: float, uptime: float, release: bool) -> bool:
+        """One step of the replays, if there are any."""
+        self._progress = self._intake.rejudging.step(self.cursor, uptime)
+        if more := bool(self._progress):
+            self._note_derived(now, uptime)
+            self._save(now, release)
+        return more
 
     def _take(self, uptime: float) -> int:
         """Take what is new in the store. Returns the number of readings."""
@@ -181,6 +195,7 @@ class Engine:
         unsaved.checkpoints.update(fresh.checkpoints)
         unsaved.states.update(fresh.states)
         unsaved.residuals.update(fresh.residuals)
+        self._cursors[UNCOMPARED] = self._intake.rejudging.uncompared
         position = self._cursors.copy(), self._intake.rejudging.pending
         changed = any(unsaved) or self._progress or self._tenures or position != self._saved
         if not changed and not self._loads.unsaved and not (release and self._store.held()):

@@ -106,6 +106,8 @@ class Intake:
             self.rejudging.request(name, request)
         elif in_turn:
             self.rejudging.tell_neighbours(name, Request(in_turn[0].time, live=True))
+        if in_turn:
+            self.rejudging.note_live(newest)
         return self.sampler.converted(name, in_turn)
 
     def _reach(self, name: str, since: float, last: int) -> float:

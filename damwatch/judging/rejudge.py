@@ -16,6 +16,7 @@ from damwatch.store import Store
 
 STEP, LEAST = 3000, 20  # readings in one step; and what an instrument's part counts as, at least
 OFFLINE_STEP = 20_000  # where no live reading waits
+UNCOMPARED = "live and uncompared"  # a cursor
 
 
 class Request(NamedTuple):
@@ -40,6 +41,10 @@ class Progress(NamedTuple):
     outdated_after: float | None = None  # its checkpoints, once it has taken over
     forgotten: tuple[str, ...] = ()  # alarms
 
+    @property
+    def took_over(self) -> bool:
+        return self.outdated_after is not None
+
     def write(self, store: Store) -> None:
         store.rewrite_verdicts(self.instrument, self.start, self.end, self.verdicts)
         if self.outdated_after is not None:
@@ -57,6 +62,9 @@ class Rejudging:
         }
         self._replays: dict[str, Replay] = {}
         self.wanted = set(monitor.instruments)  # requests for any others wait
+        # Instruments are not compared with each other during a replay. This is the time from which
+        # live readings still wait for that, or 0.
+        self.uncompared = int(store.cursor(UNCOMPARED) or 0)
 
     @property
     def pending(self) -> dict[str, tuple[float, bool]]:
@@ -71,6 +79,13 @@ class Rejudging:
         """The instrument's record, its loads or its models have changed."""
         self._request(name, request)
         self.tell_neighbours(name, request)
+        if request.live:
+            self.note_live(request.since)
+
+    def note_live(self, since: float) -> None:
+        """What the other stations show after this time is news, even if it is over by then."""
+        if since >= 1:
+            self.uncompared = int(min(since, self.uncompared or inf))
 
     def tell_neighbours(self, name: str, request: Request) -> None:
         """Those that have had a wild reading since then were judged on what this one showed."""
@@ -89,8 +104,9 @@ class Rejudging:
 
     def follow_monitor(self, uptime: float) -> None:
         """Ask for the replays that evidence from other instruments calls for."""
-        for name, since in self._monitor.outdated(self.busy(uptime)).items():
-            self._request(name, Request(since))
+        for name, since in self._monitor.outdated(busy := self.busy(uptime)).items():
+            self._request(name, Request(since, live=0 < self.uncompared <= since))
+        self.uncompared *= bool(busy)
         for name, (time, due) in self._monitor.witnesses.awaited().items():
             self._request(name, Request(time, live=True, until=inf, due=due))
 
@@ -134,7 +150,8 @@ class Rejudging:
             self._record(replay, own, waiting, until, uptime)
             for (replay, _, waiting, until), own in zip(parts, verdicts, strict=True)
         ]
-        if adopted := [replay for replay, *_, until in parts if until == inf]:
+        adopted = [part[0] for part, own in zip(parts, progress, strict=True) if own.took_over]
+        if adopted:
             self._monitor.settle(adopted)
             self.follow_monitor(uptime)
         return progress
@@ -175,6 +192,9 @@ class Rejudging:
         if until < inf:
             return progress
         closed = [a for a in self._store.alarms(name, replay.since) if a.cleared_at is not None]
+        if (onset := replay.split_onset([*closed, *self._monitor.book.alarms()])) < replay.since:
+            self._request(name, Request(onset))  # in place of this replay
+            return progress
         # Jumps that were seen before there was a model are no alarms in its training years.
         fitted = replay.instrument.fitted_until if replay.instrument.tenures else -inf
         early = [a for a in closed if a.family == "behaviour" and a.raised_at <= fitted]

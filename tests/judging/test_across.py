@@ -4,6 +4,7 @@ import pytest
 
 from damwatch.dam import Dam
 from damwatch.detect import allowance
+from damwatch.judging import engine
 from damwatch.judging.offline import would_end
 from damwatch.records import BEHAVIOUR, DAY, Offset
 from tests.rig import FOOT, MIDDLE, TOP, Rig, changed, day, days, model, moved, number
@@ -138,3 +139,40 @@ def test_instruments_share_the_dams_allowance_up_to_their_own(count, each):
     instruments = {f"P{number}": {} for number in range(count)}
     dam = Dam.model_validate({"loads": {"level": "level"}, "instruments": instruments})
     assert allowance.each(dam) == pytest.approx(each)
+
+
+def twice_slipped():
+    return moved(moved(days(1, 200), 30, 60, SLIP, MIDDLE), 120, 150, -1.5 * SLIP, MIDDLE)
+
+
+def told(rig):
+    return sorted((page.alarm.id, page.event) for page in rig.pages(*BEHAVIOUR))
+
+
+@pytest.mark.parametrize("stopped_on", [10, 45])
+@pytest.mark.parametrize("cause", ["a wait for the loads", "a late reading"])
+def test_a_backlog_that_meets_a_replay_is_told_as_if_it_had_come_calmly(
+    monkeypatch, cause, stopped_on
+):
+    calm, rig = Rig.whole_line().feed(twice_slipped()), Rig.whole_line()
+    channel, on = ("reservoir", stopped_on) if "wait" in cause else (TOP, stopped_on - 2)
+    first = [
+        r for r in twice_slipped() if r.time <= day(stopped_on) and r[:2] != (channel, day(on))
+    ]
+    rig.feed(first)
+    monkeypatch.setattr(engine, "BATCH", 200)
+    rig.store.add([r for r in twice_slipped() if r not in first], now=day(200))
+    for _ in range(3):
+        rig.restart(work=False).engine.step(day(200), 0)
+    rig.work()
+    assert (story(rig), told(rig)) == (story(calm), told(calm))
+    assert len(told(calm)) == 4
+
+
+def test_a_slip_that_is_over_pages_nobody_when_an_import_shows_it_beside_live_readings():
+    readings, rig = twice_slipped(), Rig.whole_line()
+    rig.feed(r for r in readings if r.channel not in (TOP, FOOT) or r.time > day(180))
+    before = told(rig)
+    rig.store.add([r for r in readings if r.channel in (TOP, FOOT)], now=day(201), imported=True)
+    assert len(rig.feed(days(201, 202)).behaviour) == 2
+    assert told(rig) == before
