@@ -14,8 +14,9 @@ class Station(NamedTuple):
     moved: bool | None  # None where its reading cannot tell
 
 
-def pattern(dam: Dam, stations: Mapping[str, Station]) -> str | None:
-    """`stations` are of one axis and unit. Those with no recent sound reading are left out."""
+def pattern(dam: Dam, stations: Mapping[str, Station], together: bool = False) -> str | None:
+    """`stations` are of one axis and unit. Those with no recent sound reading are left out.
+    `together` says that the test across instruments has found all the lines bent."""
     lines: dict[str | None, dict[str, Station]] = defaultdict(dict)
     for name, station in stations.items():
         lines[dam.instruments[name].line][name] = station
@@ -23,6 +24,10 @@ def pattern(dam: Dam, stations: Mapping[str, Station]) -> str | None:
     moved = [name for name, station in stations.items() if station.moved]
     if len(lines) > 1 and not _some_line_differs(dam, lines):
         return f"The whole dam: most stations of all {len(lines)} lines read moved the same way"
+    if together:
+        return (
+            "The whole dam: taken together, its lines bent one way. The crest is in alarm for all"
+        )
     if len(moved) == 1 and moved[0] in loose and any(s.moved is False for s in loose.values()):
         return f"One sensor alone: {moved[0]}"
     shapes = [shape for line, own in lines.items() if (shape := _shape(dam, str(line), own))]

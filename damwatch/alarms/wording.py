@@ -56,9 +56,11 @@ def departure(
     size = f"{abs(lead.size):.{digits}f} {unit}"
     if apart := lead.apart:
         how = "stepped" if apart.kind == "jump" else "drifted"
+        way, day = _way(instrument, lead.size), iso(apart.since - DAY)[:10]
+        if apart.whole:
+            return f"{name} had {how} {way} with the whole dam by {day}, and {stands}"
         along = f", with {apart.stations - 1} more," * (apart.stations > 1)
-        moved = f"{_rounded(abs(lead.size), 2)} {unit} {_way(instrument, lead.size)}"
-        day = iso(apart.since - DAY)[:10]
+        moved = f"{_rounded(abs(lead.size), 2)} {unit} {way}"
         return f"{name}{along} had {how} {moved} than the other stations by {day}, and {stands}"
     if lead.kind == "jump":
         return f"{name} jumped by {size}, and {stands}"

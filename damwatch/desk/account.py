@@ -101,7 +101,8 @@ def _movement(incident: Incident, settings: Settings, store: Store) -> Iterator[
     if not store.newest_verdict(lead.instrument):
         return
     stations = _stations(incident, dam, store)
-    yield "Pattern", pattern(dam, stations) or ""
+    together = any(alarm.evidence.get("whole_dam") for alarm in incident.open)
+    yield "Pattern", pattern(dam, stations, together) or ""
     alarms = {alarm.instrument: alarm for alarm in reversed(incident.open)}
     sizes = [_size(alarms[name], dam) for name in incident.instruments if name in dam.instruments]
     yield "Where, how far", some(sizes, MOST_NAMES)

@@ -3,7 +3,7 @@
 from damwatch.dam import Dam
 from damwatch.detect.across.groups import groups
 
-ACROSS = 0.4  # of an instrument's allowance, for comparing it with the others
+ACROSS = 0.6  # of an instrument's allowance, for comparing it with the others
 
 
 def each(dam: Dam) -> float:

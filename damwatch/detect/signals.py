@@ -13,6 +13,7 @@ class Apart(NamedTuple):
     kind: Literal["jump", "drift"]
     size: float  # when it was found
     stations: int  # that share it
+    whole: bool  # all the lines moved, and it stands for them
 
 
 class DetectorInput(NamedTuple):

@@ -27,6 +27,7 @@ class Expectation(NamedTuple):
     level_excess: float  # how far the load is beyond its range in training, as a share of it
     temperature_excess: float
     least: float = 0.0  # if above zero, the lowest that a flow's band may reach
+    correction: float = 0.0  # what the other members add to the regression
 
     def facing(self, value: float) -> Self:
         """With the deviation of the band's side on which `value` lies."""
@@ -44,7 +45,7 @@ def expectations(models: Sequence["Model"], x: Array) -> list[list[Expectation]]
     own = np.array([(m.shift, m.floor, *m.calibration.band) for m in models]).T[..., None]
     (shift, floor), sigma = own[:2], np.sqrt(band_variance(own[2:], variance, noise, years))
     expected, least = np.maximum(value + shift, floor), np.maximum(LEAST * floor, 0 * value)
-    table = np.stack([expected, sigma, value - lasting, *beyond, least], axis=-1)
+    table = np.stack([expected, sigma, value - lasting, *beyond, least, value - start], axis=-1)
     return [list(map(partial(tuple.__new__, Expectation), rows)) for rows in table.tolist()]
 
 

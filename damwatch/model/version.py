@@ -54,6 +54,11 @@ class Model:
     def expect(self, x: Array) -> list[Expectation]:
         return expectations([self], x[None])[0]
 
+    @property
+    def travel(self) -> float:
+        """The range of the readings in training."""
+        return float(self.ensemble.regression.weights["range"])
+
     @cached_property
     def ranges(self) -> dict[str, tuple[int, float, float]]:
         """For each load that can pass it, a column and its range in training."""

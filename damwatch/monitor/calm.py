@@ -57,7 +57,7 @@ def calm_verdicts(
         own, based = of_model.get(time), of_base.get(time)
         if flags or not (own and based) or doubts[time] or flat_line.may_stick(longest_run):
             break
-        expected, sigma, _, level_excess, temperature_excess, least = own
+        expected, sigma, _, level_excess, temperature_excess, least, _ = own
         sigma, based = (own.facing(value).sigma if least else sigma), based.facing(value)
         residual = value - expected
         if abs(residual) > BAND * sigma or level_excess > level or temperature_excess > temperature:

@@ -136,13 +136,14 @@ class Comparison:
         finding = findings.of_behaviour(self.name, self.instrument, given, behaviour, size, lead)
         if lead and not was_open:
             evidence = {"size": lead.size, "sigma": size.scale / BAND}
-            evidence |= {"stations": lead.apart.stations} if lead.apart else {}
+            if apart := lead.apart:
+                evidence |= {"stations": apart.stations, "whole_dam": apart.whole}
             finding = finding._replace(onset={"evidence": evidence})
         return found.forecast, finding, False, False
 
 
 def band(sample: Sample, expected: Expectation, half: float, forecast: float) -> Band:
-    middle, sigma, reversible, _, _, least = expected
+    middle, sigma, reversible, _, _, least, _ = expected
     corrected = nan if sample.flags and Flag.INVALID in sample.flags else sample.value - reversible
     below = half * expected.facing(-inf).sigma / sigma if least else half  # less for a flow
     return middle, middle - below, middle + half, forecast, corrected

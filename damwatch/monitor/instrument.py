@@ -102,7 +102,8 @@ class InstrumentMonitor:
 
     def tabulate(self, samples: Sequence[Sample], predictions: Predictions, doubts: Doubts) -> None:
         """Give the dam's table the first residual of each day, before these samples are judged.
-        One that is gross, or on doubtful loads, says nothing of other stations."""
+        One that is gross, or on doubtful loads, says nothing of other stations. It is the
+        regression's, since the other members err in their own way at each station."""
         structure, last = self._others.structure, day_of(self.state.time)
         if not (samples and structure.peers(self.name)) or samples[-1].time < (last + 1) * DAY:
             return
@@ -116,10 +117,10 @@ class InstrumentMonitor:
                 model, until = self.baseline_at(time), min(later, default=inf)
             valid = not flags or Flag.INVALID not in flags
             if model and valid and predictions.knows(model, time, time <= self.fitted_until):
-                expected, sigma, *_ = predictions.expectation(self.name, model, time)
+                expected, sigma, *_, correction = predictions.expectation(self.name, model, time)
                 sure = not doubts[time] or doubts[time].keys().isdisjoint(model.record.loads)
                 if sure and abs(value - expected) < 2 * BAND * sigma:
-                    residuals[day] = value - expected
+                    residuals[day] = value - expected + correction
         structure.record(self.name, last + 1, day, residuals)
 
     def questions(self, times: list[float]) -> Iterator[tuple[Asked, list[float]]]:

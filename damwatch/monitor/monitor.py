@@ -73,7 +73,7 @@ class Monitor:
         for name in dam.instruments:
             tenures, start = saved.tenures.get(name, ()), saved.checkpoints.get(name)
             self.instruments[name] = self._instrument(name, tenures, start)
-            self.structure.follow(name, tenures)
+            self._follow_baselines(name)
         self.arrivals = ArrivalAlarms(dam, saved.states, self.book)
         self._load_alarms = LoadAlarms(self.gauges, self.instruments, self.arrivals.of, self.book)
         self.neighbours = Neighbours(dam, self.instruments, self.book)
@@ -101,7 +101,7 @@ class Monitor:
         instrument = self.instruments[name]
         instrument.tenures = [*instrument.tenures, tenure]
         instrument.begin_tenures(instrument.state.time)
-        self.structure.follow(name, instrument.tenures)
+        self._follow_baselines(name)
 
     def tabulate(self, name: str, samples: list[Sample]) -> None:
         """Take an instrument's training years as evidence about the others, unjudged."""
@@ -243,6 +243,12 @@ class Monitor:
         return InstrumentMonitor(
             name, self.dam, self.book, self._models, self._others, tenures, start
         )
+
+    def _follow_baselines(self, name: str) -> None:
+        if self.structure.peers(name):
+            tenures = self.instruments[name].tenures
+            first = self._models(tenures[0].baseline) if tenures else None
+            self.structure.follow(name, tenures, first)
 
     def _assess(self, busy: Collection[str]) -> None:
         for name, since in self.structure.assess(busy).items():

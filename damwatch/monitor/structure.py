@@ -18,9 +18,9 @@ from damwatch.detect.across.departures import BLOCK, NEVER, Departure, Detectabl
 from damwatch.detect.across.groups import Group, groups
 from damwatch.detect.signals import Apart
 from damwatch.model import Array
+from damwatch.model.version import Model
 from damwatch.records import DAY, Residuals, Tenure
 
-NAMED = 0.25  # the least share in a departure that puts a station in alarm
 STATE = "departures"
 
 
@@ -35,6 +35,7 @@ class Found:
     names: tuple[str, ...]
     settings: str
     baselines: dict[str, list[int]] = field(default_factory=dict)
+    travels: dict[str, float] = field(default_factory=dict)  # each station's range in training
     departures: list[Departure] = field(default_factory=list)
     assessed: int = -NEVER  # up to this day, the departures are those of the table as it stands
     newest: int = -NEVER  # the last day with a reading
@@ -74,15 +75,19 @@ class Table:
             days = max(first, block * BLOCK), min(last, (block + 1) * BLOCK - 1)
             if days[0] <= days[1]:
                 if not (self._period and self._period.block == block):
-                    self._period = Period(self.group, block, self._per_year)
+                    self._period = self._new_period(block)
                 self._period.follow(self._rows, found.baselines, found.departures, *days)
         found.assessed = last
 
     def detectable(self, column: int) -> Detectable | None:
         found, day = self.found, self.found.newest
-        period = Period(self.group, day // BLOCK, self._per_year)
+        period = self._new_period(day // BLOCK)
         period.follow(self._rows, found.baselines, found.departures.copy(), day, day)
         return period.detectable(column)
+
+    def _new_period(self, block: int) -> Period:
+        travel = max(self.found.travels.values(), default=0.0)
+        return Period(self.group, block, self._per_year, travel)
 
     def _rows(self, start: int, stop: int) -> Array:
         """`start` is the first day of a block."""
@@ -154,16 +159,19 @@ class Structure:
                 self._unsaved.add((name, block))
                 self._changed = True
 
-    def follow(self, name: str, tenures: Sequence[Tenure]) -> None:
-        """Note when each of an instrument's baselines began to judge."""
-        if name in self._cell:
-            table, times = self._cell[name][0], [each.fitted_until for each in tenures[:1]]
-            times += [new.since for old, new in pairwise(tenures) if new.baseline != old.baseline]
-            days, known = [day_of(time) + 1 for time in times], table.found.baselines
-            if changed := set(days) ^ set(known.pop(name, ())):
-                table.outdate(min(changed))
-                self._changed = True
-            known |= {name: days} if days else {}
+    def follow(self, name: str, tenures: Sequence[Tenure], first: Model | None) -> None:
+        """Note when each of an instrument's baselines began to judge, and the first one's range."""
+        table, times = self._cell[name][0], [each.fitted_until for each in tenures[:1]]
+        times += [new.since for old, new in pairwise(tenures) if new.baseline != old.baseline]
+        days, known = [day_of(time) + 1 for time in times], table.found.baselines
+        changed = set(days) ^ set(known.pop(name, ()))
+        known |= {name: days} if days else {}
+        if first and table.found.travels.get(name) != first.travel:
+            table.found.travels[name] = first.travel
+            changed.add(-NEVER)
+        if changed:
+            table.outdate(min(changed))
+            self._changed = True
 
     def assess(self, busy: Collection[str] = ()) -> dict[str, float]:
         """Bring up to date the groups that have no `busy` instrument. Returns the instruments whose
@@ -200,12 +208,11 @@ def _by_instrument(groups: Iterable[Found]) -> dict[str, list[Apart]]:
     apart: dict[str, list[Apart]] = {}
     for found in groups:
         for each in found.departures:
-            named = {name: share for name, share in each.shares.items() if share >= NAMED}
-            for name, share in named.items():
+            for name, share in (named := each.named).items():
                 accepted = each.accepted(found.baselines.get(name, ()))
                 end = min(each.closed + 1, accepted)
                 size, until = float(f"{share * each.size:.4g}"), end * DAY if end < NEVER else inf
-                own = Apart((each.opened + 1) * DAY, until, each.kind, size, len(named))
+                own = Apart((each.opened + 1) * DAY, until, each.kind, size, len(named), each.whole)
                 apart.setdefault(name, []).append(own)
     return apart
 

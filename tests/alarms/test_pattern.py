@@ -34,3 +34,8 @@ def test_the_pattern_says_no_more_than_the_readings_show(lines, said):
         if mark != "-"
     }
     assert pattern(DAM, stations).startswith(said)
+
+
+def test_lines_that_bent_together_are_the_whole_dam_though_only_the_crest_is_in_alarm():
+    stations = {name: Station(1, name.endswith("3") or None) for name in STATIONS}
+    assert pattern(DAM, stations, together=True).startswith("The whole dam")

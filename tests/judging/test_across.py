@@ -37,7 +37,7 @@ def test_the_least_step_and_drift_that_the_drill_states_are_seen():
         moved(days(1, 36), 30, 36, least.step / 3, MIDDLE),
         changed(days(1, 200), MIDDLE, 1, 200, lambda value, day: value + least.drift * day / 365),
     )
-    assert [len(Rig.whole_line().feed(each).behaviour) for each in records] == [1, 0, 1]
+    assert [bool(Rig.whole_line().feed(each).behaviour) for each in records] == [True, False, True]
 
 
 def test_it_ends_when_the_station_is_back_and_the_return_is_no_new_movement():

@@ -45,7 +45,8 @@ def _divided(lines: Sequence[list[str]]) -> list[list[str]]:
 
 
 def _shapes(dam: Dam, names: Sequence[str]) -> Iterator[Array]:
-    """One station; a line that kinks at a station, or shifts; and all lines bent together."""
+    """One station; a line that kinks at a station, or shifts; and all lines bent together, or
+    shifted if their elevations are not known."""
     yield from np.eye(len(names))
     stations = [dam.instruments[name] for name in names]
     heights = np.array([each.elevation for each in stations], float)
@@ -57,8 +58,9 @@ def _shapes(dam: Dam, names: Sequence[str]) -> Iterator[Array]:
                 yield _above(kink, heights, on)
             if on.sum() > 1:
                 yield on * 1.0
-        if len(members) > 1 and np.ptp(heights[on := np.any(members, axis=0)]) > 0:
-            yield _above(heights[on].min(), heights, on)
+        if len(members) > 1:
+            on = np.any(members, axis=0)
+            yield _above(heights[on].min(), heights, on) if np.ptp(heights[on]) > 0 else on * 1.0
 
 
 def _above(elevation: float, heights: Array, on: np.ndarray) -> Array:

@@ -51,11 +51,14 @@ class Snooping:
         """Of each shape's movement, on each day."""
         return self._weighted(table) @ self._shapes.T / self._weights
 
+    def w(self, table: Array) -> Array:
+        """The same in deviations."""
+        return self.sizes(table) / self.deviations
+
     def scores(self, table: Array) -> Array:
-        """The same in deviations; less, on a day when the other stations do not fit either."""
-        weighted = self._weighted(table)
-        w = weighted @ self._shapes.T / np.sqrt(self._weights)
-        misfit = np.nansum(weighted * table, axis=1, keepdims=True) - w**2
+        """Less than `w`, on a day when the other stations do not fit either."""
+        w = self.w(table)
+        misfit = np.nansum(self._weighted(table) * table, axis=1, keepdims=True) - w**2
         others = self._read.sum(axis=1, keepdims=True) - 1
         return w / np.sqrt(np.maximum(misfit / np.where(others >= 2, others, np.nan), 1))
 
