@@ -108,8 +108,9 @@ class Backtest:
                 baseline, since = self.baselines[name], monitor.instruments[name].state.time
                 models[model.version], fitted = model, baseline.record.trained_until
                 monitor.deploy(name, Tenure(since, model.version, baseline.version, 0, fitted))
-                if start == self.until:
-                    monitor.tabulate(name, samples[name][: _place(samples[name], start)])
+                if start == self.until and (past := samples[name][: _place(samples[name], start)]):
+                    monitor.tabulate(name, past)
+                    monitor.instruments[name].state.time = past[-1].time
             for load, channel in self.dam.loads.channels.items():
                 monitor.add_loads(load, [r for r in own[channel] if start < r.time <= end])
             period = (each[_place(each, start) : _place(each, end)] for each in samples.values())

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from math import inf, nextafter
 from typing import NamedTuple
 
+from damwatch.detect.across.departures import LEARNT
 from damwatch.monitor import Monitor
 from damwatch.monitor.replay import Replay
 from damwatch.quality.samples import CONTEXT, Sample, Sampler
-from damwatch.records import Verdict
+from damwatch.records import DAY, Verdict
 from damwatch.store import Store
 
 STEP, LEAST = 3000, 20  # readings in one step; and what an instrument's part counts as, at least
@@ -61,6 +62,8 @@ class Rejudging:
             name: Request(*each) for name, each in stored if name in monitor.instruments
         }
         self._replays: dict[str, Replay] = {}
+        judged = {name for name, each in monitor.instruments.items() if each.state.model}
+        self._untabulated = judged & monitor.structure.untabulated
         self.wanted = set(monitor.instruments)  # requests for any others wait
         # Instruments are not compared with each other during a replay. This is the time from which
         # live readings still wait for that, or 0.
@@ -100,7 +103,7 @@ class Rejudging:
         """The instruments that are being judged again, or are due to be."""
         horizon, requests = self._monitor.horizon, self._requests.items()
         due = {name for name, r in requests if r.due <= uptime or r.until <= horizon}
-        return due & self.wanted | self._replays.keys()
+        return (due | self._untabulated) & self.wanted | self._replays.keys()
 
     def follow_monitor(self, uptime: float) -> None:
         """Ask for the replays that evidence from other instruments calls for."""
@@ -132,6 +135,8 @@ class Rejudging:
     def step(self, last: int, uptime: float) -> list[Progress]:
         """Go on with the replays that are nearest to the present. They see the readings up to
         the id `last`. The store must hold all that the monitor has handed over."""
+        if names := self._untabulated & self.wanted:
+            return [self._tabulate(min(names), last)]
         due = {name: self._requests[name].since for name in self.busy(uptime) & {*self._requests}}
         due |= {name: max(replay.position, replay.since) for name, replay in self._replays.items()}
         parts, room = [], STEP if uptime < inf else OFFLINE_STEP
@@ -155,6 +160,13 @@ class Rejudging:
             self._monitor.settle(adopted)
             self.follow_monitor(uptime)
         return progress
+
+    def _tabulate(self, name: str, last: int) -> Progress:
+        """It was judged before it had stations to be compared with. Its verdicts stay."""
+        self._untabulated.remove(name)
+        judged = self._monitor.instruments[name].state.time
+        self._monitor.tabulate(name, self._samples(name, judged - LEARNT * DAY, judged, last))
+        return Progress(name, inf, inf, [])
 
     def _begin(self, name: str) -> Replay:
         request, judged = self._requests.pop(name), self._monitor.instruments[name].state.time

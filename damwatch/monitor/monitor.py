@@ -104,13 +104,12 @@ class Monitor:
         self._follow_baselines(name)
 
     def tabulate(self, name: str, samples: list[Sample]) -> None:
-        """Take an instrument's training years as evidence about the others, unjudged."""
+        """Take an instrument's past as evidence about the others, without judging it."""
         if samples and self.structure.peers(name):
-            instrument, series = self.instruments[name], self._series
+            past = self._instrument(name, self.instruments[name].tenures, None)
+            past.begin_tenures(samples[-1].time)
             days = [next(own) for _, own in groupby(samples, lambda sample: sample.time // DAY)]
-            asked = {(name, m): [s.time for s in days] for m in [instrument.baseline] if m}
-            instrument.tabulate(days, Predictions(series, asked), Doubts(self.gauges))
-            instrument.state.time = samples[-1].time
+            past.tabulate(days, self._predictions([(past, days)]), Doubts(self.gauges))
 
     def outdated(self, busy: Collection[str]) -> dict[str, float]:
         """The instruments of which the other stations now say something else, and from what time.

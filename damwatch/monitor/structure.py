@@ -108,8 +108,10 @@ class Structure:
             same = (f for f in saved if (f.names, f.settings) == (fresh.names, fresh.settings))
             self._tables.append(table := Table(group, next(same, fresh), per_year))
             self._cell |= {name: (table, column) for column, name in enumerate(group.names)}
+        self.untabulated = set(self._cell)  # as after an upgrade, or when a group is new
         for name, block, values in stored:
             if name in self._cell:
+                self.untabulated.discard(name)
                 table, column = self._cell[name]
                 table.block(block)[:, column] = cells = np.frombuffer(values)
                 last = np.flatnonzero(np.isfinite(cells)).max(initial=0)

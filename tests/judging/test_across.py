@@ -76,6 +76,18 @@ def test_late_neighbours_bring_a_slip_to_light_and_a_restart_loses_nothing():
     assert (story(rig), len(rig.pages("jump"))) == ([(MIDDLE, "jump", 32, None)], 1)
 
 
+def test_the_past_of_instruments_that_were_judged_alone_serves_at_once():
+    rig = Rig.whole_line().feed(days(1, 20))
+    verdicts = rig.verdicts
+    rig.store.db.executescript(
+        "DELETE FROM residuals; DELETE FROM states WHERE name = 'departures'"
+    )
+    assert rig.restart().verdicts == verdicts
+    assert story(rig.feed(moved(days(21, 60), 30, 60, SLIP, MIDDLE))) == [
+        (MIDDLE, "jump", 32, None)
+    ]
+
+
 def test_an_offset_withdraws_it_and_says_so_beforehand():
     rig = Rig.whole_line().feed(moved(days(1, 60), 30, 60, SLIP, MIDDLE))
     with rig.store.transaction():

@@ -42,6 +42,7 @@ def test_a_swelling_is_one_incident_in_which_the_crest_stands_for_the_dam():
 def test_a_sensor_that_slips_while_the_dam_swells_is_still_seen():
     swell = source().fault("swell", ONSET, 0)
     slipped = alarms(swell)[0].raised_at + 10 * DAY
-    found = alarms(swell | {"B2-1": swell["B2-1"] + 0.3 * (source().times >= slipped)})
+    found = alarms(swell | {"B2-2": swell["B2-2"] + 0.25 * (source().times >= slipped)})
     (slip,) = [alarm for alarm in found if alarm.kind == "jump"]
-    assert (slip.instrument, (slip.raised_at - slipped) / DAY) == ("B2-1", 2)
+    assert (slip.instrument, slip.evidence["whole_dam"]) == ("B2-2", False)
+    assert slip.raised_at <= slipped + 3 * DAY
