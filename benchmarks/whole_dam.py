@@ -1,13 +1,13 @@
 """How quiet is a sound dam, and how soon is a fault in it seen?
 
-    python -m benchmarks.whole_dam [WORD ...] [--seeds 4]
+    python -m benchmarks.whole_dam [WORD ...]
 
 Each simulated gravity dam is trained on five years and watched for four: sound, and with each
 fault at two places and times. The real dam is ICOLD's arch, with its six instruments. Only alarms
-about behaviour count.
+about behaviour count. A word, such as hourly or ICOLD, picks dams. All take half an hour.
 """
 
-import argparse
+import sys
 from datetime import UTC
 from statistics import fmean
 
@@ -24,12 +24,12 @@ from damwatch.ingest import files
 from damwatch.records import BEHAVIOUR, DAY, HOUR, YEAR, iso
 
 TRAINED, WATCHED = 5, 4  # years
-DAMS = {  # blocks of three stations, and the time between readings
-    "3 instruments, daily": (1, DAY),
-    "24 instruments, daily": (8, DAY),
-    "300 instruments, daily": (100, DAY),
-    "12 instruments, hourly": (4, HOUR),
-    "24 instruments, weekly": (8, 7 * DAY),
+DAMS = {  # blocks of three stations, the time between readings, and how many such dams are tried
+    "3 instruments, daily": (1, DAY, 12),
+    "24 instruments, daily": (8, DAY, 6),
+    "300 instruments, daily": (100, DAY, 1),
+    "9 instruments, hourly": (3, HOUR, 3),
+    "24 instruments, weekly": (8, 7 * DAY, 3),
 }
 ICOLD = {"CB2_236_196": "mm", "CB3_195_161": "mm", "C4_C5": "mm"}
 ICOLD |= {"PZCB2": "m", "PZCB3": "m", "Seepage": "l/min"}
@@ -59,11 +59,11 @@ def quiet(sound, until, end):
     return [incidents(sound) / years, critical / years, np.any(open_on, axis=0).mean()]
 
 
-def measure(blocks, every, seed, train=trained):
+def measure(blocks, every, seed):
     """`quiet`, the days to see each fault, and the incidents that one fault makes."""
     source = GravityDam(blocks, TRAINED + WATCHED, every, seed)
     dam, until, end = source.dam, START + TRAINED * YEAR, source.times[-1]
-    baselines = train(dam, source.readings(), until)
+    baselines = trained(dam, source.readings(), until)
     sound = alarms(dam, source.readings(), until, baselines)
     usual, waits, counts = {(a.instrument, a.raised_at) for a in sound}, [], []
     for kind in FAULTS:
@@ -91,25 +91,19 @@ def icold(year):
     return "\n".join([f"ICOLD to {year}: {figures.format(*quiet(found, until, end))}", *told])
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", nargs="*", help="of the dams to run, such as hourly or ICOLD")
-    parser.add_argument("--seeds", type=int, default=4)
-    options = parser.parse_args()
-
+def main(words):
     def wanted(name):
-        return not options.words or any(word in name for word in options.words)
+        return not words or any(word in name for word in words)
 
     rows = [["dam", "dams", "incidents/y", "critical", "open", *FAULTS, "per fault"]]
     for name in filter(wanted, DAMS):
-        blocks, every = DAMS[name]
-        seeds = range(100, 100 + max(options.seeds * 8 // max(blocks, 2), 1))  # more of the small
-        found = Parallel(-1)(delayed(measure)(blocks, every, seed) for seed in seeds)
-        rows.append([name, str(len(found)), *(f"{value:.3g}" for value in np.mean(found, axis=0))])
+        blocks, every, count = DAMS[name]
+        found = Parallel(-1)(delayed(measure)(blocks, every, 100 + seed) for seed in range(count))
+        rows.append([name, str(count), *(f"{value:.3g}" for value in np.mean(found, axis=0))])
     print(columns(rows))
     if wanted("ICOLD") and DATA.exists():
         print(*Parallel(-1)(map(delayed(icold), (2004, 2006, 2009))), sep="\n")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])
