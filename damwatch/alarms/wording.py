@@ -41,14 +41,12 @@ def departure(
     instrument: Instrument,
     value: float,
     expected: float,
-    half: float,
+    edges: tuple[float, float],
     lead: Signal | None,
 ) -> str:
     """Such as "PL1 is 1.8 mm further downstream than expected (32.4, band 31.7 to 33.1)"."""
-    digits, unit = _digits(half), instrument.unit
-    band = (
-        f"{expected:.{digits}f}, band {expected - half:.{digits}f} to {expected + half:.{digits}f}"
-    )
+    digits, unit = _digits(edges[1] - expected), instrument.unit
+    band = f"{expected:.{digits}f}, band {edges[0]:.{digits}f} to {edges[1]:.{digits}f}"
     residual = f"{abs(value - expected):.{digits}f} {unit} {_way(instrument, value - expected)}"
     stands = f"is {residual} than expected ({band})"
     if not lead or lead.kind == "bound":

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from math import inf
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -34,6 +35,10 @@ class Expectation(NamedTuple):
         if not self.least or value >= self.expected:
             return self
         return self._replace(sigma=min(self.sigma, (self.expected - self.least) / BAND))
+
+    def lower(self, half: float) -> float:
+        """The lower edge of a band that reaches `half` above the expected value."""
+        return self.expected - half * (self.facing(-inf).sigma / self.sigma if self.least else 1)
 
 
 def expectations(models: Sequence["Model"], x: Array) -> list[list[Expectation]]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from math import inf, nan
+from math import nan
 from typing import NamedTuple
 
 from damwatch.alarms.finding import Finding
@@ -143,7 +143,6 @@ class Comparison:
 
 
 def band(sample: Sample, expected: Expectation, half: float, forecast: float) -> Band:
-    middle, sigma, reversible, _, _, least, _ = expected
-    corrected = nan if sample.flags and Flag.INVALID in sample.flags else sample.value - reversible
-    below = half * expected.facing(-inf).sigma / sigma if least else half  # less for a flow
-    return middle, middle - below, middle + half, forecast, corrected
+    middle, valid = expected.expected, not sample.flags or Flag.INVALID not in sample.flags
+    corrected = sample.value - expected.reversible if valid else nan
+    return middle, expected.lower(half), middle + half, forecast, corrected

@@ -26,6 +26,7 @@ def of_behaviour(
     """`lead` is the signal that the sentence opens with."""
     assert behaviour.episode
     expected, half = given.active.expected, size.scale + given.allowance
+    band = given.active.lower(half), expected + half
     caveats = {
         "chatter": wording.CHATTER * behaviour.gross.chatters,
         "loads": wording.IN_DOUBT * bool(given.allowance),
@@ -35,8 +36,8 @@ def of_behaviour(
     return Finding(
         lead.kind if lead else "bound",
         "critical" if behaviour.gross.active else "warning",
-        wording.departure(name, instrument, given.value, expected, half, lead),
-        given.time, given.value, expected, expected - half, expected + half,
+        wording.departure(name, instrument, given.value, expected, band, lead),
+        given.time, given.value, expected, *band,
         sizes={"movement": size},
         notes=notes | {topic: note for topic, note in caveats.items() if note},
     )  # fmt: skip

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from damwatch.backtesting import Backtest
 from damwatch.config.training import Training
 from damwatch.dam import Dam, Instrument, Loads
 from damwatch.model.calibration import BAND
-from damwatch.records import DAY, Reading, iso
+from damwatch.records import BEHAVIOUR, DAY, Reading, iso
 from damwatch.training.fit import fit
 from damwatch.training.history import Archive, History
 from damwatch.training.replay import Replay, residuals, rows
@@ -87,3 +88,9 @@ def test_a_flows_band_stays_above_zero_so_that_a_blocked_drain_leaves_it():
     assert min(each.expected - BAND * each.facing(0).sigma for each in expected) > 0
     assert Replay(model, later, 0.4).in_alarm[-50:].all()
     assert not fit(replace(record.only(TRAINING), flow=False), QUICK).calibration.floor
+    run = Backtest(dam, sorted(readings, key=lambda r: r.time), later.times[0] - 1, QUICK)
+    run.baselines["weir"] = model
+    run.run(run.periods(None))
+    alarms = [alarm for alarm in run.alarms.values() if alarm.kind in BEHAVIOUR]
+    assert min(alarm.lower for alarm in alarms) > 0
+    assert not any("band -" in alarm.message for alarm in alarms)
