@@ -67,7 +67,7 @@ def measure(make: Callable[[], Split]) -> tuple[str, dict[str, float]]:
             steps.append(replay.first_alarm(Injection(start, np.full(3, size))) is not None)
     judged = [verdict for verdict in run.verdicts if verdict.model]
     kinds = [alarm.kind for alarm in run.alarms.values()]
-    ablation = rmse(residuals(replay.model, tested)) / untuned(record.only(train), tested)
+    ablation = rmse(residuals(replay.model, tested)) / untuned(*split.histories())
     return split.group, {
         "ablation": ablation,
         "rmse": rmse(np.array([v.observed - v.expected for v in judged])) / rmse(theirs),

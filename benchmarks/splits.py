@@ -29,10 +29,11 @@ class Split(NamedTuple):
     until: float
 
     def histories(self) -> tuple[History, History]:
-        """For training, and for testing."""
-        (name,) = self.dam.instruments
-        record = Archive(self.dam, self.readings).record(name, self.readings)
-        return record.only(record.times <= self.until), record.only(record.times > self.until)
+        """For training, less frozen readings as in the daemon; and for testing."""
+        (name,), archive = self.dam.instruments, Archive(self.dam, self.readings)
+        record = archive.record(name, self.readings)
+        past = record.times <= self.until
+        return archive.sound(record.only(past), ()), record.only(~past)
 
 
 @cache

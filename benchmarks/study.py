@@ -86,12 +86,12 @@ def spread(errors):
 
 
 def dams():
-    every = cases() | {"xiaolangdi": XIAOLANGDI}
+    every = cases() | {"Xiaolangdi": XIAOLANGDI}
     print_table({name: whole(case) for name, case in every.items()})
 
 
 def whole(case):
-    wall, cpu, dated = time.perf_counter(), time.process_time(), "days" not in case
+    cpu, dated = time.process_time(), "days" not in case
     study = Study(record(case))
     list(study.run(jobs=1))
     with tempfile.TemporaryDirectory() as folder:
@@ -103,7 +103,7 @@ def whole(case):
         "readings": len(study.record.history.times),
         "members": ", ".join(member.name for member in study.selection.members),
         "GWO beats, ties, trails random": ", ".join(str(sum(leads == n)) for n in (1, 0, -1)),
-        "CPU, wall": f"{time.process_time() - cpu:.0f} s, {time.perf_counter() - wall:.0f} s",
+        "CPU": f"{time.process_time() - cpu:.0f} s",
     }
 
 
