@@ -4,12 +4,12 @@ are also asked through the page, the API and Python."""
 import subprocess
 import sys
 import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from fastapi.testclient import TestClient
 
 import damwatch
 from benchmarks import intake
@@ -19,6 +19,9 @@ from damwatch.model.version import Model
 from damwatch.records import DAY, HOUR
 from damwatch.web.app import Health, create_app
 from tests.sites import Site
+
+with warnings.catch_warnings(action="ignore"):  # it asks for another HTTP client
+    from fastapi.testclient import TestClient
 
 SHORT = "check", "status", "alarms"
 STATION, EVENT = "PL13-1", "2018-06-10"
