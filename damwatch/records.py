@@ -1,6 +1,8 @@
 """What flows through damwatch. A time is in seconds since 1970, UTC, to the millisecond."""
 
-from collections.abc import Mapping
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, tzinfo
 from enum import IntEnum
@@ -37,6 +39,18 @@ def iso(time: float) -> str:
 def local(time: float, zone: tzinfo) -> str:
     """Such as "2024-03-12 03:10 CET"."""
     return f"{moment(time, zone):%Y-%m-%d %H:%M %Z}"
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Many records hold no cycles, and searching them for some can double a batch's time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 class Status(IntEnum):

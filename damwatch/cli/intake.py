@@ -10,7 +10,7 @@ import typer
 from damwatch.cli import inputs
 from damwatch.cli.mending import Yes, amend
 from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, Reason, opened, progress
-from damwatch.records import Reject, iso
+from damwatch.records import Reject, iso, uncollected
 
 commands = typer.Typer()
 
@@ -44,7 +44,7 @@ def import_files(
         stated(reason)  # before a large file is read
     settings = load(config)
     channels, zone, now = settings.dam.raw_channels, settings.site.timezone, time.time()
-    with files.uncollected():
+    with uncollected():
         found = [
             files.read(path, channels, zone, layout.of(path, settings), now=now)
             for path in progress(paths, "Reading")

@@ -12,9 +12,9 @@ from damwatch.dam import Alarms
 from damwatch.ingest import grids
 from damwatch.ingest.arrays import as_stored
 from damwatch.ingest.horizon import Horizon
-from damwatch.ingest.reader import Reader, uncollected
+from damwatch.ingest.reader import Reader
 from damwatch.ingest.worker import Worker
-from damwatch.records import Reading, Reject, UserError
+from damwatch.records import Reading, Reject, UserError, uncollected
 
 
 class Contents(NamedTuple):

@@ -1,10 +1,7 @@
 """From the bytes of a file to a series for each channel."""
 
-import gc
 import math
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from pathlib import Path
@@ -21,7 +18,7 @@ from damwatch.ingest.horizon import Horizon
 from damwatch.ingest.names import folded, listed, quoted
 from damwatch.ingest.timeline import Timeline
 from damwatch.ingest.zones import FileZones
-from damwatch.records import DAY, Reading, Reject, UserError
+from damwatch.records import DAY, Reading, Reject, UserError, uncollected
 
 
 class Parsed(NamedTuple):
@@ -35,18 +32,6 @@ class Filled(NamedTuple):
 
     rows: list[int]
     texts: list[str]
-
-
-@contextmanager
-def uncollected() -> Iterator[None]:
-    """Millions of readings hold no cycles, and searching them for some would double the time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 @dataclass

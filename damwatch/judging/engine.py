@@ -1,10 +1,9 @@
 """Feeds the monitor from the store, and commits what it finds, in one transaction a batch."""
 
-import gc
 import logging
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from math import inf
 
 from damwatch.config.service import Receiver
@@ -17,7 +16,7 @@ from damwatch.monitor import Changes, Monitor, Saved
 from damwatch.monitor.health import HealthAlarms, Problem
 from damwatch.notify import paging
 from damwatch.quality.samples import Sample
-from damwatch.records import MINUTE, Alarm, Event, Tenure
+from damwatch.records import MINUTE, Alarm, Event, Tenure, uncollected
 from damwatch.store import Store
 from damwatch.store.changes import CHANGES
 from damwatch.store.gauges import KeptGauges
@@ -31,18 +30,6 @@ MAX_UNSAVED = 200_000  # verdicts kept in memory while the store cannot be writt
 MODEL_RETRY = MINUTE
 HEAD_START = 3  # steps for the readings that waited at the last stop, before a backlog passes them
 MISDATED = "rejects judged"  # a cursor
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """A batch makes many small objects and no cycles. Walking them costs a tenth of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class Engine:
@@ -96,7 +83,7 @@ class Engine:
         peers = (peer for name in names for peer in self.monitor.structure.peers(name))
         self._intake.rejudging.wanted = {*names, *peers}
 
-    @_without_garbage_collection()
+    @uncollected()
     def step(self, now: float, uptime: float) -> bool:
         """Judge one batch, and say whether there is more to do at once.
 

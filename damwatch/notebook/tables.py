@@ -13,9 +13,8 @@ from damwatch.dam import Dam
 from damwatch.ingest import numbers, times
 from damwatch.ingest.arrays import Series, as_stored
 from damwatch.ingest.names import listed, quoted
-from damwatch.ingest.reader import uncollected
 from damwatch.model import Array
-from damwatch.records import Alarm, Reading, UserError, Verdict
+from damwatch.records import Alarm, Reading, UserError, Verdict, uncollected
 
 Time = str | date  # a datetime and a pandas Timestamp are dates
 EPOCH, SECOND = pd.Timestamp(0, unit="s", tz=UTC), pd.Timedelta(seconds=1)
