@@ -31,8 +31,8 @@ class Tested(NamedTuple):
     years: Array  # since training
 
     def sigmas(self, constants: Constants) -> Array:
-        own = np.array(band(self.evidence, constants))
-        return np.sqrt(band_variance(own, self.variances, self.evidence.noise, self.years))
+        own, years = np.array(band(self.evidence, constants)), self.years
+        return np.sqrt(band_variance(own, self.variances, self.evidence.noise, years, years))
 
     def score(self, constants: Constants) -> float:
         """In units of the record's own RMSE, so that every record counts alike."""

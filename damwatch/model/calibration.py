@@ -44,9 +44,12 @@ class Calibration(NamedTuple):
         return float(np.interp(seconds, HORIZONS, self.swings[load]))
 
 
-def band_variance(band: Array, own: Array, least: Array | float, years: Array) -> Array:
-    """`band` has the scale, the settling and the growth. `own` is the regression's variance,
-    `least` the least of that, and `years` the time since training."""
+def band_variance(
+    band: Array, own: Array, least: Array | float, outside: Array, from_end: Array
+) -> Array:
+    """`band` has the scale, the settling and the growth. `own` is the regression's variance, and
+    `least` the least of that. The years are those outside training, and those from its end either
+    way: the offset is where the dam stood then, and says as little of earlier times as of later."""
     scale, settling, growth = band
-    aged = scale**2 * own - settling * np.expm1(-years / SETTLING) + growth * years
+    aged = scale**2 * own - settling * np.expm1(-from_end / SETTLING) + growth * outside
     return np.minimum(aged, (WIDEST * scale) ** 2 * least)

@@ -45,10 +45,11 @@ def expectations(models: Sequence["Model"], x: Array) -> list[list[Expectation]]
     """What each model expects of its own rows, `x[i]`. They have the same columns and members."""
     ensembles = [model.ensemble for model in models]
     regressed = side_by_side([each.regression for each in ensembles], x, _regressed)
-    start, variance, noise, years, lasting, *beyond = np.moveaxis(regressed, -1, 0)
+    start, variance, noise, outside, from_end, lasting, *beyond = np.moveaxis(regressed, -1, 0)
     value = combined(ensembles, x, start)
     own = np.array([(m.shift, m.floor, *m.calibration.band) for m in models]).T[..., None]
-    (shift, floor), sigma = own[:2], np.sqrt(band_variance(own[2:], variance, noise, years))
+    shift, floor = own[:2]
+    sigma = np.sqrt(band_variance(own[2:], variance, noise, outside, from_end))
     expected, least = np.maximum(value + shift, floor), np.maximum(LEAST * floor, 0 * value)
     table = np.stack([expected, sigma, value - lasting, *beyond, least, value - start], axis=-1)
     return [list(map(partial(tuple.__new__, Expectation), rows)) for rows in table.tolist()]
@@ -62,4 +63,5 @@ def _regressed(regression: Hst, x: Array) -> Array:
         for column in RANGED.values()
     )
     noise, lasting = w["noise"] + 0 * value, w["intercept"] + regression.irreversible(x)
-    return np.stack([value, variance, noise, regression.outside(x, 0), lasting, *beyond], axis=-1)
+    years = regression.outside(x, 0), regression.from_end(x)
+    return np.stack([value, variance, noise, *years, lasting, *beyond], axis=-1)

@@ -47,8 +47,8 @@ def out_of_service(rig):
 
 @pytest.mark.parametrize("quieten", [acknowledge, shelve, out_of_service])
 def test_a_creep_pages_at_each_doubling_whatever_was_said_of_it(quieten):
-    creep = {n: 6 + max(n - 10, 0) * 2.6 for n in range(5, 50)}
-    rig = one_by_one(Rig(), on_expected(49, creep), quieten)
+    creep = {n: 6 + max(n - 10, 0) * 2.6 for n in range(5, 45)}
+    rig = one_by_one(Rig(), on_expected(44, creep), quieten)
     sizes = [page.alarm.latest["observed"] - page.alarm.latest["expected"] for page in rig.pages()]
     assert len(sizes) == 4 - (quieten is out_of_service)  # whose first page is held
     assert all(2 <= later / earlier < 2.5 for earlier, later in pairwise(sizes))

@@ -146,7 +146,7 @@ def test_an_alarm_that_is_over_does_not_keep_a_size_that_was_mended(mended_on):
     amend(rig).add("replace", "file", {}, [r for r in right if r.time <= day(mended_on)])
     (alarm,) = rig.work().feed(r for r in right if r.time > day(mended_on)).of()
     assert (alarm.severity, alarm.cleared_at > day(20)) == ("warning", True)
-    step = rig.verdict(15).observed - rig.verdict(15).expected
+    step = rig.verdict(20).observed - rig.verdict(20).expected
     assert float(re.search(r" is (\S+) mm", alarm.message)[1]) == pytest.approx(step, abs=0.1)
     assert [page.event for page in rig.pages()] == ["raised", "cleared"]
 

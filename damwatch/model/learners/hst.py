@@ -201,8 +201,11 @@ class Hst(Learner):
         return np.vecdot(terms, w["slopes"]) + w["intercept"] + self.offset(x)
 
     def offset(self, x: Array) -> Array:
-        years = np.abs(x[..., 0] - self.weights["high"][..., 0])
-        return self.weights["offset"] * np.exp(-years / OFFSET_YEARS)
+        return self.weights["offset"] * np.exp(-self.from_end(x) / OFFSET_YEARS)
+
+    def from_end(self, x: Array) -> Array:
+        """The years between each row and the end of training."""
+        return np.abs(x[..., 0] - self.weights["high"][..., 0])
 
     def _terms(self, x: Array) -> dict[str, Array]:
         """Blocks of terms, by name. The data decides how much each block may contribute."""
