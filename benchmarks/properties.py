@@ -23,7 +23,7 @@ def scenarios(count, seed):
 
 def mended(seeds):
     logging.disable()
-    return [histories.check(seed) for seed in seeds]
+    return [histories.check(seed, whole_line=seed % 4 == 0) for seed in seeds]
 
 
 def main():

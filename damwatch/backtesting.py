@@ -22,7 +22,7 @@ from damwatch.model.version import Model
 from damwatch.monitor import Monitor
 from damwatch.quality.derived import with_loads
 from damwatch.quality.samples import Sample, Sampler
-from damwatch.records import Alarm, Reading, Tenure, UserError, Verdict, iso
+from damwatch.records import Alarm, Reading, Tenure, UserError, Verdict, iso, uncollected
 from damwatch.report import html
 from damwatch.report.backtest import section
 from damwatch.report.table import write_predictions
@@ -84,21 +84,12 @@ class Backtest:
         return [(start, start + step) for start in starts]
 
     def run(self, periods: Iterable[tuple[float, float]]) -> None:
-        """Loads come first, so that doubt about them is settled as it would be by judging again."""
-        active, sampler = dict(self.baselines), Sampler(self.dam)
+        active, (loads, samples) = dict(self.baselines), self._by_channel()
         models = {model.version: model for model in active.values()}
-        own: dict[str, list[Reading]] = defaultdict(list)
-        for reading in self.readings:
-            own[reading.channel].append(reading)
-        samples = {
-            name: sampler.samples(name, (r for c in sampler.channels(name) for r in own[c]))
-            for name in self.dam.instruments
-        }
 
         def around(name: str, start: float, end: float) -> list[Sample]:
-            return samples[name][
-                max(_place(samples[name], start) - 2, 0) : _place(samples[name], end)
-            ]
+            own = samples[name]
+            return own[max(_place(own, start) - 2, 0) : _place(own, end)]
 
         monitor = Monitor(self.dam, models.get, around, self._between(end=self.until))
         for start, end in periods:
@@ -108,16 +99,7 @@ class Backtest:
                 baseline, since = self.baselines[name], monitor.instruments[name].state.time
                 models[model.version], fitted = model, baseline.record.trained_until
                 monitor.deploy(name, Tenure(since, model.version, baseline.version, 0, fitted))
-                if start == self.until and (past := samples[name][: _place(samples[name], start)]):
-                    monitor.tabulate(name, past)
-                    monitor.instruments[name].state.time = past[-1].time
-            for load, channel in self.dam.loads.channels.items():
-                monitor.add_loads(load, [r for r in own[channel] if start < r.time <= end])
-            period = (each[_place(each, start) : _place(each, end)] for each in samples.values())
-            monitor.observe(sorted(chain(*period)), inf)
-            changes = monitor.drain()
-            self.verdicts += sorted(changes.verdicts, key=attrgetter("time", "instrument"))
-            self.alarms |= sorted(changes.alarms.items(), key=lambda each: each[1].raised_at)
+            self._judge(monitor, loads, samples, start, end)
         self._explain()
 
     def summary(self, name: str) -> str:
@@ -149,6 +131,40 @@ class Backtest:
             sections.append(section(self.dam, zone, model, later, verdicts, own, records))
         context = {"source": source, "until": self.until, "retrainings": self.retrainings}
         html.write(path, "backtest.html", alarms=alarms, sections=sections, zone=zone, **context)
+
+    @uncollected()
+    def _by_channel(self) -> tuple[dict[str, list[Reading]], dict[str, list[Sample]]]:
+        """Each load's readings, and each instrument's samples."""
+        own, sampler = defaultdict[str, list[Reading]](list), Sampler(self.dam)
+        for reading in self.readings:
+            own[reading.channel].append(reading)
+        return {load: own[channel] for load, channel in self.dam.loads.channels.items()}, {
+            name: sampler.samples(name, (r for c in sampler.channels(name) for r in own[c]))
+            for name in self.dam.instruments
+        }
+
+    @uncollected()
+    def _judge(
+        self,
+        monitor: Monitor,
+        loads: Mapping[str, list[Reading]],
+        samples: Mapping[str, list[Sample]],
+        start: float,
+        end: float,
+    ) -> None:
+        """Loads come first, so that doubt about them is settled as it would be by judging again."""
+        if start == self.until:
+            pasts = {name: each[: _place(each, start)] for name, each in samples.items()}
+            monitor.tabulate(pasts)
+            for name in filter(pasts.get, pasts):
+                monitor.instruments[name].state.time = pasts[name][-1].time
+        for load, own in loads.items():
+            monitor.add_loads(load, own[_place(own, start) : _place(own, end)])
+        period = (each[_place(each, start) : _place(each, end)] for each in samples.values())
+        monitor.observe(sorted(chain(*period)), inf)
+        changes = monitor.drain()
+        self.verdicts += sorted(changes.verdicts, key=attrgetter("time", "instrument"))
+        self.alarms |= sorted(changes.alarms.items(), key=lambda each: each[1].raised_at)
 
     def _retrained(self, now: float, active: Mapping[str, Model]) -> dict[str, Model]:
         outcomes = list(fleet.train(self._jobs(now, active), self.training))

@@ -165,7 +165,7 @@ class Rejudging:
         """It was judged before it had stations to be compared with. Its verdicts stay."""
         self._untabulated.remove(name)
         judged = self._monitor.instruments[name].state.time
-        self._monitor.tabulate(name, self._samples(name, judged - LEARNT * DAY, judged, last))
+        self._monitor.tabulate({name: self._samples(name, judged - LEARNT * DAY, judged, last)})
         return Progress(name, inf, inf, [])
 
     def _begin(self, name: str) -> Replay:

@@ -103,13 +103,15 @@ class Monitor:
         instrument.begin_tenures(instrument.state.time)
         self._follow_baselines(name)
 
-    def tabulate(self, name: str, samples: list[Sample]) -> None:
-        """Take an instrument's past as evidence about the others, without judging it."""
-        if samples and self.structure.peers(name):
-            past = self._instrument(name, self.instruments[name].tenures, None)
-            past.begin_tenures(samples[-1].time)
-            days = [next(own) for _, own in groupby(samples, lambda sample: sample.time // DAY)]
-            past.tabulate(days, self._predictions([(past, days)]), Doubts(self.gauges))
+    def tabulate(self, pasts: Mapping[str, list[Sample]]) -> None:
+        """Take instruments' pasts as evidence about the others, without judging them."""
+        doubts = Doubts(self.gauges)
+        for name, samples in pasts.items():
+            if samples and self.structure.peers(name):
+                past = self._instrument(name, self.instruments[name].tenures, None)
+                past.begin_tenures(samples[-1].time)
+                days = [next(own) for _, own in groupby(samples, lambda each: each.time // DAY)]
+                past.tabulate(days, self._predictions([(past, days)]), doubts)
 
     def outdated(self, busy: Collection[str]) -> dict[str, float]:
         """The instruments of which the other stations now say something else, and from what time.
