@@ -9,8 +9,10 @@ import sys
 import typer
 
 from damwatch.cli import (
+    alarms,
     analysis,
     backtest,
+    backup,
     demo,
     formulas,
     handling,
@@ -19,10 +21,10 @@ from damwatch.cli import (
     mending,
     models,
     predict,
+    record,
     report,
     service,
     settings,
-    state,
     status,
     study,
     training,
@@ -42,8 +44,8 @@ app = typer.Typer(
 for module in (
     *(demo, backtest, study),
     *(init, service, users, intake, training, models),
-    *(status, handling, report, analysis, predict, state),
-    *(mending, formulas, settings),
+    *(status, alarms, handling, report, analysis, predict),
+    *(mending, record, formulas, settings, backup),
 ):
     app.add_typer(module.commands)
 

@@ -1,7 +1,5 @@
 """Commands that analyse the stored record. They change nothing, and work beside the daemon."""
 
-from datetime import tzinfo
-from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,9 +13,9 @@ from damwatch.cli.options import (
     duration,
     moment,
     opened,
+    period,
     progress,
 )
-from damwatch.records import UserError
 
 if TYPE_CHECKING:
     from damwatch.dam import Dam
@@ -41,7 +39,7 @@ def drift(
 
     with opened(config) as (settings, desk), desk.store.snapshot():
         zone, names = settings.site.timezone, instruments(desk.dam, chosen)
-        _, until = _period(None, end, zone)
+        _, until = period(None, end, zone)
         found = Analyst(desk.dam, desk.store).drifts(progress(names, "Reading"), until)
     for name, own in found.items():
         station = settings.instruments[name]
@@ -118,9 +116,9 @@ def export(
     from damwatch.report.export import export
 
     with opened(config) as (settings, desk), desk.store.snapshot():
-        names, period = instruments(desk.dam, chosen), _period(start, end, settings.site.timezone)
+        names, span = instruments(desk.dam, chosen), period(start, end, settings.site.timezone)
         analyst = Analyst(desk.dam, desk.store)
-        done = export(analyst, progress(names, "Exporting"), period, out, parts)
+        done = export(analyst, progress(names, "Exporting"), span, out, parts)
     print(f"Wrote {done.readings:,} readings to {out}.")
     for name, reason in done.without_parts.items():
         print(f"The parts of {name} are empty, since it {reason}.")
@@ -131,11 +129,3 @@ def instruments(dam: "Dam", chosen: list[str] | None) -> list[str]:
     from damwatch.desk.acts import known
 
     return [known(dam, name) for name in dict.fromkeys(chosen or dam.instruments)]
-
-
-def _period(start: str | None, end: str | None, zone: tzinfo) -> tuple[float, float]:
-    first = moment("--from", start, zone) if start else -inf
-    last = moment("--to", end, zone, end_of_day=True) if end else inf
-    if last < first:
-        raise UserError("the period ends before it starts")
-    return first, last

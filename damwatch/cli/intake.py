@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from damwatch.cli import inputs
-from damwatch.cli.mending import Yes, amend
-from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, Reason, opened, progress
+from damwatch.cli.amending import amend
+from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, Reason, Yes, opened, progress
 from damwatch.records import Reject, iso, uncollected
 
 commands = typer.Typer()

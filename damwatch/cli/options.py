@@ -7,12 +7,13 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import tzinfo
+from math import inf
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from damwatch.records import UserError
+from damwatch.records import UserError, iso
 from damwatch.store import Store
 
 if TYPE_CHECKING:
@@ -20,12 +21,16 @@ if TYPE_CHECKING:
     from damwatch.desk.acts import Desk
 
 T = TypeVar("T")
+TIMES = {"at", "until", "time", "since", "start", "end", "raised_at", "cleared_at"}
 
 Config = Annotated[Path, typer.Option("--config", metavar="FILE", help="The settings file.")]
 DEFAULT_CONFIG = Path("config.toml")
 Json = Annotated[bool, typer.Option("--json", help="As JSON, for programs.")]
 Name = Annotated[str, typer.Argument(metavar="INSTRUMENT")]
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the audit trail.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Answer yes to any question.")]
+Start = Annotated[str | None, typer.Option("--from", metavar="TIME")]
+End = Annotated[str | None, typer.Option("--to", metavar="TIME")]
 
 
 def who() -> str:
@@ -69,6 +74,15 @@ def moment(
         raise UserError(f"{option}: {error}") from None
 
 
+def period(start: str | None, end: str | None, zone: tzinfo) -> tuple[float, float]:
+    """Of --from and --to. One that is left out sets no bound."""
+    first = -inf if start is None else moment("--from", start, zone)
+    last = inf if end is None else moment("--to", end, zone, end_of_day=True)
+    if last < first:
+        raise UserError("the period ends before it starts")
+    return first, last
+
+
 def duration(option: str, text: str) -> float:
     from damwatch.section import seconds
 
@@ -81,3 +95,9 @@ def duration(option: str, text: str) -> float:
 def columns(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def dated(fields: dict[str, Any]) -> dict[str, Any]:
+    """With its times in ISO 8601, for --json."""
+    times = fields.keys() & TIMES
+    return fields | {key: iso(fields[key]) for key in times if fields[key] is not None}

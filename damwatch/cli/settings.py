@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from damwatch.cli.mending import Yes
-from damwatch.cli.options import DEFAULT_CONFIG, Config, Reason, opened
+from damwatch.cli.options import DEFAULT_CONFIG, Config, Reason, Yes, opened
 from damwatch.records import UserError
 from damwatch.store import folder
 

@@ -1,31 +1,25 @@
-"""Commands that show where things stand: the overview, one incident, and the audit trail."""
+"""The command that shows the state of the dam."""
 
-import json
-from datetime import tzinfo
 from math import inf, isfinite
-from textwrap import indent
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from damwatch.alarms.incidents import Incident
-from damwatch.cli.handling import Which, find
-from damwatch.cli.mending import audit_table
-from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, columns, moment, opened
-from damwatch.records import Alarm, iso
+from damwatch.cli.alarms import incident_text
+from damwatch.cli.options import DEFAULT_CONFIG, Config, Json, columns, dated, opened
+from damwatch.records import iso
 from damwatch.report.words import counted, figure, flags, local, span
 from damwatch.store import folder
 
 if TYPE_CHECKING:
     from damwatch.config import Settings
     from damwatch.desk.incidents import Standing
-    from damwatch.desk.overview import Handling, InstrumentState, Listed, LoadState, Step
+    from damwatch.desk.overview import InstrumentState, Listed, LoadState
     from damwatch.store import Store
 
 commands = typer.Typer()
 
 MOST = 20  # incidents, and normal instruments: hundreds would push the worst off the screen
-TIMES = {"at", "until", "time", "since", "start", "end", "raised_at", "cleared_at"}
 
 
 @commands.command()
@@ -48,7 +42,7 @@ def status(
         listed = incidents.listed(store, alarms, now)
         shown = [] if as_json else listed if everything else listed[:MOST]
         described = [_described(row, settings, store) for row in listed if as_json]
-        lines = [_incident(row, settings, store, now, everything) for row in shown]
+        lines = [incident_text(row, settings, store, now, everything) for row in shown]
         pending = record.pending(desk.dam, store)
         owed = {r.name: owed for r in settings.notify if (owed := store.unsent(r.name))}
         with folder.lock(store.state_dir, "daemon") as stopped:
@@ -75,57 +69,12 @@ def status(
     print(f"\n{_loads(loads, settings, now)}")
 
 
-def standing(handling: "Handling", zone: tzinfo) -> str:
-    """Such as "shelved by engineer until 2024-03-12 08:00 CET: wire being cleaned"."""
-    state, who, _, words, until = handling
-    text = state + ", unacknowledged" * (state == "returned to normal")
-    text += f"{', acknowledged' * (state == 'closed')} by {who}" if who else ""
-    text += f" until {local(until, zone)}" if until else ""
-    return f"{text}: {' '.join(words.split())}" if words else text
-
-
-def _incident(
-    row: "Standing", settings: "Settings", store: "Store", now: float, whole: bool
-) -> str:
-    """`whole` adds each of its alarms. One alarm by itself stands for its incident."""
-    from damwatch.desk.account import account, headline
-    from damwatch.desk.overview import Listed, handling
-
-    incident, zone = row.incident, settings.site.timezone
-    facts = [f"  {title}: {fact}." for title, fact in account(incident, settings, store).items()]
-    if not incident.alarms[1:]:
-        return "\n".join([_alarm(Listed(incident.lead, row.handling), zone), *facts])
-    what = f"{_severity(incident.lead)} incident  {counted(len(incident.alarms), 'alarm')}"
-    lines = [
-        f"{what}  {local(incident.raised_at, zone)}  {incident.id}",
-        f"  {headline(incident, settings.dam)}.",
-        *facts,
-        f"  {standing(row.handling, zone)}",
-    ]
-    for each in incident.alarms if whole else ():
-        lines.append(indent(_alarm(Listed(each, handling(store, each, now)), zone), "    "))
-    return "\n".join(lines)
-
-
 def _described(row: "Standing", settings: "Settings", store: "Store") -> dict[str, Any]:
     from damwatch.desk.account import described
 
     alarms = [alarm.id for alarm in row.incident.alarms]
-    own = {"alarms": alarms, "handling": _dated(row.handling._asdict())}
-    return _dated(described(row.incident, settings, store)) | own
-
-
-def _severity(alarm: Alarm) -> str:
-    return alarm.severity.upper() if alarm.cleared_at is None else f"ended {alarm.severity}"
-
-
-def _alarm(row: "Listed", zone: tzinfo) -> str:
-    alarm = row.alarm
-    what = f"{_severity(alarm)} {alarm.kind}{', stale' * alarm.stale}"
-    head = f"{what}  {alarm.instrument}  {local(alarm.raised_at, zone)}  {alarm.id}"
-    news = ". ".join([alarm.message, *alarm.notes.values()])
-    news += f".\n  When raised: {alarm.when_raised['message']}" * alarm.has_changed
-    return f"{head}\n  {news}.\n  {standing(row.handling, zone)}"
+    own = {"alarms": alarms, "handling": dated(row.handling._asdict())}
+    return dated(described(row.incident, settings, store)) | own
 
 
 def _instruments(
@@ -168,11 +117,11 @@ def _json(
 
     found = {
         "alarms": [
-            row.alarm.as_json() | {"handling": _dated(row.handling._asdict())} for row in alarms
+            row.alarm.as_json() | {"handling": dated(row.handling._asdict())} for row in alarms
         ],
         "instruments": [
             {"name": row.name, "state": row.state, "residual": row.residual}
-            | {"verdict": row.verdict and _dated(row.verdict._asdict())}
+            | {"verdict": row.verdict and dated(row.verdict._asdict())}
             | {"out_of_service_until": row.outage and iso(row.outage.until)}
             for row in instruments
         ],
@@ -183,66 +132,3 @@ def _json(
         ],
     }
     return to_json(head | found, inf_nan_mode="null").decode()
-
-
-def _dated(fields: dict[str, Any]) -> dict[str, Any]:
-    times = fields.keys() & TIMES
-    return fields | {key: iso(fields[key]) for key in times if fields[key] is not None}
-
-
-@commands.command()
-def incident(name: Which, config: Config = DEFAULT_CONFIG) -> None:
-    """Show an incident, its alarms and its history."""
-    from damwatch.desk import incidents
-
-    with opened(config, guarded=False) as (settings, desk), desk.store.snapshot():
-        found, store = find(desk, name), desk.store
-        if not isinstance(found, Incident):
-            found = Incident.of(store.incident(found.incident))
-        row = incidents.standing(store, found, desk.now)
-        print(_incident(row, settings, store, desk.now, whole=True), end="\n\n")
-        print(_story(incidents.story(store, found), settings.site.timezone))
-
-
-def _story(steps: list["Step"], zone: tzinfo) -> str:
-    return columns([[local(s.at, zone), s.what, s.who, " ".join(s.words.split())] for s in steps])
-
-
-@commands.command()
-def alarm(name: Which, config: Config = DEFAULT_CONFIG) -> None:
-    """Show one alarm and its history."""
-    from damwatch.desk.overview import Listed, handling, story
-
-    with opened(config, guarded=False) as (settings, desk):
-        found, zone = find(desk, name), settings.site.timezone
-        found = found.lead if isinstance(found, Incident) else found
-        row = Listed(found, handling(desk.store, found, desk.now))
-        steps = story(desk.store, found.id)
-    print(_alarm(row, zone), end="\n\n")
-    print(_story(steps, zone))
-
-
-@commands.command()
-def audit(
-    name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="An instrument, a channel or an alarm.")
-    ] = None,
-    start: Annotated[str | None, typer.Option("--from", metavar="DATE")] = None,
-    end: Annotated[str | None, typer.Option("--to", metavar="DATE")] = None,
-    config: Config = DEFAULT_CONFIG,
-    as_json: Json = False,
-) -> None:
-    """List who did what and when, oldest first."""
-    with opened(config, guarded=False) as (settings, desk):
-        zone = settings.site.timezone
-        first = moment("--from", start, zone) if start else -inf
-        last = moment("--to", end, zone, end_of_day=True) if end else inf
-        acts = desk.store.audit(None, first, last)
-    instrument = settings.instruments.get(name or "")
-    names = {name, instrument.channel if instrument else None}
-    acts = [act for act in acts if not name or names & act.names]
-    if as_json:
-        for act in acts:
-            print(json.dumps(_dated(act._asdict()) | {"detail": _dated(act.detail)}))
-        return
-    print(audit_table(acts, zone) if acts else "No acts.")

@@ -9,8 +9,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from damwatch.cli.mending import Yes, amend
-from damwatch.cli.options import DEFAULT_CONFIG, Config, Name, Reason, moment, opened, progress, who
+from damwatch.cli.amending import amend
+from damwatch.cli.options import (
+    DEFAULT_CONFIG,
+    Config,
+    Name,
+    Reason,
+    Yes,
+    moment,
+    opened,
+    progress,
+    who,
+)
 from damwatch.records import UserError, iso
 from damwatch.store import Store, folder
 

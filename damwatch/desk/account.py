@@ -9,7 +9,7 @@ from damwatch.alarms.incidents import Incident, is_movement
 from damwatch.alarms.pattern import Station, pattern
 from damwatch.config import Settings
 from damwatch.dam import Dam
-from damwatch.quality.flags import UNJUDGED, flags_of
+from damwatch.quality.verdicts import is_comparable
 from damwatch.records import DAY, Alarm, Reading, Verdict
 from damwatch.report.words import counted, figure, local, some, span
 from damwatch.store import Store
@@ -140,7 +140,7 @@ def _alike(lead: Alarm, dam: Dam, store: Store) -> dict[str, Verdict]:
 
 
 def _is_judged(verdict: Verdict) -> bool:
-    return isfinite(verdict.expected) and UNJUDGED.isdisjoint(flags_of(verdict.quality))
+    return isfinite(verdict.expected) and is_comparable(verdict.quality)
 
 
 def _stations(incident: Incident, dam: Dam, store: Store) -> dict[str, Station]:

@@ -13,7 +13,7 @@ from damwatch.analysis.envelope import Envelope
 from damwatch.analysis.lines import Shape, Station
 from damwatch.model import Array
 from damwatch.records import Offset
-from damwatch.report import analysis_words, charts, plots
+from damwatch.report import charts, plots, words
 from damwatch.report.plots import AMBER, BAND, BLUE, GREY, INK, Figure
 
 GREEN, PURPLE = "#00796b", "#7b3fa0"
@@ -122,8 +122,8 @@ def _shapes(
     for shape, (colour, symbol) in zip(dated, DATE_STYLES, strict=False):
         x, y = np.array([(value(each), each.elevation) for each in shape.stations]).T
         if np.isfinite(x).any():
-            read = [f"read {analysis_words.day(s.verdict.time, zone)}" for s in shape.stations]
-            name, marker = analysis_words.day(shape.time, zone), {"size": 7, "symbol": symbol}
+            read = [f"read {words.day(s.verdict.time, zone)}" for s in shape.stations]
+            name, marker = words.day(shape.time, zone), {"size": 7, "symbol": symbol}
             style: Figure = {"mode": "lines+markers", "marker": marker, "text": read}
             data.append(plots.line(x, y, name, colour, **style))
     return charts.along_line(data, elevations, title)

@@ -10,6 +10,7 @@ from damwatch.analysis.estimate import CONFIDENCE, Estimate
 from damwatch.dam import Dam, Instrument
 from damwatch.records import YEAR
 from damwatch.report import words
+from damwatch.report.words import day
 
 LEAST_SHOWN = 1e-4  # of a figure: the narrowest interval that sets its digits
 ENVELOPE_METHOD = (
@@ -33,10 +34,6 @@ class ChangeRow(NamedTuple):
     after: str
     note: str
     clear: bool
-
-
-def day(time: float, zone: tzinfo) -> str:
-    return f"{words.moment(time, zone):%Y-%m-%d}"
 
 
 def size(estimate: Estimate) -> str:

@@ -186,7 +186,7 @@ class Evidence:
         return f"{whole} {len(names)} instruments" if every else words.some(names)
 
     def _day(self, time: float) -> str:
-        return analysis_words.day(time, self.settings.site.timezone)
+        return words.day(time, self.settings.site.timezone)
 
 
 def _why_unjudged(own: Figures) -> str:

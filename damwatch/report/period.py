@@ -70,7 +70,7 @@ def gather(
         "words": words,
         "local": partial(words.local, zone=zone),
         "analysis_words": analysis_words,
-        "day": partial(analysis_words.day, zone=zone),
+        "day": partial(words.day, zone=zone),
         "conclusion": evidence.conclusion(),
         "findings": _findings(store, settings, own, outcomes, period, now)
         + _record_findings(amendments, outdated_models),

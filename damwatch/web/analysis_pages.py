@@ -8,7 +8,7 @@ from fastapi.responses import HTMLResponse
 from damwatch.analysis.analyst import History, answer
 from damwatch.analysis.lines import lines
 from damwatch.records import YEAR, UserError
-from damwatch.report import analyses, analysis_words, event_report
+from damwatch.report import analyses, analysis_words, event_report, words
 from damwatch.store import series
 from damwatch.web.analysis import Dates, changes_across
 from damwatch.web.context import Context, RequestContext
@@ -77,7 +77,7 @@ def shapes(ctx: Context, line: str | None = None, date: Dates = []) -> str:  # n
     times = typed or _anniversaries(ctx, stations)
     found = analyses.drawn_lines(ctx.analyst, chosen, times, ctx.zone)
     drawn = {f"{key}-{at}": f for at, own in enumerate(found) for key, f in own.charts.items()}
-    days = [analysis_words.day(time, ctx.zone) for time in times]
+    days = [words.day(time, ctx.zone) for time in times]
     days += [""] * (DATE_FIELDS - len(days))
     return render(ctx, "analysis/lines.html", drawn, names=names, found=found, days=days)
 

@@ -13,7 +13,7 @@ from damwatch.analysis.drift import Drift
 from damwatch.dam import Dam, Instrument
 from damwatch.desk.account import Deflection
 from damwatch.desk.overview import InstrumentState
-from damwatch.quality.flags import Flag, flags_of
+from damwatch.quality.verdicts import is_valid
 from damwatch.records import BEHAVIOUR, DAY, Offset, Verdict
 from damwatch.report import amended, analyses, charts
 from damwatch.report.charts import Figure
@@ -165,4 +165,4 @@ def _position(station: Instrument) -> tuple[bool, str, str, float]:
 
 
 def _is_valid(verdict: Verdict) -> bool:
-    return isfinite(verdict.observed) and Flag.INVALID not in flags_of(verdict.quality)
+    return isfinite(verdict.observed) and is_valid(verdict.quality)

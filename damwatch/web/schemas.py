@@ -6,20 +6,16 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSche
 
 from damwatch.desk.handling import USUAL_OUTAGE
 from damwatch.desk.questions import typed_number
-from damwatch.records import Kind, Severity, iso
+from damwatch.records import Kind, Severity
+from damwatch.report.analysis_json import Output, Time
 from damwatch.report.words import STATUSES
 from damwatch.section import Duration, Section
 
-Time = Annotated[str, BeforeValidator(iso), Field(json_schema_extra={"format": "date-time"})]
 SiteTime = Annotated[str, Field(description="With no offset, it is in the site's zone.")]
 TypedNumber = Annotated[float, BeforeValidator(typed_number, json_schema_input_type=float | str)]
 # Read later, when the readings of its channel can tell 12,905 from 12905.
 TypedValue = Annotated[Any, WithJsonSchema({"type": ["number", "string"]})]
 DurationText = Annotated[Duration, WithJsonSchema({"type": "string", "examples": ["8h", "7d"]})]
-
-
-class Output(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
 
 
 class Error(Output):
