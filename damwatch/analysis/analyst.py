@@ -136,7 +136,8 @@ class Analyst:
         )
         if not found:
             raise Unanswerable(
-                f"has too short a record: a drift needs {SHORTEST / YEAR:.0f} years of readings"
+                f"has too short a record, or too long a gap in it: a drift needs"
+                f" {SHORTEST / YEAR:.0f} years of readings, spread over both halves of the record"
             )
         return found
 

@@ -70,7 +70,8 @@ def method(name: str) -> str:
 
 def outcome(reason: str) -> str:
     """Why a model was or was not put into service, as training recorded it."""
-    return reason.replace("RMSE", "typical error").replace("on forward validation", "in training")
+    reason = reason.replace("on forward validation", "on readings that it was not fitted to")
+    return reason.replace("RMSE", "typical error")
 
 
 def flags(quality: str) -> list[str]:
