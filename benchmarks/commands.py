@@ -104,6 +104,7 @@ def measure(folder: Path, every: float) -> Iterator[tuple[str, float]]:
     timed("import", folder / "new.csv", *config)
     yield "train again, judging 2 new years first", timed("train", *config)
     yield "export", timed("export", "--out", folder / "export.csv", *config)
+    yield "export --parts", timed("export", "--parts", "--out", folder / "export.csv", *config)
     yield (
         "report",
         timed(

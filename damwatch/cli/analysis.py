@@ -107,11 +107,11 @@ def export(
     ] = None,
     end: End = None,
     parts: Annotated[
-        bool, typer.Option(help="The loads, the corrected reading and the parts.")
-    ] = True,
+        bool, typer.Option("--parts", help="Add the loads, the corrected reading and the parts.")
+    ] = False,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Write each reading with its prediction, loads and parts."""
+    """Write each reading with its prediction, and if asked its loads and parts."""
     from damwatch.analysis.analyst import Analyst
     from damwatch.report.export import export
 

@@ -21,7 +21,7 @@ ESTIMATE = "lower", "upper", "sign"
 def of_parts(
     analyst: Analyst, names: Sequence[str], period: tuple[float, float], zone: tzinfo
 ) -> pd.DataFrame:
-    """The rows of `export`. The parts are NaN where no model can give them."""
+    """The rows of `export --parts`. The parts are NaN where no model can give them."""
     found = []
     for name in names:
         rows = history(analyst.store, analyst.dam, name, *period)

@@ -100,7 +100,7 @@ class Site:
     def parts(
         self, *names: str, start: Time | None = None, end: Time | None = None
     ) -> pd.DataFrame:
-        """Each reading with its loads, its corrected value and its parts, as in `export`."""
+        """Each reading with its loads, its corrected value and its parts: `export --parts`."""
         period = self._period(start, end)
         with self._store() as store:
             analyst = Analyst(self._dam, store)

@@ -78,7 +78,7 @@ class Site:
         return [json.loads(line) for line in self.run(*arguments, "--json").splitlines()]
 
     def exported(self, *arguments):
-        self.run("export", "--out", self.folder / "out.csv", *arguments)
+        self.run("export", "--parts", "--out", self.folder / "out.csv", *arguments)
         return pd.read_csv(self.folder / "out.csv", dtype={"model": str, "parts_model": str})
 
     def report(self, *arguments):

@@ -35,8 +35,9 @@ def test_an_export_is_of_the_instruments_and_the_period_asked_for(site):
     table = site.exported("--instrument", "middle", "--from", "2015-06-01", "--to", "2015-06-30")
     assert set(table.instrument) == {"middle"}
     assert len(table) == len(record().dropna().loc["2015-06"])
-    assert tuple(site.exported("--no-parts")) == PREDICTION_COLUMNS
     out = "export", "--out", site.folder / "x.csv"
+    site.run(*out)
+    assert tuple(pd.read_csv(out[-1])) == PREDICTION_COLUMNS
     assert "no instrument PL9" in site.run(*out, "--instrument", "PL9", status=1)
     assert "ends before" in site.run(*out, "--from", "2015-02-01", "--to", "2015-01-01", status=1)
 
@@ -59,7 +60,7 @@ def test_an_error_code_is_not_corrected_and_an_absent_load_is_empty(site):
 def test_a_damaged_model_costs_its_parts_and_no_reading(site):
     count = len(site.exported())
     site.store.model_path(site.store.deployments()["crest"].active).write_bytes(b"")
-    said = site.run("export", "--out", site.folder / "x.csv")
+    said = site.run("export", "--parts", "--out", site.folder / "x.csv")
     assert f"Wrote {count:,} readings" in said
     assert "The parts of crest are empty, since it has a model that cannot be used" in said
     for path in "/analysis", "/analysis/instruments/crest":
