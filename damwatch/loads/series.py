@@ -89,9 +89,8 @@ class LoadSeries:
         self._first_lags: Array | None = None
         self.start, self.end = inf, -inf  # the times of the first and the last sample
         if self._blocks:
-            self._newest = last = self._blocks[
-                -1
-            ]  # the normals are looked up in the blocks before it
+            # For now the newest, since the normals are looked up in the blocks before it.
+            self._newest = last = self._blocks[-1]
             self.start, self.end = self._blocks.starts[0], float(last.samples[0, -1])
             self._newest = self._from(last, last.samples.shape[1] - 1)
 
