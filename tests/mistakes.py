@@ -62,7 +62,6 @@ class Engineer:
         self.wait_until_judged()  # the page returns before that too
         self.run("export", "--out", path)
         table = pd.read_csv(path, index_col=["instrument", "time"], dtype={"model": str})
-        table = table.astype({"other": float})  # with no such load, it is all whole zeros
         return table[~table.quality.isin(["conflict", "replaced", "void"])]
 
     def open_alarms(self):

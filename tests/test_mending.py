@@ -97,8 +97,8 @@ class Page:
         self.page.locator("#said").evaluate("said => said.textContent = ''")
         for name, value in fields.items():
             typed = f"{value:%Y-%m-%dT%H:%M}" if isinstance(value, pd.Timestamp) else str(value)
-            form.locator(f"[name={name}]").fill(typed)
-        form.get_by_role("button").first.click()
+            form.locator(f"[name={name}]:not([type=hidden])").fill(typed)
+        form.locator("button:not([type=button])").first.click()
         if asked:
             expect(self.page.locator("#asking")).to_contain_text(re.compile(asked))
             self.page.get_by_role("button", name="Yes," if confirm else "No,").click()
@@ -193,6 +193,7 @@ def mend_on_the_page(page, site, clean, later, hook):
     page.submit("offset", "would step by", since=since, amount=30, **why)
     page.submit("exclude", "too few for a model", start="1979-01-01", end="2027-01-01", **why)
     expect(page.page.locator("#pending")).to_contain_text("damwatch refit")
+    page.page.locator("#chart-behaviour").scroll_into_view_if_needed()  # or it is not redrawn
     expect(page.page.locator("#chart-behaviour")).to_contain_text(re.compile("excluded.*offset"))
     for act in "exclude", "offset":
         page.press(act, "Undo")

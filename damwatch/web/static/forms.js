@@ -38,7 +38,8 @@ async function change(form, address) {
   if (!reply.questions) return reply;
   if (await ask(reply.questions)) return send(address, method, { ...fields, confirm: true });
   if (fields.channel) await send(`/api/unconfirmed/${encodeURIComponent(fields.channel)}`, "DELETE");
-  return { detail: "Nothing was changed." };
+  // A form that was typed in is kept, to be corrected. One that is only a button is done with.
+  return { [form.querySelector("input:not([type=hidden])") ? "detail" : "message"]: "Nothing was changed." };
 }
 
 async function submit(event) {
