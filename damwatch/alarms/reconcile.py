@@ -13,7 +13,7 @@ from damwatch.alarms.growth import Paged
 from damwatch.alarms.open_alarms import OpenAlarms, at_present, ended, paged, raised
 from damwatch.records import Alarm
 
-WITHDRAWN = "It is withdrawn: the record has changed since, and no longer shows it"
+WITHDRAWN = "It is withdrawn: the record was judged again, and no longer shows it"
 ONSET = "kind raised_at observed expected lower upper model factors when_raised"  # its fields
 
 
@@ -106,6 +106,8 @@ def _continue(book: OpenAlarms, alarm: Alarm, span: Span) -> None:
             book.keep(ended(alarm, span.end, span.why))
         return
     last, peak, grown = span.findings[-1], span.peak, False
+    if not alarm.paged:  # release 0.1.0 kept no sizes, and a size that is unknown is no news
+        heard = heard._replace(sizes=Paged.of(peak).sizes)
     for finding in span.findings:
         if finding.time > known:
             grown, heard = grown or heard.has_grown(finding.sizes), heard.after(finding.sizes)

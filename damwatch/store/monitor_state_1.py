@@ -49,12 +49,48 @@ def _instrument(db: sqlite3.Connection, name: str, old: dict[str, Any]) -> None:
         "sensor": _sensor(old["sensor"], of.get("sensor"), place["time"]),
         "behaviour": _behaviour(old["behaviour"], moved[-1] if moved else None, place["time"]),
     }
-    row = name, COUNT.bit_length(), place["time"], json.dumps(state)
-    db.execute("INSERT INTO checkpoints VALUES (?, ?, ?, ?)", row)
+    _save(db, name, state)
     for alarm in moved[-1:]:
         alarm["latest"] = _latest(db, name, place["time"])
+        if "episode" in state["behaviour"] and alarm["raised_at"] < place["time"]:
+            _save(db, name, _at_onset(db, name, state, alarm))
     rows = [(json.dumps(alarm), alarm["id"]) for alarm in alarms]
     db.executemany("UPDATE alarms SET alarm = ? WHERE id = ?", rows)
+
+
+def _save(db: sqlite3.Connection, name: str, state: dict[str, Any]) -> None:
+    row = name, state["count"].bit_length(), state["time"], json.dumps(state)
+    db.execute("INSERT INTO checkpoints VALUES (?, ?, ?, ?)", row)
+
+
+def _at_onset(
+    db: sqlite3.Connection, name: str, state: dict[str, Any], alarm: dict[str, Any]
+) -> dict[str, Any]:
+    """The state just after an open behaviour alarm was raised. A late reading is judged from here.
+    From any earlier time, today's wider limits might miss the movement, and withdraw its alarm."""
+    time, size = alarm["raised_at"], alarm["observed"] - alarm["expected"]
+    query = "SELECT count(*) FROM tenures WHERE instrument = ? AND since < ?"
+    raised = {family: at for family, at in state["raised"].items() if at <= time}
+    episode = state["behaviour"]["episode"]
+    episode = episode | {"last": size, "mean": size, "calm": 0, "calm_since": time}
+    episode["movement"] = episode["movement"] | {"recent": (size, size)}
+    behaviour = {
+        "jump": {"shift": size, "expected": alarm["expected"]},
+        "interval": state["behaviour"]["interval"],
+        "episode": episode,
+    }
+    return {
+        "count": 2 * COUNT,
+        "time": time,
+        "tenures": db.execute(query, [name, time]).fetchone()[0],
+        "shifts": state["shifts"],
+        "model": state["model"],
+        "believed": (time, alarm["observed"]),
+        "raised": raised,
+        "limits": state["limits"] | {"hours": [], "last": None} if "limit" in raised else {},
+        "sensor": state["sensor"] if "sensor" in raised else {},
+        "behaviour": behaviour,
+    }
 
 
 def _latest(db: sqlite3.Connection, name: str, time: float) -> dict[str, float]:

@@ -16,6 +16,7 @@ from damwatch.cli import main
 from damwatch.config import load
 from damwatch.daemon.service import Daemon
 from damwatch.desk.handling import handling
+from damwatch.judging import catch_up
 from damwatch.model.learners.forest import Forest
 from damwatch.model.version import Model
 from damwatch.records import DAY, Reading
@@ -158,6 +159,25 @@ def test_the_acknowledged_movement_pages_when_it_has_doubled(state, mosquitto, m
         assert (heard[3], heard[-1]) == ([], ["escalated"])
         assert hook.matching(instrument="PL13-1")[0]["id"] == ID["PL13-1"]
         assert answers(store)[0] == "unacknowledged"
+
+
+def test_a_late_load_leaves_open_movements_as_they_were_raised(state):
+    """Judged anew by today's rules, a lone step would be dated later, and a small drift missed."""
+    with Store(state) as store:
+        before = [(a.id, a.raised_at, a.pages) for a in store.alarms("PL13-1")]
+        store.add([Reading("air", WAITING - 8.5 * DAY, 15.0)], now=STOPPED)
+        assert catch_up(load("config.toml"))
+        assert [
+            (a.id, a.raised_at, a.pages) for a in store.alarms("PL13-1", open_only=True)
+        ] == before
+
+
+def test_an_alarm_that_is_over_still_states_its_movement_when_judged_again(state):
+    assert main(["rejudge", "inverted", "--yes"]) == 0
+    with Store(state) as store:
+        (alarm,) = store.alarms("inverted")
+    assert (alarm.id, alarm.withdrawn) == (old("alarms")[0]["id"], False)
+    assert float(alarm.message.split()[2]) == pytest.approx(8, abs=1)
 
 
 def test_its_models_are_retrained(state, capsys):
