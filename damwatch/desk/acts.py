@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from damwatch.dam import Dam
 from damwatch.desk.handling import LONGEST_OUTAGE, LONGEST_SHELF, USUAL_OUTAGE, handling, lift
 from damwatch.records import DAY, Alarm, UserError
+from damwatch.report.words import some
 from damwatch.store import Deployment, Store
 from damwatch.store.description import SUPERSEDED
 from damwatch.store.handling import Mark
@@ -15,7 +16,7 @@ MAX_REASON_LENGTH = 2000  # in characters; comments too
 
 def known(dam: Dam, name: str) -> str:
     if name not in dam.instruments:
-        raise UserError(f"there is no instrument {name}; there are {', '.join(dam.instruments)}")
+        raise UserError(f"there is no instrument {name}; there are {some([*dam.instruments], 30)}")
     return name
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from damwatch.dam import Dam
 from damwatch.records import Alarm
 from damwatch.report import words
-from damwatch.store import Act, Store, series
+from damwatch.store import Act, Store, listings
 
 NO_LIMIT = -1  # to SQLite
 
@@ -29,11 +29,11 @@ class Search(NamedTuple):
 def alarms(store: Store, search: Search, skip: int, limit: int) -> list[Alarm]:
     """Those that were open in the period. What people said of one counts as its text."""
     if search == Search(search.subject):
-        return series.latest_alarms(store, search.subject, skip, limit)
+        return listings.latest_alarms(store, search.subject, skip, limit)
     said: dict[str, list[str]] = {}
     for act in store.acts_of_kind("acknowledge", "comment", "shelve", "unshelve"):
         said.setdefault(act.subject, []).extend([act.who, act.words])
-    texts = series.alarm_texts(store, search.subject, search.start, search.end)
+    texts = listings.alarm_texts(store, search.subject, search.start, search.end)
     found = (
         store.alarm(name)
         for name, kind, rest in texts
@@ -47,10 +47,10 @@ def acts(dam: Dam, store: Store, zone: tzinfo, search: Search, skip: int, limit:
     subject, period = search.subject, (search.start, search.end)
     channel = dam.instruments[subject].channel if subject in dam.instruments else None
     if not search.text:
-        return series.latest_acts(store, subject, skip, limit, channel, period)
+        return listings.latest_acts(store, subject, skip, limit, channel, period)
     found = (
         act
-        for act in series.latest_acts(store, subject, 0, NO_LIMIT, channel, period)
+        for act in listings.latest_acts(store, subject, 0, NO_LIMIT, channel, period)
         if search.matches([act.who, act.act, words.subject(act), words.particulars(act, zone)])
     )
     return list(islice(found, skip, skip + limit))

@@ -36,16 +36,11 @@ def history(
     return rows
 
 
-def write_predictions(verdicts: Iterable[Verdict], path: Path) -> int:
-    """Write the verdicts as CSV, and return how many there were."""
-    count = 0
+def write_predictions(verdicts: Iterable[Verdict], path: Path) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(PREDICTION_COLUMNS)
-        for verdict in verdicts:
-            writer.writerow(cells(verdict))
-            count += 1
-    return count
+        writer.writerows(map(cells, verdicts))
 
 
 def cells(v: Verdict) -> tuple[str | float, ...]:

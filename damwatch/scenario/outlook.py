@@ -12,6 +12,7 @@ import numpy as np
 
 from damwatch.config import Settings
 from damwatch.dam import Dam
+from damwatch.desk.acts import known
 from damwatch.model import Array
 from damwatch.model.version import Model
 from damwatch.quality.flags import Flag
@@ -49,9 +50,7 @@ class Predictor:
     ) -> "Predictor":
         """For the instruments named, or all."""
         dam, models, lacking = settings.dam, {}, {}
-        if unknown := [name for name in names if name not in dam.instruments]:
-            there = words.some(list(dam.instruments), 30)
-            raise UserError(f"there is no instrument {unknown[0]}; there are {there}")
+        names = [known(dam, name) for name in names]
         deployments = store.deployments()
         for name in names or dam.instruments:
             try:
@@ -157,5 +156,5 @@ def _extrapolated(
 
 
 def _days(start: float, end: float, zone: tzinfo) -> str:
-    first, last = (f"{words.moment(time, zone):%Y-%m-%d}" for time in (start, end))
+    first, last = words.day(start, zone), words.day(end, zone)
     return f"on {first}" if first == last else f"from {first} to {last}"

@@ -8,7 +8,7 @@ from damwatch.desk import mending, record
 from damwatch.desk.mending import Outcome
 from damwatch.desk.questions import Plausibility
 from damwatch.records import Exclusion
-from damwatch.store import series
+from damwatch.store import listings
 from damwatch.web import schemas
 from damwatch.web.api import Limit, Skip
 from damwatch.web.context import Context
@@ -23,7 +23,7 @@ def readings(
     ctx: Context, name: str, end: str | None = None, skip: Skip = 0, limit: Limit = 100
 ) -> Any:
     """The raw values of an instrument or a channel, newest first, with those that do not count."""
-    return series.latest_readings(
+    return listings.latest_readings(
         ctx.store, ctx.channel(name), ctx.period(None, end)[1], skip, limit
     )
 

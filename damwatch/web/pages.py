@@ -16,7 +16,7 @@ from damwatch.desk.account import account, deflections
 from damwatch.desk.summary import summary
 from damwatch.records import DAY, YEAR, Alarm, UserError, iso
 from damwatch.report import amended, charts
-from damwatch.store import series
+from damwatch.store import listings, series
 from damwatch.web import figures
 from damwatch.web.context import Context, RequestContext, Sought
 from damwatch.web.rendering import ROWS, render, templates
@@ -77,7 +77,7 @@ def instrument(
         csv=_export_address(name, first, last),
         query=_query(start=start, end=end),
         span=None if start or end else span,
-        alarms=_handled(ctx, series.latest_alarms(ctx.store, name, 0, 10)),
+        alarms=_handled(ctx, listings.latest_alarms(ctx.store, name, 0, 10)),
         pending=record.pending(ctx.dam, ctx.store, name),
         amendments=record.amendments(ctx.dam, ctx.store, name)[-ROWS:],
     )
@@ -93,9 +93,9 @@ def readings(
 ) -> str:
     """The newest raw values of an instrument or a channel, or those around the time `at`."""
     store, channel, sought, end = ctx.store, ctx.channel(name), None, inf
-    if at and (later := series.readings_from(store, channel, ctx.moment(at, exact=False), LATER)):
+    if at and (later := listings.readings_from(store, channel, ctx.moment(at, exact=False), LATER)):
         sought, end = later[0].time, later[-1].time
-    rows = series.latest_readings(store, channel, end, (page - 1) * ROWS, ROWS + 1, only)
+    rows = listings.latest_readings(store, channel, end, (page - 1) * ROWS, ROWS + 1, only)
     valid = [reading for reading in rows[:ROWS] if ctx.dam.alarms.is_valid(reading.value)]
     exclusions = [each for each in store.exclusions() if each.name in (name, channel)]
     return render(
