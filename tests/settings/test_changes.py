@@ -198,7 +198,8 @@ def test_a_sign_that_was_always_wrong_turns_values_offsets_and_models(site):
 def test_a_new_scale_keeps_an_open_alarm_and_its_answer(site):
     alarms = site.open_alarms()
     site.edit(PL1, f'{PL1} scale = 0.1, unit = "cm",')
-    site.run("accept-settings --reason centimetres")
+    # It was only just critical, and the band of a model that is fitted again may be wider.
+    site.run("accept-settings --reason centimetres --yes")
     assert site.open_alarms() == alarms
     (alarm,) = [a for a in site.listed("alarms --open") if a["instrument"] == "PL13-1"]
     assert alarm["latest"]["observed"] == pytest.approx(0.76, abs=0.05)
