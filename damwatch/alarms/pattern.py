@@ -25,9 +25,7 @@ def pattern(dam: Dam, stations: Mapping[str, Station], together: bool = False) -
     if len(lines) > 1 and not _some_line_differs(dam, lines):
         return f"The whole dam: most stations of all {len(lines)} lines read moved the same way"
     if together:
-        return (
-            "The whole dam: taken together, its lines bent one way. The crest is in alarm for all"
-        )
+        return "The whole dam: taken together, its lines bent one way, as their top stations show"
     if len(moved) == 1 and moved[0] in loose and any(s.moved is False for s in loose.values()):
         return f"One sensor alone: {moved[0]}"
     shapes = [shape for line, own in lines.items() if (shape := _shape(dam, str(line), own))]

@@ -24,7 +24,9 @@ class Neighbours:
     def update(self, judged: Iterable[str]) -> None:
         """Tell the behaviour alarms at and beside these instruments how their neighbours stand."""
         for name in dict.fromkeys(each for one in judged for each in self.concerned[one]):
-            if self._of[name] and (alarm := self._book.get(name, "behaviour")):
+            alarm = self._book.get(name, "behaviour")
+            # Neighbours that raise no alarm have still had their part in a bend of the whole dam.
+            if self._of[name] and alarm and not alarm.evidence.get("whole_dam"):
                 states = {other: self._state(other, alarm) for other in self._of[name]}
                 if states != alarm.evidence.get("neighbours"):
                     evidence = alarm.evidence | {"neighbours": states}

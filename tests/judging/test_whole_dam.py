@@ -36,6 +36,7 @@ def test_a_swelling_is_one_incident_in_which_the_crest_stands_for_the_dam():
     assert alarms() == []
     assert {alarm.instrument for alarm in first} == CREST
     assert "had drifted further upstream with the whole dam" in first[0].when_raised["message"]
+    assert "did not move" not in first[0].sentence()
     assert len({alarm.incident for alarm in found}) == 1
 
 
