@@ -49,6 +49,7 @@ def record(count):
     return Dam(loads=source.dam.loads, instruments=instruments), copies, readings
 
 
+@threadpool_limits.wrap(1)  # as in the daemon: a second thread would only spin
 def damwatch_rate(dam, copies, readings, trained, imported):
     with TemporaryDirectory() as folder, Store(folder) as store:
         past = simulation().readings(end=TRAINED)
@@ -79,6 +80,7 @@ def ten_factors():
     return dict(zip(times.tolist(), rows, strict=True))
 
 
+@threadpool_limits.wrap(1)
 def river_rate(readings):
     """A scaler, a linear regression and a Gaussian score of the residual: predict, score, learn."""
     factors, own = ten_factors(), [r for r in readings if r.channel not in LOADS]
@@ -98,7 +100,6 @@ def river_rate(readings):
     return len(own) / (time.process_time() - began)
 
 
-@threadpool_limits.wrap(1)
 def rows():
     for count in 24, 300:
         dam, copies, readings = record(count)

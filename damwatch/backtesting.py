@@ -13,6 +13,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from damwatch.config.training import Training
 from damwatch.dam import Dam
@@ -99,7 +100,8 @@ class Backtest:
                 baseline, since = self.baselines[name], monitor.instruments[name].state.time
                 models[model.version], fitted = model, baseline.record.trained_until
                 monitor.deploy(name, Tenure(since, model.version, baseline.version, 0, fitted))
-            self._judge(monitor, loads, samples, start, end)
+            with threadpool_limits(1):  # the matrices are small
+                self._judge(monitor, loads, samples, start, end)
         self._explain()
 
     def summary(self, name: str) -> str:
