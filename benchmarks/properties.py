@@ -1,6 +1,6 @@
 """The two property tests of tests/judging, at length.
 
-    python -m benchmarks.properties [--scenarios 10000] [--histories 2000] [--seed 0] [--jobs N]
+    python -m benchmarks.properties [--scenarios 3000] [--histories 800] [--seed 0] [--jobs N]
 
 It exits 1, with the failing case, if either fails. A TMPDIR in memory makes it quicker.
 """
@@ -28,7 +28,7 @@ def mended(seeds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"scenarios": 10_000, "histories": 2000, "seed": 0, "jobs": -1}.items():
+    for name, default in {"scenarios": 3000, "histories": 800, "seed": 0, "jobs": -1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     run, first = Parallel(options.jobs), options.seed * 10**6

@@ -129,7 +129,11 @@ class Engineer:
 def outcome(rig):
     rig.work().wait(61).wait(61)
     # Silence and a logger's clock are matters of how readings arrive, and no part of the record.
-    alarms = [a for a in rig.store.alarms(open_only=True) if a.family not in ("silent", "clock")]
+    alarms = rig.store.alarms(open_only=True)
+    clocks = {
+        (a.instrument, f) for a in alarms if a.family == "clock" for f in ("clock", "misplaced")
+    }
+    alarms = [a for a in alarms if a.family != "silent" and (a.instrument, a.family) not in clocks]
     absent = [a for a in alarms if "stopped reporting" in a.message]  # or else it is silent
     own = [a for a in alarms if a.instrument not in LOADS]
     return rig.verdicts, {

@@ -14,6 +14,6 @@ def test_a_mended_record_is_judged_as_the_clean_one_however_it_arrived(seed):
     histories.check(seed)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [*range(8), 756])
 def test_so_is_one_whose_stations_are_judged_against_each_other(seed):
     histories.check(seed, whole_line=True)
