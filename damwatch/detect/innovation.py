@@ -9,6 +9,7 @@ from damwatch.model.noise import KalmanFilter
 
 CONFIRMING = 0.9  # of the limit, for the second reading of a jump
 LEFT = 0.3  # of a jump: with less of it left, the dam is back
+OVERSHOOT = 0.2  # of the limit: a step that ends no further past the expected value is a return
 
 
 @dataclass
@@ -44,7 +45,7 @@ class InnovationTest:
         if not confirmed:
             self.filter.learn(innovation, variance + doubt**2)
             return forecast, None
-        departed = given.blind or way * (level + innovation) > 0  # or it is on its way back
+        departed = given.blind or way * (level + innovation) > OVERSHOOT * limit
         if departed or in_alarm:
             self.shift += innovation
         else:

@@ -254,8 +254,8 @@ def test_a_long_gross_step_that_snaps_back_is_over_in_days():
     ]
 
 
-def test_one_reading_after_a_long_gap_is_no_drift():
-    readings = [
-        r for r in on_expected(200, {150: 2.3}) if r.channel != TOP or not 10 < number(r.time) < 150
-    ]
+@pytest.mark.parametrize("then", [0.05, -0.05])
+def test_one_reading_after_a_long_gap_is_no_drift_and_the_return_is_no_jump(then):
+    readings = on_expected(200, {150: 2.3} | level(151, 200, then))
+    readings = [r for r in readings if r.channel != TOP or not 10 < number(r.time) < 150]
     assert Rig().feed(readings).behaviour == []
