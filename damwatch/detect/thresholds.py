@@ -33,7 +33,8 @@ def thresholds(noise: Noise, interval: float, per_year: float) -> Thresholds:
 
 def same_for(interval: float) -> tuple[float, float]:
     """The intervals that have the same thresholds as this one lie between these."""
-    return _rounded(interval) * DAY * 2**-0.124, _rounded(interval) * DAY * 2**0.124
+    middle = _rounded(interval) * DAY
+    return middle * 2**-0.124, middle * 2**0.124  # just under half a step of `_rounded` each way
 
 
 def _rounded(interval: float) -> float:

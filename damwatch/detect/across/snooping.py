@@ -49,7 +49,7 @@ class Snooping:
 
     def sizes(self, table: Array) -> Array:
         """Of each shape's movement, on each day."""
-        return self._weighted(table) @ self._shapes.T / self._weights
+        return self._sizes(self._weighted(table))
 
     def w(self, table: Array) -> Array:
         """The same in deviations."""
@@ -57,10 +57,14 @@ class Snooping:
 
     def scores(self, table: Array) -> Array:
         """Less than `w`, on a day when the other stations do not fit either."""
-        w = self.w(table)
-        misfit = np.nansum(self._weighted(table) * table, axis=1, keepdims=True) - w**2
+        weighted = self._weighted(table)
+        w = self._sizes(weighted) / self.deviations
+        misfit = np.nansum(weighted * table, axis=1, keepdims=True) - w**2
         others = self._read.sum(axis=1, keepdims=True) - 1
         return w / np.sqrt(np.maximum(misfit / np.where(others >= 2, others, np.nan), 1))
+
+    def _sizes(self, weighted: Array) -> Array:
+        return weighted @ self._shapes.T / self._weights
 
     def _weighted(self, table: Array) -> Array:
         return (self._inverse @ np.where(self._read, table, 0)[..., None])[..., 0]
